@@ -36,4 +36,14 @@ if(PROTOZERO_INCLUDE_DIR)
   target_include_directories(millrace::interop INTERFACE ${PROTOZERO_INCLUDE_DIR})
 endif()
 
+set(millrace_mpi_NEEDS "MPI 3 (Debian: libopenmpi-dev and openmpi-bin)")
+if(NOT TARGET MPI::MPI_CXX)
+  set(MPI_CXX_SKIP_MPICXX ON)  # the C interface is enough, and the old C++ one warns
+  find_package(MPI 3 QUIET COMPONENTS CXX)
+  unset(MPI_CXX_SKIP_MPICXX)
+endif()
+if(TARGET MPI::MPI_CXX)
+  millrace_add_component(mpi MPI::MPI_CXX)
+endif()
+
 include(${CMAKE_CURRENT_LIST_DIR}/millrace-cuda.cmake)

@@ -1,7 +1,8 @@
 # millrace::cuda. It exists where the project has enabled the CUDA language, or asks for the component.
 
 set(millrace_cuda_NEEDS "the CUDA Toolkit 12 or later, with nvcc on the PATH or in CUDACXX")
-if("cuda" IN_LIST millrace_FIND_COMPONENTS AND NOT CMAKE_CUDA_COMPILER_LOADED)
+set(millrace_nccl_NEEDS "millrace::cuda, and NCCL 2 (pip: nvidia-nccl-cu13; or set NCCL_ROOT)")
+if(("cuda" IN_LIST millrace_FIND_COMPONENTS OR "nccl" IN_LIST millrace_FIND_COMPONENTS) AND NOT CMAKE_CUDA_COMPILER_LOADED)
   include(CheckLanguage)
   check_language(CUDA)
   if(CMAKE_CUDA_COMPILER)
@@ -53,4 +54,9 @@ millrace_find_nvidia(cudnn 9)
 if(TARGET millrace_cudnn)
   millrace_add_component(cuda millrace_cudnn CUDA::cublas)
   target_compile_features(millrace::cuda INTERFACE cuda_std_20)
+endif()
+
+millrace_find_nvidia(nccl 2)
+if(TARGET millrace::cuda AND TARGET millrace_nccl)
+  millrace_add_component(nccl millrace::cuda millrace_nccl)
 endif()

@@ -1,14 +1,12 @@
 // Trains a small convolutional network to tell ten kinds of clothes apart.
-// Fashion-MNIST is by Zalando Research, under the MIT licence.
 
 #include <filesystem>
 #include <iostream>
-#include <millrace/gzip.hpp>
 #include <millrace/millrace.hpp>
 #include <string>
 #include <utility>
 
-#include "common/shapes.hpp"
+#include "common/clothes.hpp"
 #include "common/training_flags.hpp"
 
 namespace mr = millrace;
@@ -26,28 +24,6 @@ using Block = mr::Sequential<mr::Conv2d<Filters, 3, mr::NoBias, Start>, mr::Batc
 using Net =
     mr::Sequential<Block<32>, Block<64>, mr::Flatten, mr::Dense<128, Start>, mr::ReLU, mr::Dense<mr::dynamic, Start>>;
 
-auto read_clothes(const std::filesystem::path& folder, const std::string& part) {
-  const auto file = [&](const std::string& name) {
-    return exists(folder / name) ? folder / name : folder / (name + ".gz");
-  };
-  return mr::idx_files(
-      file(part + "-images-idx3-ubyte"), file(part + "-labels-idx1-ubyte"),
-      {.reader = mr::read_gzip,
-       .class_names = {"top", "trouser", "pullover", "dress", "coat", "sandal", "shirt", "sneaker", "bag", "boot"}});
-}
-
-/// The training set and the test set.
-auto read_data(std::string folder) {
-  const std::string debian_folder = "/usr/share/datasets/fashion-mnist";
-  if (folder.empty() && std::filesystem::exists(debian_folder)) folder = debian_folder;
-  if (!folder.empty()) {
-    auto fit = read_clothes(folder, "train");
-    return std::pair(std::move(fit), read_clothes(folder, "t10k"));
-  }
-  std::cout << "Fashion-MNIST is not installed, so this run is on generated shapes; --data DIR names a copy of it.\n";
-  return std::pair(example::generated_shapes(20'000, mr::Random(1)), example::generated_shapes(2'000, mr::Random(2)));
-}
-
 struct Settings {
   std::string folder;
   int epochs = 3;
@@ -57,7 +33,7 @@ struct Settings {
 // The backend is one template argument. Nothing else differs between the CPU and a GPU.
 template <class Backend>
 void train_and_test(const Backend& device, const Settings& settings, const example::TrainingFlags& flags) {
-  const auto [fit, test] = read_data(settings.folder);
+  const auto [fit, test] = example::read_clothes(settings.folder);
 
   // The pixels stay bytes until they reach the model, which divides them by 255.
   mr::Model<mr::Input<28, 28, 1>, Net, Backend> model({.seed = flags.seed, .class_names = fit.class_names()}, device);
@@ -68,7 +44,7 @@ void train_and_test(const Backend& device, const Settings& settings, const examp
                                          .batch_size = settings.batch_size,
                                          .schedule = mr::cosine_schedule(),
                                          .loader_threads = flags.loader_threads},
-                                        mr::validate_on(test), flags.callbacks(test));
+                                        mr::validate_on(test), flags.callbacks(test), flags.parallel());
   flags.finish<std::uint8_t>(model, history);
 
   const mr::Evaluation& result = history.validations.back().result;

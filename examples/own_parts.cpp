@@ -98,8 +98,8 @@ void run(int count, char** arguments) {
   command_line.flag("--epochs", "N", epochs, "passes over the training set (default: 40)");
   example::TrainingFlags flags(command_line);
   if (!command_line.parse(count, arguments)) return;
-  if (!flags.checkpoint.empty() || !flags.report.empty())
-    throw mr::Error("--checkpoint and --report are callbacks of train, which this example does without");
+  if (!flags.checkpoint.empty() || !flags.report.empty() || flags.replicas != 1)
+    throw mr::Error("--checkpoint, --report and --replicas are arguments of train, which this example does without");
   flags.on_device([&](const auto& device) { fit_surface(device, epochs, flags); });
 }
 

@@ -89,7 +89,7 @@ void train(const Backend& device, const Settings& settings, const example::Train
                  .schedule = mr::warm_up_schedule(settings.steps / 30, mr::cosine_schedule()),
                  .max_steps = settings.steps,
                  .loader_threads = flags.loader_threads},
-                flags.callbacks(patches));
+                flags.callbacks(patches), flags.parallel());
   flags.finish<std::uint8_t>(model, history);
 
   const fs::path overlays = settings.to.empty() ? "overlays" : settings.to;

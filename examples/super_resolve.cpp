@@ -80,11 +80,11 @@ void train(const auto& device, const Settings& settings, const example::Training
       options.schedule = [steps](const mr::SchedulePoint& at) { return std::pow(0.1, 4 * at.step / steps); };
       options.clipping = mr::clip_global_norm(0.1);
       history = mr::train(model, patches, settings.patch * settings.patch / 2.0 * mr::MSE{}, mr::SGD{0.1, 0.9, 1e-4},
-                          options, flags.callbacks(patches));
+                          options, flags.callbacks(patches), flags.parallel());
     } else {
       options.schedule = mr::warm_up_schedule(steps / 40, mr::cosine_schedule());
-      history =
-          mr::train(model, patches, mr::MSE{}, mr::Adam{.learning_rate = 2e-3}, options, flags.callbacks(patches));
+      history = mr::train(model, patches, mr::MSE{}, mr::Adam{.learning_rate = 2e-3}, options, flags.callbacks(patches),
+                          flags.parallel());
     }
     flags.finish<float>(model, history);
     std::cout << "steps=" << history.steps << " loss=" << history.epochs.back().loss << '\n';

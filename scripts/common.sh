@@ -32,6 +32,15 @@ need_packages() {
   install_packages g++ cmake ninja-build nlohmann-json3-dev zlib1g-dev libjpeg-dev libpng-dev libtiff-dev libprotozero-dev "$@" || true
 }
 
+# need_mpi PRESET...: installs Open MPI, and has those builds look again if they were configured without it.
+need_mpi() {
+  local preset
+  install_packages libopenmpi-dev openmpi-bin || true
+  for preset in "$@"; do
+    grep -qs '^MPI_CXX_LIB_NAMES:.*=.' "$root/build/$preset/CMakeCache.txt" || rm -rf "$root/build/$preset"/{build.ninja,CMakeCache.txt}
+  done
+}
+
 # python_environment NAME PACKAGE...: makes build/NAME, with those packages, unless it has them already.
 python_environment() {
   local folder=$root/build/$1

@@ -11,7 +11,7 @@ target_compile_definitions(test_main PUBLIC
 target_link_libraries(test_main PUBLIC test_kernels millrace::gzip millrace::image millrace::interop doctest::doctest)
 
 # One program for each folder of the library. All but the kernels' own are compiled at -O1, in two thirds of the time.
-foreach(group core backend io nn optim data train)
+foreach(group core backend io nn optim data train parallel)
   file(GLOB sources CONFIGURE_DEPENDS ${group}/*.cpp)
   add_executable(test_${group} ${sources})
   target_link_libraries(test_${group} PRIVATE test_main)
@@ -27,6 +27,13 @@ target_link_libraries(fuzzer PRIVATE test_main)
 
 add_subdirectory(compile_errors)
 add_subdirectory(cuda)
+
+if(millrace_mpi_FOUND)
+  add_executable(test_mpi mpi/ranks.cpp)
+  target_link_libraries(test_mpi PRIVATE test_kernels millrace::mpi)
+  target_compile_options(test_mpi PRIVATE $<$<CONFIG:Release>:-O1>)
+  add_test(NAME mpi COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/mpi/check.sh $<TARGET_FILE:test_mpi>)
+endif()
 
 add_executable(test_interop interop/write_files.cpp)
 target_link_libraries(test_interop PRIVATE test_kernels millrace::interop)

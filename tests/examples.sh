@@ -75,6 +75,10 @@ expect test_accuracy= "${resumed[@]}" --epochs 1
 refuses 'the seed was "1" there' "${resumed[@]}" --seed 2
 refuses 'pictures.model: it is in Millrace' fine_tune pictures --size 32 --weights pictures.model --skip-bad
 
+expect 'test_accuracy=1$' fashion_mnist --data data --epochs 40 --batch-size 40 --replicas 3
+expect '^loss=[0-9.e-]+ test_accuracy=1$' distributed --data data --ranks 3 --steps 30 --batch-size 20
+expect '^(\w+_[14]=(1|0\.9)[0-9.]* ?){4}$' custom_datastore
+
 expect '^usable_devices=1$' doctor
 refuses 'cannot use the device "gpu": this program was built without CUDA' fashion_mnist --data data --device gpu
 "$built/fashion_mnist" --data data --device auto 2>&1 | grep 'chosen: asked for auto; no GPU, as this program was built'

@@ -83,7 +83,7 @@ void classify(const auto& all, const auto& augmentation, const ClassifyingFlags&
                                          .batch_size = flags.batch_size,
                                          .schedule = mr::cosine_schedule(),
                                          .loader_threads = flags.loader_threads},
-                                        mr::validate_on(held_out), flags.callbacks(held_out));
+                                        mr::validate_on(held_out), flags.callbacks(held_out), flags.parallel());
   flags.finish<typename decltype(fit.read(0).input)::value_type>(model, history);
 
   const mr::Evaluation& result = history.validations.back().result;

@@ -21,6 +21,8 @@ struct TrainingFlags {
     command_line.flag("--precision", "P", precision, "fp32 (default), tf32 or bf16");
     command_line.flag("--threads", "N", threads, "compute threads (default: all the cores)");
     command_line.flag("--loader-threads", "N", loader_threads, "threads that read samples; 0 for none");
+    command_line.flag("--replicas", "N", replicas,
+                      "copies of the model that share each batch: on the cores, or one on each GPU");
     command_line.flag("--seed", "N", seed, "decides the first weights and the order of the samples (default: 1)");
     command_line.flag("--out", "FILE", out, "where to save the trained model");
     command_line.flag("--onnx", "FILE", onnx, "where to export it");
@@ -40,6 +42,8 @@ struct TrainingFlags {
                       when(!checkpoint.empty(), mr::stop_on_signal()),
                       when(!report.empty(), mr::report_to(report, samples)));
   }
+
+  auto parallel() const { return with_best_link(millrace::replicas(replicas)); }
 
   /// Saves and exports a model that takes inputs of `Stored`, unless its run was interrupted.
   template <class Stored>
@@ -65,6 +69,7 @@ struct TrainingFlags {
   std::string precision = "fp32";
   int threads = 0;
   std::optional<int> loader_threads;
+  int replicas = 1;
   std::uint64_t seed = 1;
   std::string out;
   std::string onnx;

@@ -57,6 +57,7 @@
 #include <millrace/nn/predict_tiled.hpp>
 #include <millrace/nn/residual.hpp>
 #include <millrace/optim/schedules.hpp>
+#include <millrace/parallel/replicas.hpp>
 #include <millrace/train/callbacks/averaging.hpp>
 #include <millrace/train/callbacks/checkpoints.hpp>
 #include <millrace/train/callbacks/stopping.hpp>

@@ -109,3 +109,8 @@ auto data = Pipe{} | partition(0, 2);
 // says: this view picks samples by index, which a stream cannot do
 auto data = split(Pipe{}, 0.5);
 #endif
+
+#ifdef CASE_replicated_stream
+// says: this stream is not Partitionable; add `partition(std::size_t part, std::size_t parts) const`
+void run(Line& model) { train(model, Pipe{}, MSE{}, SGD{}, {}, replicas(2)); }
+#endif

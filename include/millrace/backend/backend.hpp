@@ -52,7 +52,8 @@ concept StepQueue =
 ///   of the largest of each.
 /// - `with_precision` gives another handle, or throws a `DeviceError`.
 ///
-/// For `with_device`, a backend also has a `kind`, "cpu" or "gpu", and a static `open`.
+/// For `with_device`, a backend also has a `kind`, "cpu" or "gpu", and a static `open`. For `replicas(n)` it has
+/// `sibling(number)`, which opens another device of its kind.
 template <class B>
 concept Backend = std::copyable<B> && std::movable<typename B::Memory> &&
                   requires(const B backend, const typename B::Memory memory, std::size_t bytes, void* host, float* to,

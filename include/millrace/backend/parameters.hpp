@@ -126,14 +126,19 @@ class Parameters {
     if (tensor.shape() != info.shape) {
       detail::fail<ShapeError>("the parameter ", name, " is ", info.shape, ", but was given ", tensor.shape());
     }
+    ++writes_;
     const std::size_t bytes = tensor.size() * sizeof(T);
     backend_.upload((info.trained() ? values() : statistics()) + info.offset, tensor.data(), bytes);
     if (!info.trained()) backend_.upload(pending_statistics() + info.offset, tensor.data(), bytes);
   }
 
+  /// The calls of `write` so far.
+  std::uint64_t writes() const { return writes_; }
+
  private:
   B backend_;
   ParameterTable table_;
+  std::uint64_t writes_ = 0;
   Buffer<T, B> values_;
   Buffer<T, B> gradients_;
   Buffer<T, B> statistics_;

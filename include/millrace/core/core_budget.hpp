@@ -1,13 +1,32 @@
 #pragma once
 
+#include <algorithm>
 #include <atomic>
+#include <limits>
 #include <millrace/core/os/cores.hpp>
 
 namespace millrace {
 
-/// The cores that this process may use: the smaller of its affinity mask and its cgroup's CPU quota.
-/// Loading and computing share them.
-inline int core_budget() { return detail::os::usable_cores(); }
+namespace detail {
+
+/// This process's place among the ranks on its machine. `Mpi` sets it.
+struct NodeShare {
+  std::atomic<int> local_rank{0};
+  std::atomic<int> most_cores{std::numeric_limits<int>::max()};
+
+  static NodeShare& of_this_process() {
+    static NodeShare share;
+    return share;
+  }
+};
+
+}  // namespace detail
+
+/// The cores that this process may use: the smaller of its affinity mask and its cgroup's CPU quota, and under `Mpi`
+/// its share of those. Loading and computing share them.
+inline int core_budget() {
+  return std::min(detail::os::usable_cores(), detail::NodeShare::of_this_process().most_cores.load());
+}
 
 namespace detail {
 

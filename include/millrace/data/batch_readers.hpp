@@ -47,7 +47,7 @@ class IndexedBatches {
 
   bool fill(Index number, BatchOf<D>& batch, Worker& worker, const Prefetcher& prefetcher) const {
     const Interval whole = block_of(size_, number, std::min<Index>(options_.batch_size, size_));
-    const Interval share = even_share(whole.size(), options_.shard.index, options_.shard.count);
+    const Interval share = options_.shard.of(whole.size());
 
     BatchFiller filler(data_, batch, share.size());
     batch.first_sample = share.begin;
@@ -134,21 +134,25 @@ class StreamBatches {
     epoch_ = epoch;
     position_ = 0;
     next_ = nullptr;
+    if (!Partitionable<D> && is_part())
+      fail<DataError>("this stream cannot be sharded, because it is not Partitionable");
   }
 
   bool fill(Index number, BatchOf<D>& batch, Worker& worker, const Prefetcher& prefetcher) {
-    const ReadContext context = worker.context(options_.seed, epoch_, 0);
-    const std::size_t first = to_size(number * options_.batch_size);
-    BatchFiller filler(data_, batch, options_.batch_size);
-    for (; position_ < first + to_size(options_.batch_size) && !prefetcher.cancelled(); ++position_) {
+    const Shard& shard = options_.shard;
+    const Seed seed = is_part() ? Random(options_.seed).branch(to_size(shard.index)).seed() : options_.seed.value;
+    const ReadContext context = worker.context(seed, epoch_, 0);
+    const Index size = std::max<Index>(shard.of(options_.batch_size).size(), 1);
+    const std::size_t first = to_size(number * size);
+    BatchFiller filler(data_, batch, size);
+    for (; position_ < first + to_size(size) && !prefetcher.cancelled(); ++position_) {
       std::optional<ItemOf<D>> sample = read(context);
       if (!sample) break;
       if (position_ >= first) filler.add(position_, *sample, context);
     }
     filler.trim();
-    const bool usable =
-        options_.last_batch == LastBatch::keep ? batch.size() > 0 : batch.size() == to_size(options_.batch_size);
-    if (!usable && number == 0) {
+    const bool usable = options_.last_batch == LastBatch::keep ? batch.size() > 0 : batch.size() == to_size(size);
+    if (!usable && number == 0 && !is_part()) {
       fail<DataError>("the stream gave ", batch.size(), " samples in epoch ", epoch_ + 1,
                       ", which is too few for a batch",
                       epoch_ > 0 ? "; `open` must start it afresh for each epoch" : "");
@@ -177,16 +181,31 @@ class StreamBatches {
     };
   }
 
+  bool is_part() const { return options_.shard.count > 1; }
+
+  template <class S>
+  Next in_order(Held<S> stream, const ReadContext& context) const {
+    if constexpr (Shuffleable<S>) {
+      if (options_.shuffle != Shuffle::never) {
+        Next next = opened(hold(stream->shuffled(order_of(options_, epoch_).seed())), context);
+        return [source = std::move(stream), next = std::move(next)] { return next(); };
+      }
+    }
+    return opened(std::move(stream), context);
+  }
+
   std::optional<ItemOf<D>> read(const ReadContext& context) {
     try {
-      if constexpr (Shuffleable<D>) {
-        if (!next_ && options_.shuffle != Shuffle::never)
-          next_ = opened(hold(data_.shuffled(order_of(options_, epoch_).seed())), context);
+      if constexpr (Partitionable<D>) {
+        if (!next_ && is_part())
+          next_ =
+              in_order(hold(data_.partition(to_size(options_.shard.index), to_size(options_.shard.count))), context);
       }
-      if (!next_) next_ = opened(hold(std::cref(data_)), context);
+      if (!next_) next_ = in_order(hold(std::cref(data_)), context);
       return next_();
     } catch (...) {
-      rethrow_about(text("sample ", position_, " of the stream"));
+      rethrow_about(text("sample ", position_, " of ", is_part() ? text("part ", options_.shard.index, " of ") : "",
+                         "the stream"));
     }
   }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <cstddef>
+#include <millrace/data/check_partitions.hpp>
 #include <millrace/data/read_all.hpp>
 #include <millrace/data/views/subset.hpp>
 #include <ostream>
@@ -11,7 +12,7 @@
 
 namespace millrace {
 
-/// The outcome of `check_datastore`. It converts to true if no sample is bad, and prints as a list.
+/// The outcome of `check_datastore`. It converts to true if it found no fault, and prints as a list.
 struct DatastoreReport {
   struct Problem {
     std::size_t index;
@@ -28,11 +29,14 @@ struct DatastoreReport {
   std::vector<Problem> bad{};        ///< in order
   std::vector<InputShape> shapes{};  ///< the first 32 that occur. Samples can share a batch only if there is one.
 
-  explicit operator bool() const { return bad.empty(); }
+  std::vector<std::string> partition_faults{};  ///< of a stream that makes its own partitions
+
+  explicit operator bool() const { return bad.empty() && partition_faults.empty(); }
 
   [[gnu::cold]] friend std::ostream& operator<<(std::ostream& out, const DatastoreReport& report) {
     out << detail::text(report.samples, " samples, ", report.bad.size(), " bad\n");
     for (const Problem& problem : report.bad) out << "  " << problem.message << '\n';
+    for (const std::string& fault : report.partition_faults) out << "  " << fault << '\n';
     for (const InputShape& kind : report.shapes)
       out << detail::text("  ", kind.count, " of shape ", kind.shape, ", such as ", kind.example, '\n');
     return out;
@@ -51,7 +55,8 @@ bool is_finite(const Part& part) {
 
 }  // namespace detail
 
-/// Reads every sample, on all the cores, and lists each that cannot be read or holds a NaN or an infinity.
+/// Reads every sample, on all the cores, and lists each that cannot be read or holds a NaN or an infinity. A
+/// stream with `partition` is also read in 2, 3 and 4 parts, which must give each sample exactly once.
 template <class D>
 DatastoreReport check_datastore(const D& data) {
   DatastoreReport report;
@@ -75,6 +80,7 @@ DatastoreReport check_datastore(const D& data) {
         report.bad.push_back({index, error.what()});
       }
     });
+    if constexpr (Stream<D> && Partitionable<D>) report.partition_faults = detail::partition_faults(data);
   }
   return report;
 }

@@ -127,6 +127,16 @@ constexpr bool require_mini_batchable() {
 }
 
 template <class D>
+constexpr bool require_partitionable() {
+  if constexpr (require_mini_batchable<D>()) {
+    static_assert(Partitionable<D>,
+                  "millrace: this stream is not Partitionable; add `partition(std::size_t part, std::size_t parts) "
+                  "const`, which gives a stream");
+  }
+  return Partitionable<D>;
+}
+
+template <class D>
 constexpr bool require_indexed() {
   if constexpr (require_datastore<D>()) {
     static_assert(Indexed<D>,

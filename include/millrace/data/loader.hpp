@@ -92,6 +92,15 @@ class Loader {
     options_.seed = seed;
   }
 
+  /// Likewise.
+  void set_shard(Shard shard) {
+    detail::check_shard(shard);
+    prefetcher_.cancel();
+    options_.shard = std::move(shard);
+  }
+
+  const LoaderOptions& options() const { return options_; }
+
   /// Unknown for a stream.
   std::optional<Index> batches_per_epoch() const { return reader_.count(); }
 

@@ -1,10 +1,13 @@
 #pragma once
 
 #include <algorithm>
+#include <cmath>
 #include <cstdint>
 #include <millrace/core/any_integer.hpp>
 #include <millrace/core/core_budget.hpp>
+#include <millrace/core/index.hpp>
 #include <millrace/core/random.hpp>
+#include <numeric>
 #include <optional>
 #include <string>
 #include <vector>
@@ -17,10 +20,23 @@ enum class Shuffle : std::uint8_t { every_epoch, once, never };
 /// What becomes of an epoch's last batch if it is short.
 enum class LastBatch : std::uint8_t { keep, drop };
 
-/// One of several loaders that divide every batch among them. With the same seed they agree on the order.
+/// One of several loaders that divide every batch among them. With the same seed they agree on the order. Of a
+/// stream, each reads its own `partition`, in batches of its share but of at least one sample.
 struct Shard {
   Extent index = 0;
   Extent count = 1;
+  std::vector<double> shares{};  ///< in proportion, one for each loader; by default they are equal
+
+  /// This loader's samples in a batch of `size`.
+  detail::Interval of(Index size) const {
+    if (shares.empty()) return detail::even_share(size, index, count);
+    const auto edge = [&](Index loaders) {
+      const double before = std::accumulate(shares.begin(), shares.begin() + loaders, 0.0);
+      const double all = std::accumulate(shares.begin(), shares.end(), 0.0);
+      return static_cast<Index>(std::llround(static_cast<double>(size) * before / all));
+    };
+    return {edge(index), edge(index + 1)};
+  }
 };
 
 struct LoaderOptions {
@@ -40,13 +56,24 @@ struct LoaderOptions {
 
 namespace detail {
 
+[[gnu::cold]] inline void check_shard(const Shard& shard) {
+  check_option(shard.index >= 0 && shard.index < shard.count, "the shard's index", shard.index,
+               "at least 0 and below the number of shards");
+  if (shard.shares.empty()) return;
+  if (std::ssize(shard.shares) != shard.count)
+    fail("there are ", shard.shares.size(), " shares, but ", shard.count, " are needed");
+  double sum = 0;
+  for (const double share : shard.shares) {
+    check_option(std::isfinite(share) && share >= 0, "a share", share, "finite and not negative");
+    sum += share;
+  }
+  check_option(sum > 0, "the sum of the shares", sum, "positive");
+}
+
 /// The options with their defaults filled in.
 [[gnu::cold]] inline LoaderOptions resolved(LoaderOptions options, bool is_stream) {
   check_option(options.batch_size > 0, "the batch size", options.batch_size, "positive");
-  check_option(options.shard.index >= 0 && options.shard.index < options.shard.count, "the shard's index",
-               options.shard.index, "at least 0 and below the number of shards");
-  if (is_stream && options.shard.count > 1)
-    fail("a stream's batches cannot be sharded; load `stream | partition(index, count)`");
+  check_shard(options.shard);
   int threads = options.threads ? *options.threads : std::min(core_budget(), 32);
   check_option(threads >= 0 && threads <= 4096, "the number of loader threads", threads, "from 0 to 4096");
   if (is_stream) threads = std::min(threads, 1);

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <millrace/backend/parameters.hpp>
 #include <millrace/nn/initializers.hpp>
+#include <millrace/nn/peers.hpp>
 #include <millrace/nn/trace.hpp>
 #include <string_view>
 #include <vector>
@@ -109,6 +110,7 @@ struct LayerPass {
   Index batch;
   bool training;
   const Draw* draw;  ///< null outside training
+  detail::Peers* peers = nullptr;
 
   const T* value(Parameter parameter) const { return parameters.values() + parameter.offset; }
 

@@ -25,8 +25,9 @@ struct BackwardOptions {
 
 /// Which random numbers the next training pass draws.
 struct DrawPosition {
-  std::uint64_t step = 0;  ///< goes up by one with each training pass
-  Index first_sample = 0;  ///< where the batch starts in the whole batch, if it is a share of one
+  std::uint64_t step = 0;          ///< goes up by one with each training pass
+  Index first_sample = 0;          ///< where the batch starts in the whole batch, if it is a share of one
+  detail::Peers* peers = nullptr;  ///< who has the other shares; `train` sets it for the length of a step
 };
 
 /// A network bound to the shape of its input and to a backend, with its parameters.
@@ -41,6 +42,10 @@ class Model {
   using Scalar = typename detail::PrecisionOf<Tags...>::Scalar;
   using BackendType = B;
   using NetType = Net;
+
+  /// The same model on another backend.
+  template <Backend Other>
+  using On = Model<In, Net, Other, Tags...>;
 
   Model() : Model(ModelOptions{}) {}
 
@@ -243,7 +248,12 @@ class Model {
 
   LayerPass<Scalar, B> pass() const {
     const bool training = planned_.mode == Mode::training;
-    return {backend(), parameters_, planned_.batch, training, training ? draw_.data() : nullptr};
+    return {backend(),
+            parameters_,
+            planned_.batch,
+            training,
+            training ? draw_.data() : nullptr,
+            training ? position_.peers : nullptr};
   }
 
   ModelOptions options_;

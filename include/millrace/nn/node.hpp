@@ -29,6 +29,7 @@ class Binder {
   Index trained_so_far() const { return blueprint_.learning; }
 
   std::size_t tensors_so_far() const { return blueprint_.parameters.size(); }
+  Index values_so_far() const { return blueprint_.parameters.values_size(); }
   LayerInfo& upcoming() const { return blueprint_.layers[next_]; }
 
  private:
@@ -112,7 +113,8 @@ template <class Bound, std::size_t Layers, class T, Backend B>
 class Leaf : LeafMemory {
  public:
   [[gnu::cold, gnu::noinline]] explicit Leaf(Binder& binder)
-      : Leaf(binder, Before{binder.upcoming(), binder.trained_so_far(), binder.tensors_so_far()}) {}
+      : Leaf(binder,
+             Before{binder.upcoming(), binder.trained_so_far(), binder.tensors_so_far(), binder.values_so_far()}) {}
 
   [[gnu::noinline]] Lease forward(const Execution<T, B>& run, Lease input) {
     if (memory_.only_reshapes) return input;
@@ -135,6 +137,7 @@ class Leaf : LeafMemory {
                                          run.at(gradients.input), run.at(kept_), run.at(gradients.scratch)});
       if (B::shares_host_memory) info_.seconds_backward += elapsed.seconds();
     }
+    if (run.pass != nullptr && run.pass->peers != nullptr) run.pass->peers->gradients_done(values_);
     let_go();
     return std::move(gradients.input);
   }
@@ -144,12 +147,16 @@ class Leaf : LeafMemory {
     LayerInfo& info;
     Index trained;
     std::size_t tensors;
+    Index values;
   };
 
   Leaf(Binder& binder, const Before& before) : Leaf(binder, before, binder.next(Layers)) {}
 
   Leaf(const Binder& binder, const Before& before, LayerSetup setup)
-      : bound_(setup), info_(before.info), frozen_(before.info.rate == 0 && binder.tensors_so_far() > before.tensors) {
+      : bound_(setup),
+        info_(before.info),
+        frozen_(before.info.rate == 0 && binder.tensors_so_far() > before.tensors),
+        values_{before.values, binder.values_so_far()} {
     describe(setup, before.trained, binder.trained_so_far());
   }
 
@@ -162,6 +169,7 @@ class Leaf : LeafMemory {
   Bound bound_;
   LayerInfo& info_;
   bool frozen_;
+  Interval values_;
 };
 
 struct Unfused {};

@@ -7,6 +7,7 @@
 #include <millrace/backend/parameters.hpp>
 #include <millrace/optim/clipping.hpp>
 #include <millrace/optim/update_functors.hpp>
+#include <span>
 #include <utility>
 #include <vector>
 
@@ -87,6 +88,12 @@ class Optimizer {
   // The rule's state, for checkpoints.
   static constexpr int moment_count = Rule::moments;
   std::uint64_t& steps() { return steps_; }
+
+  /// All the moments, in the backend's memory.
+  std::span<T> moments() {
+    if (parameters_->table() != table_) start(parameters_->table());
+    return {moments_.data(), detail::to_size(Rule::moments * table_.values_size())};
+  }
 
   Tensor<T> read_moment(int which, std::string_view name) {
     return download<T>(parameters_->backend(), {moment_of(which, name), parameters_->table().at(name).shape});

@@ -42,19 +42,21 @@ class BatchParts {
 
   Index count() const { return count_; }
 
-  /// `criterion` must give the gradients of sums. Gives the batch's loss, on the device.
+  /// The batch's loss, on the device.
+  LossTotal* total() { return total_.reserve(1); }
+
+  /// Leaves the gradient of the loss's sum, which `criterion` must give too.
   template <class Model>
-  const LossTotal* run(Model& model, auto& criterion, const auto& inputs, const auto& targets) {
+  void add_up(Model& model, auto& criterion, const auto& inputs, const auto& targets) {
     const Index size = count_of(inputs);
     if (size == 0 || count_of(targets) != size)
       fail<ShapeError>("a batch has ", size, " inputs and ", count_of(targets), " targets");
-    LossTotal* total = total_.reserve(1);
     const DrawPosition start = model.draw_position();
     for (Index part = 0; part < std::min(count_, size); ++part) {
       const Interval samples = even_share(size, part, count_);
       auto own_inputs = samples_of(inputs, samples, recycler_);
       auto own_targets = samples_of(targets, samples, recycler_);
-      model.draw_position() = {start.step, start.first_sample + samples.begin};
+      model.draw_position() = {start.step, start.first_sample + samples.begin, start.peers};
       const auto output = model.forward(own_inputs, Mode::training);
       model.draw_position().first_sample = start.first_sample;
       try {
@@ -62,15 +64,17 @@ class BatchParts {
       } catch (const TargetError& error) {
         throw TargetError(error.position() + to_size(samples.begin), std::string(error.cause()));
       }
-      model.backend().for_each_index(1, AddLoss{criterion.total_on_device(), total, part == 0});
+      model.backend().for_each_index(1, AddLoss{criterion.total_on_device(), total(), part == 0});
       if constexpr (is_tensor<decltype(own_inputs)>) give_to(&recycler_, own_inputs);
       if constexpr (is_tensor<decltype(own_targets)>) give_to(&recycler_, own_targets);
     }
-    using T = typename Model::Scalar;
-    const auto& parameters = model.parameters();
-    model.backend().template for_each<T>(Grid::flat(parameters.table().values_size()),
-                                         DivideByWeight<T>{total, parameters.gradients()});
-    return total;
+  }
+
+  /// Makes it the gradient of the mean.
+  template <class T>
+  void divide(const Parameters<T, B>& parameters) {
+    parameters.backend().template for_each<T>(Grid::flat(parameters.table().values_size()),
+                                              DivideByWeight<T>{total(), parameters.gradients()});
   }
 
  private:

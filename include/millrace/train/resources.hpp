@@ -8,6 +8,14 @@
 
 namespace millrace {
 
+struct ReplicaInfo {
+  std::string device;  ///< as its backend describes itself
+  double share = 0;    ///< of each batch, from 0 to 1
+  std::string note{};  ///< what was measured, and why it is idle if it is
+
+  friend bool operator==(const ReplicaInfo&, const ReplicaInfo&) = default;
+};
+
 /// What a run works with. `train` prints it at the start, and keeps it in the history.
 struct Resources {
   DeviceInfo device{};
@@ -15,7 +23,8 @@ struct Resources {
   std::optional<std::size_t> memory_planned{};  ///< unknown until a model with a dynamic input has seen one
   int cores = 0;                                ///< that the process may use
   int loader_threads = 0;
-  bool optimised = true;  ///< whether the program was compiled with optimisation
+  bool optimised = true;                ///< whether the program was compiled with optimisation
+  std::vector<ReplicaInfo> replicas{};  ///< none for a run on one device
 
   /// A few lines, with no newline at the end.
   [[gnu::cold]] friend std::string to_string(const Resources& r) {
@@ -28,6 +37,13 @@ struct Resources {
     if (chosen.memory_free > 0) lines += text(", ", byte_size(chosen.memory_free), " free");
     lines += text("\nthreads: ", chosen.threads > 0 ? text(chosen.threads, " compute, ") : "", r.loader_threads,
                   " loader, on ", r.cores, r.cores == 1 ? " core" : " cores");
+    for (std::size_t first = 0, last = 0; first < r.replicas.size(); first = ++last) {
+      const ReplicaInfo& replica = r.replicas[first];
+      while (last + 1 < r.replicas.size() && r.replicas[last + 1] == replica) ++last;
+      lines += text("\nreplica ", first, last > first ? text(" to ", last) : "", ": ", replica.device, ", ",
+                    detail::fixed(100 * replica.share, 1), "% of each batch", replica.note.empty() ? "" : "; ",
+                    replica.note);
+    }
     for (const std::string& note : chosen.notes) lines += "\nnote: " + note;
     if (!r.optimised)
       lines += "\nwarning: this build is not optimised, and will be many times slower; compile with -O2";

@@ -3,10 +3,12 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
+#include <millrace/core/function_ref.hpp>
 #include <millrace/data/loader_options.hpp>
 #include <millrace/optim/clipping.hpp>
 #include <millrace/optim/schedules.hpp>
 #include <millrace/train/history.hpp>
+#include <millrace/train/tally.hpp>
 #include <optional>
 #include <string>
 #include <utility>
@@ -62,6 +64,9 @@ struct RunState {
   /// Saves, checks or restores everything that the run's course depends on. Only a callback with `on_pause` has it.
   std::function<void(Archive&)> exchange{};
 
+  /// Adds up a validation over the replicas, given the way to tally this one's shard.
+  std::function<detail::Tally(detail::FunctionRef<detail::Tally(const Shard&)>)> share_out{};
+
   EpochRecord& epoch() { return history.epochs.back(); }
   const EpochRecord& epoch() const { return history.epochs.back(); }
 
@@ -80,7 +85,7 @@ struct RunState {
 /// - `on_pause`, after those and once before the first step: all other callbacks are then up to date.
 ///
 /// They are called in the order in which `train` got them. One with state to resume also has `on_checkpoint(run,
-/// archive)`.
+/// archive)`. With replicas, only the first calls them.
 template <class Model, class Loss>
 struct Run : RunState {
   Model& model;

@@ -71,17 +71,29 @@ class Trainer {
   /// Starts a step without waiting for it, which keeps a GPU busy. Call `collect` after each.
   template <class Inputs, class Targets>
   void submit(const Inputs& inputs, const Targets& targets, double rate_factor = 1) {
+    const auto gradients = [&]() -> const LossTotal* {
+      if (parts_.count() == 1) {
+        model_->backward(criterion_(model_->forward(inputs, Mode::training), targets));
+        return criterion_.total_on_device();
+      }
+      parts_.add_up(*model_, criterion_, inputs, targets);
+      parts_.divide(model_->parameters());
+      return parts_.total();
+    };
+    submit_work(gradients, detail::step_key(detail::step_key(0, inputs), targets), rate_factor);
+  }
+
+  /// The same for `gradients` that you work out yourself. It gives the loss, in the backend's memory. A GPU may replay
+  /// the operations of an earlier step with the same `key`.
+  void submit_work(detail::FunctionRef<const LossTotal*()> gradients, std::uint64_t key, double rate_factor = 1) {
     if (steps_.waiting() == Steps::capacity) detail::fail("call collect after each submit: no more steps can wait");
     const auto work = [&] {
-      const LossTotal* loss =
-          parts_.count() > 1 ? parts_.run(*model_, criterion_, inputs, targets) : criterion_.total_on_device();
-      if (parts_.count() == 1) model_->backward(criterion_(model_->forward(inputs, Mode::training), targets));
+      const LossTotal* loss = gradients();
       optimizer_.submit(rate_factor);
       model_->backend().for_each_index(1, detail::GatherResult{loss, optimizer_.outcome_on_device(), result_.data()});
     };
     const auto model = reinterpret_cast<std::uintptr_t>(model_->parameters().values());
-    steps_.submit(detail::step_key(detail::step_key(model, inputs), targets), work, result_.data(),
-                  sizeof(detail::StepResult));
+    steps_.submit(detail::derive_key(key, model), work, result_.data(), sizeof(detail::StepResult));
   }
 
   /// The loss of the oldest step that is not collected yet, if it has arrived. It waits only if asked to,

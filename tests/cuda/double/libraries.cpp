@@ -185,6 +185,7 @@ cublasStatus_t cublasGemmEx(cublasHandle_t handle, cublasOperation_t on_a, cubla
                             const void* alpha, const void* a, cudaDataType type, int lda, const void* b,
                             cudaDataType /*type*/, int ldb, const void* beta, void* c, cudaDataType /*type*/, int ldc,
                             cublasComputeType_t compute, cublasGemmAlgo_t /*algorithm*/) {
+  const auto turn = fake::turn();
   if (!handle->has_workspace) fake::violation("cuBLAS has no workspace, so it would allocate");
   if (lda < (on_a == CUBLAS_OP_N ? m : k) || ldb < (on_b == CUBLAS_OP_N ? k : n) || ldc < m ||
       (type == CUDA_R_64F) != (compute == CUBLAS_COMPUTE_64F)) {
@@ -261,6 +262,7 @@ cudnnStatus_t cudnnBackendGetAttribute(const cudnnBackendDescriptor_t handle, cu
 }
 
 cudnnStatus_t cudnnBackendExecute(cudnnHandle_t handle, cudnnBackendDescriptor_t plan, cudnnBackendDescriptor_t pack) {
+  const auto turn = fake::turn();
   const Descriptor& configuration = descriptor(plan).part(CUDNN_ATTR_EXECUTION_PLAN_ENGINE_CONFIG);
   const Descriptor& operation = configuration.graph->part(CUDNN_ATTR_OPERATIONGRAPH_OPS);
   const Descriptor& arguments = descriptor(pack);

@@ -5,6 +5,7 @@
 #include <cstddef>
 #include <functional>
 #include <millrace/backend/cuda/basic_cuda.hpp>
+#include <mutex>
 #include <set>
 #include <string>
 #include <thread>
@@ -47,6 +48,7 @@ struct Machine {
   std::size_t bytes_allocated = 0;
   long inexact_products = 0;  // on tensor cores
   long unrepeatable_products = 0;
+  long all_reduces = 0;
 };
 
 Machine& machine();
@@ -62,6 +64,10 @@ class Scene {
 
 void violation(const std::string& what);
 void enqueue(cudaStream_t stream, std::function<void()> work);
+/// The work runs when all the streams have reached it, and they all wait for it.
+void enqueue_jointly(const std::vector<cudaStream_t>& streams, std::function<void()> work);
+/// The sole use of the double, for replicas on several threads.
+std::unique_lock<std::recursive_mutex> turn();
 bool is_capturing();
 
 /// Whether `bytes` at `address` lie inside one allocation.

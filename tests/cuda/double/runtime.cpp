@@ -48,6 +48,8 @@ struct CUevent_st {
 namespace fake {
 namespace {
 
+thread_local int current = 0;
+
 constexpr std::size_t arena_size = std::size_t{16} << 30U;
 
 struct State {
@@ -57,7 +59,7 @@ struct State {
   std::map<const std::byte*, std::size_t> blocks;
   std::map<const std::byte*, std::size_t> pinned;
   std::deque<CUstream_st> streams;
-  int current = 0;
+  std::recursive_mutex mutex;
   CUstream_st* capturing = nullptr;
   CUgraph_st captured;
   bool capture_ruined = false;
@@ -119,24 +121,36 @@ void push(cudaStream_t stream, Work work) {
 /// For a call that needs a context, and that thread-local capture forbids.
 cudaError_t unsafe_call(const char* name) {
   machine().callers.insert(std::this_thread::get_id());
-  if (!machine().contexts.contains(state().current)) violation(std::string(name) + " with no device selected");
+  if (!machine().contexts.contains(fake::current)) violation(std::string(name) + " with no device selected");
   if (!is_capturing()) return cudaSuccess;
   violation(std::string(name) + " during a capture");
   state().capture_ruined = true;
   return cudaErrorStreamCaptureUnsupported;
 }
 
-Card& card(int index = state().current) { return machine().cards.at(static_cast<std::size_t>(index)); }
+Card& card(int index = fake::current) { return machine().cards.at(static_cast<std::size_t>(index)); }
 
 }  // namespace
 
 Machine& machine() { return state().machine; }
+std::unique_lock<std::recursive_mutex> turn() { return std::unique_lock(state().mutex); }
 void violation(const std::string& what) { machine().violations.push_back(what); }
 bool is_capturing() { return state().capturing != nullptr; }
-bool on_device(const void* address, std::size_t bytes) { return inside(state().blocks, address, bytes); }
+bool on_device(const void* address, std::size_t bytes) {
+  const auto own = turn();
+  return inside(state().blocks, address, bytes);
+}
 cudaError_t Launcher::probe() { return card().has_code ? cudaSuccess : cudaErrorNoKernelImageForDevice; }
 
+void enqueue_jointly(const std::vector<cudaStream_t>& streams, Work work) {
+  const auto own = turn();
+  for (CUstream_st* other : std::span(streams).subspan(1)) streams[0]->waiting.push_back({nullptr, end_of(other)});
+  push(streams[0], std::move(work));
+  for (CUstream_st* other : std::span(streams).subspan(1)) other->waiting.push_back({nullptr, end_of(streams[0])});
+}
+
 void enqueue(cudaStream_t stream, Work work) {
+  const auto own = turn();
   machine().kernels_launched += is_capturing() ? 0 : 1;
   push(stream, std::move(work));
 }
@@ -144,6 +158,7 @@ void enqueue(cudaStream_t stream, Work work) {
 Scene::Scene(const Machine& start) {
   CHECK(millrace::detail::joined(machine().violations) == "");
   machine() = start;
+  if (state().streams.size() % 2 == 1) state().streams.emplace_back();
 }
 
 Scene::~Scene() {
@@ -189,20 +204,23 @@ cudaError_t cudaDeviceGetAttribute(int* value, cudaDeviceAttr which, int index) 
 }
 
 cudaError_t cudaSetDevice(int index) {
+  const auto turn = fake::turn();
   machine().callers.insert(std::this_thread::get_id());
   if (fake::card(index).taken) return cudaErrorDevicesUnavailable;
   if (fake::card(index).memory == 0) return cudaErrorMemoryAllocation;
-  machine().contexts.insert(state().current = index);
+  machine().contexts.insert(fake::current = index);
   return cudaSuccess;
 }
 
 cudaError_t cudaMemGetInfo(std::size_t* free, std::size_t* total) {
+  const auto turn = fake::turn();
   *total = fake::card().memory;
   *free = *total - machine().bytes_allocated;
   return unsafe_call("cudaMemGetInfo");
 }
 
 cudaError_t cudaMalloc(void** memory, std::size_t bytes) {
+  const auto turn = fake::turn();
   if (const cudaError_t status = unsafe_call("cudaMalloc")) return status;
   if (bytes > fake::card().memory - machine().bytes_allocated) return cudaErrorMemoryAllocation;
   std::size_t offset = 0;
@@ -218,6 +236,7 @@ cudaError_t cudaMalloc(void** memory, std::size_t bytes) {
 }
 
 cudaError_t cudaFree(void* memory) {
+  const auto turn = fake::turn();
   const std::size_t bytes = state().blocks.extract(static_cast<std::byte*>(memory)).mapped();
   const fake::Unlocked unlocked;
   std::memset(memory, 0xFF, bytes);
@@ -226,18 +245,21 @@ cudaError_t cudaFree(void* memory) {
 }
 
 cudaError_t cudaHostAlloc(void** memory, std::size_t bytes, unsigned /*flags*/) {
+  const auto turn = fake::turn();
   *memory = ::operator new(bytes);
   state().pinned[static_cast<std::byte*>(*memory)] = bytes;
   return unsafe_call("cudaHostAlloc");
 }
 
 cudaError_t cudaFreeHost(void* memory) {
+  const auto turn = fake::turn();
   state().pinned.erase(static_cast<std::byte*>(memory));
   ::operator delete(memory);
   return unsafe_call("cudaFreeHost");
 }
 
 cudaError_t cudaMemcpyAsync(void* to, const void* from, std::size_t bytes, cudaMemcpyKind kind, cudaStream_t stream) {
+  const auto turn = fake::turn();
   const auto valid = [=](const void* address, bool is_host) {
     return is_host ? fake::inside(state().pinned, address, bytes) : fake::on_device(address, bytes);
   };
@@ -254,11 +276,13 @@ cudaError_t cudaMemcpyAsync(void* to, const void* from, std::size_t bytes, cudaM
 }
 
 cudaError_t cudaStreamCreateWithFlags(cudaStream_t* stream, unsigned /*flags*/) {
+  const auto turn = fake::turn();
   *stream = &state().streams.emplace_back(CUstream_st{state().streams.size() % 2 == 1});
   return unsafe_call("cudaStreamCreate");
 }
 
 cudaError_t cudaStreamDestroy(cudaStream_t stream) {
+  const auto turn = fake::turn();
   const fake::Unlocked unlocked;
   if (machine().ignored == fake::Wait::none) fake::run_to(fake::end_of(stream));
   stream->waiting.clear();
@@ -266,6 +290,7 @@ cudaError_t cudaStreamDestroy(cudaStream_t stream) {
 }
 
 cudaError_t cudaStreamSynchronize(cudaStream_t stream) {
+  const auto turn = fake::turn();
   if (const cudaError_t status = unsafe_call("cudaStreamSynchronize")) return status;
   ++machine().stream_waits;
   const fake::Unlocked unlocked;
@@ -280,16 +305,19 @@ cudaError_t cudaEventCreateWithFlags(cudaEvent_t* event, unsigned flags) {
 cudaError_t cudaEventDestroy(cudaEvent_t event) { return delete event, cudaSuccess; }
 
 cudaError_t cudaEventRecord(cudaEvent_t event, cudaStream_t stream) {
+  const auto turn = fake::turn();
   if (stream == state().capturing) fake::violation("an event was recorded in a graph");
   return event->mark = fake::end_of(stream), cudaSuccess;
 }
 
 cudaError_t cudaEventQuery(cudaEvent_t event) {
+  const auto turn = fake::turn();
   if (const cudaError_t status = unsafe_call("cudaEventQuery")) return status;
   return event->mark.reached() ? cudaSuccess : cudaErrorNotReady;
 }
 
 cudaError_t cudaEventSynchronize(cudaEvent_t event) {
+  const auto turn = fake::turn();
   if (const cudaError_t status = unsafe_call("cudaEventSynchronize")) return status;
   if (event->mark.reached() || (event->mark.stream->copies && machine().ignored == fake::Wait::host_for_copy)) {
     return cudaSuccess;
@@ -300,12 +328,14 @@ cudaError_t cudaEventSynchronize(cudaEvent_t event) {
 }
 
 cudaError_t cudaEventElapsedTime(float* milliseconds, cudaEvent_t start, cudaEvent_t end) {
+  const auto turn = fake::turn();
   if (!start->timed || !end->timed || start->mark.stream == nullptr) return cudaErrorInvalidResourceHandle;
   *milliseconds = 0.125;
   return start->mark.reached() && end->mark.reached() ? cudaSuccess : cudaErrorNotReady;
 }
 
 cudaError_t cudaStreamWaitEvent(cudaStream_t stream, cudaEvent_t event, unsigned /*flags*/) {
+  const auto turn = fake::turn();
   if (stream == state().capturing) fake::violation("a graph waits for work outside it");
   if (machine().ignored != (stream->copies ? fake::Wait::copy_for_compute : fake::Wait::compute_for_copy)) {
     stream->waiting.push_back({nullptr, event->mark});
@@ -314,6 +344,7 @@ cudaError_t cudaStreamWaitEvent(cudaStream_t stream, cudaEvent_t event, unsigned
 }
 
 cudaError_t cudaStreamBeginCapture(cudaStream_t stream, cudaStreamCaptureMode mode) {
+  const auto turn = fake::turn();
   if (mode != cudaStreamCaptureModeThreadLocal) fake::violation("a capture that is not thread-local");
   if (const cudaError_t status = unsafe_call("cudaStreamBeginCapture")) return status;
   state().capturing = stream;
@@ -322,6 +353,7 @@ cudaError_t cudaStreamBeginCapture(cudaStream_t stream, cudaStreamCaptureMode mo
 }
 
 cudaError_t cudaStreamEndCapture(cudaStream_t /*stream*/, cudaGraph_t* graph) {
+  const auto turn = fake::turn();
   state().capturing = nullptr;
   CUgraph_st captured = std::exchange(state().captured, {});
   if (state().capture_ruined) return cudaErrorStreamCaptureInvalidated;
@@ -336,6 +368,7 @@ cudaError_t cudaGraphDestroy(cudaGraph_t graph) { return delete graph, cudaSucce
 cudaError_t cudaGraphExecDestroy(cudaGraphExec_t graph) { return delete graph, cudaSuccess; }
 
 cudaError_t cudaGraphLaunch(cudaGraphExec_t executable, cudaStream_t stream) {
+  const auto turn = fake::turn();
   ++machine().graphs_launched;
   machine().most_behind = std::max(machine().most_behind, ++stream->graphs_waiting);
   fake::push(stream, [graph = executable->graph, stream] {

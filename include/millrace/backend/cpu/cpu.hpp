@@ -42,6 +42,16 @@ class Cpu {
   int threads() const { return shared_->machine.threads(); }
   InstructionSet instruction_set() const { return shared_->machine.instruction_set(); }
 
+  /// For all the copies of this backend. 0 is `core_budget()`.
+  [[gnu::cold]] void set_threads(int count) const {
+    if (Shared::thread_count(count) != threads()) Turn(*shared_).machine.set_threads(Shared::thread_count(count));
+  }
+
+  /// A backend like this one with threads of its own, for a replica.
+  [[gnu::cold]] Cpu sibling(int /*number*/) const {
+    return Cpu({threads(), instruction_set(), shared_->direct_convolution});
+  }
+
   /// Such as "CPU (avx2, 8 threads)".
   std::string description() const {
     return detail::text("CPU (", instruction_set(), ", ", threads(), threads() == 1 ? " thread)" : " threads)");

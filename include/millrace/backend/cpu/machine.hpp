@@ -3,6 +3,7 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
+#include <memory>
 #include <millrace/core/host_memory.hpp>
 #include <millrace/core/simd/instruction_set.hpp>
 #include <millrace/core/thread_pool.hpp>
@@ -25,11 +26,12 @@ struct PerThread {
 /// What the kernels run on: an instruction set, threads, and scratch memory that only ever grows.
 class Machine {
  public:
-  Machine(InstructionSet set, int threads) : set_(set), pool_(threads) {}
+  Machine(InstructionSet set, int threads) : set_(set), pool_(std::make_unique<ThreadPool>(threads)) {}
 
   InstructionSet instruction_set() const { return set_; }
-  int threads() const { return pool_.threads(); }
-  void run(Index tasks, ThreadPool::Task task) { pool_.run(tasks, task); }
+  int threads() const { return pool_->threads(); }
+  void set_threads(int threads) { pool_ = std::make_unique<ThreadPool>(threads); }
+  void run(Index tasks, ThreadPool::Task task) { pool_->run(tasks, task); }
 
   template <class T>
   T* shared(Scratch which, Index count) {
@@ -47,7 +49,7 @@ class Machine {
 
  private:
   InstructionSet set_;
-  ThreadPool pool_;
+  std::unique_ptr<ThreadPool> pool_;
   std::array<HostMemory, static_cast<std::size_t>(Scratch::count)> scratch_;
 };
 

@@ -49,6 +49,16 @@ class BasicCuda {
 
   const GpuInfo& gpu() const { return context_->queue->gpu(); }
 
+  /// For replica `number`, counted from 1: the card that many places after this one, with the same options.
+  [[gnu::cold]] BasicCuda sibling(int number) const {
+    const auto cards = static_cast<int>(list_gpus().size());
+    if (number >= cards) fail<DeviceError>("each replica needs a GPU of its own, and this machine has ", cards);
+    CudaOptions options = context_->options;
+    options.device = digits((gpu().index + number) % cards);
+    options.precision = precision_;
+    return BasicCuda(options);
+  }
+
   /// For kernels and libraries of your own. Work on it is ordered with the backend's. Ask for it each time and do
   /// not keep it: that is how a step that uses it is known, and is never replayed as a graph.
   cudaStream_t stream() const {

@@ -5,6 +5,7 @@
 #include <charconv>
 #include <millrace/backend/cuda/handles.hpp>
 #include <millrace/backend/device.hpp>
+#include <millrace/core/core_budget.hpp>
 #include <millrace/core/os/system.hpp>
 #include <string>
 #include <string_view>
@@ -84,7 +85,7 @@ inline int attribute(cudaDeviceAttr which, int index) {
 namespace detail::cuda {
 
 /// The cards that `which` means: all if it is empty, and else an index or part of a name. A number of
-/// three digits or more is part of a name, as in "gpu:3070".
+/// three digits or more is part of a name, as in "gpu:3070". Under MPI, the card of the local rank comes first.
 [[gnu::cold]] inline std::vector<GpuInfo> gpus_matching(std::string_view which) {
   const std::vector<GpuInfo> all = list_gpus();
   int index = 0;
@@ -101,6 +102,8 @@ namespace detail::cuda {
                       ". It counts NVIDIA cards only, from 0, so integrated graphics are not counted",
                       visible ? text(", and only those in CUDA_VISIBLE_DEVICES, which is \"", *visible, '"') : "");
   }
+  const int local_rank = NodeShare::of_this_process().local_rank;
+  std::rotate(matching.begin(), matching.begin() + local_rank % std::ssize(matching), matching.end());
   return matching;
 }
 

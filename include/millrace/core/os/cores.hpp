@@ -7,8 +7,10 @@
 #include <fstream>
 #include <limits>
 #include <millrace/core/text.hpp>
+#include <numeric>
 #include <string>
 #include <thread>
+#include <vector>
 
 #if defined(__linux__)
 #include <sched.h>
@@ -18,14 +20,25 @@ namespace millrace::detail::os {
 
 inline constexpr double unlimited = std::numeric_limits<double>::infinity();
 
-inline int cores_in_affinity_mask() {
+/// The numbers of the processors that this thread may run on.
+inline std::vector<int> affinity_mask() {
+  std::vector<int> processors;
 #if defined(__linux__)
   std::array<cpu_set_t, 8> mask{};  // one set holds 1,024 processors, and the call fails if it is too small
   constexpr std::size_t bytes = sizeof(mask);
-  if (::sched_getaffinity(0, bytes, mask.data()) == 0) return CPU_COUNT_S(bytes, mask.data());
+  if (::sched_getaffinity(0, bytes, mask.data()) == 0) {
+    for (std::size_t i = 0; i < 8 * bytes; ++i) {
+      if (CPU_ISSET_S(i, bytes, mask.data())) processors.push_back(static_cast<int>(i));
+    }
+    return processors;
+  }
 #endif
-  return static_cast<int>(std::max(1U, std::thread::hardware_concurrency()));
+  processors.resize(std::max(1U, std::thread::hardware_concurrency()));
+  std::iota(processors.begin(), processors.end(), 0);
+  return processors;
 }
+
+inline int cores_in_affinity_mask() { return static_cast<int>(affinity_mask().size()); }
 
 /// The processors' worth of time that one cgroup folder grants, in either version's files.
 [[gnu::cold]] inline double quota_of_group(const std::string& folder) {

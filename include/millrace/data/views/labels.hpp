@@ -40,14 +40,14 @@ struct Standing {
 
 template <class D>
 std::vector<Standing> standings(const D& data, bool by_label, const Random& random) {
-  struct Group {
+  struct Members {
     Index label;
     std::size_t rank;
   };
   const auto size = static_cast<std::size_t>(data.size());
-  std::map<std::size_t, Group> groups;
+  std::map<std::size_t, Members> groups;
   std::map<Index, Standing> classes;
-  std::vector<Group> group_of(size);
+  std::vector<Members> group_of(size);
   for (std::size_t i = 0; i < size; ++i) {
     const auto [found, is_new] = groups.try_emplace(sample_group(data, i));
     if (is_new) {

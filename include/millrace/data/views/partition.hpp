@@ -15,12 +15,8 @@ inline auto partition(Extent part, Extent parts) {
     if constexpr (Indexed<D>) {
       const auto source = detail::hold(std::forward<Data>(data));
       return detail::stretch_of(source, detail::even_share(static_cast<Index>(source->size()), part, parts));
-    } else if constexpr (detail::require_mini_batchable<D>()) {
-      static_assert(Partitionable<D>,
-                    "millrace: this stream is not Partitionable; add `partition(std::size_t part, std::size_t parts) "
-                    "const`, which gives a stream");
-      if constexpr (Partitionable<D>)
-        return static_cast<const D&>(data).partition(detail::to_size(part), detail::to_size(parts));
+    } else if constexpr (detail::require_partitionable<D>()) {
+      return static_cast<const D&>(data).partition(detail::to_size(part), detail::to_size(parts));
     }
   }};
 }

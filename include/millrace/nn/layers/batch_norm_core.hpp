@@ -49,12 +49,12 @@ class BatchNormCore {
                             pass.input,
                             count(pass),
                             options_.momentum,
-                            options_.epsilon};
-    if (uses_batch(pass)) {
-      pass.backend.template reduce<T>(grid(pass), SumMoments<T>{pass.input}, set);
-    } else {
-      pass.backend.for_each_index(channels_, set);
-    }
+                            options_.epsilon,
+                            shared_sums(pass)};
+    const bool measures = set.shared != nullptr || (pass.training && count(pass) > 1);
+    if (measures) pass.backend.template reduce<T>(grid(pass), SumMoments<T>{pass.input}, set);
+    if (set.shared != nullptr) pass.peers->add_up_batch_sums();
+    if (set.shared != nullptr || !measures) pass.backend.for_each_index(channels_, set);
     return set.factors;
   }
 
@@ -62,16 +62,22 @@ class BatchNormCore {
   [[gnu::noinline]] NormFactors<T> measure_gradient(const BackwardPass<T, B>& pass, const Grid& outputs,
                                                     const T* inputs) const {
     const NormFactors<T> factors(pass.kept, channels_, pass.value(bias_), relu_);
-    pass.backend.template reduce<T>(outputs, SumNormGradients<T>{factors, inputs, pass.output_gradient},
-                                    SetGradientFactors<T>{factors, pass.gradient(weight_), pass.gradient(bias_),
-                                                          uses_batch(pass) ? 1 / count(pass) : 0});
+    const SetGradientFactors<T> set{factors, pass.gradient(weight_), pass.gradient(bias_),
+                                    pass.training ? count(pass) : 0, shared_sums(pass)};
+    pass.backend.template reduce<T>(outputs, SumNormGradients<T>{factors, inputs, pass.output_gradient}, set);
+    if (set.shared != nullptr) {
+      pass.peers->add_up_batch_sums();
+      pass.backend.for_each_index(channels_, set);
+    }
     return factors;
   }
 
  private:
   Grid grid(const LayerPass<T, B>& pass) const { return Grid::matrix(pass.batch * pixels_, channels_); }
   double count(const LayerPass<T, B>& pass) const { return static_cast<double>(pass.batch * pixels_); }
-  bool uses_batch(const LayerPass<T, B>& pass) const { return pass.training && count(pass) > 1; }
+  double* shared_sums(const LayerPass<T, B>& pass) const {
+    return pass.training && pass.peers != nullptr ? pass.peers->batch_sums(3 * channels_) : nullptr;
+  }
 
   BatchNormOptions options_;
   bool relu_;

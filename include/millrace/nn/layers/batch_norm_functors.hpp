@@ -77,7 +77,8 @@ struct SumMoments {
   }
 };
 
-/// Sets a channel's factors: from the batch's moments, or from the running statistics.
+/// Sets a channel's factors: from the batch's moments, or from the running statistics. Among replicas, the moments
+/// first go to `shared` as three sums for each channel, and a second call takes them from there.
 template <class T>
 struct SetFactors {
   NormFactors<T> factors;
@@ -88,19 +89,31 @@ struct SetFactors {
   double count;
   double momentum;
   double epsilon;
+  double* shared;  // or null
 
   MILLRACE_PORTABLE void operator()(Index channel) const {
-    set(channel, running_mean[channel], running_variance[channel]);
+    const double values = shared != nullptr ? shared[3 * channel] : 0;
+    if (values <= 1) return set(channel, running_mean[channel], running_variance[channel]);
+    const double mean = shared[3 * channel + 1] / values;
+    learn(channel, values, mean, shared[3 * channel + 2] / values - mean * mean);
   }
 
   MILLRACE_PORTABLE void operator()(Index channel, const Sums<double, 2>& total) const {
     const double distance = total[0] / count;
     const double mean = input[channel] + distance;
-    const double variance = math::max(total[1] / count - distance * distance, 0.0);
+    const double variance = total[1] / count - distance * distance;
+    if (shared == nullptr) return learn(channel, count, mean, variance);
+    shared[3 * channel] = count;
+    shared[3 * channel + 1] = count * mean;
+    shared[3 * channel + 2] = count * (variance + mean * mean);
+  }
+
+  MILLRACE_PORTABLE void learn(Index channel, double values, double mean, double variance) const {
+    variance = math::max(variance, 0.0);
     set(channel, mean, variance);
     running_mean[channel] += static_cast<T>(momentum * (mean - running_mean[channel]));
     running_variance[channel] +=
-        static_cast<T>(momentum * (variance * count / (count - 1) - running_variance[channel]));
+        static_cast<T>(momentum * (variance * values / (values - 1) - running_variance[channel]));
   }
 
   MILLRACE_PORTABLE void set(Index channel, double mean, double variance) const {
@@ -141,14 +154,27 @@ struct SetGradientFactors {
   NormFactors<T> factors;
   T* weight_gradient;
   T* bias_gradient;
-  double share;  // of one value in the statistics: 0 if they were not this batch's
+  double count;    // of the values behind the statistics: 0 if they were not this batch's
+  double* shared;  // as in `SetFactors`
 
   MILLRACE_PORTABLE void operator()(Index channel, const Sums<double, 2>& total) const {
-    const double inverse_deviation = factors.inverse_deviation[channel];
     bias_gradient[channel] += static_cast<T>(total[0]);
-    weight_gradient[channel] += static_cast<T>(total[1] * inverse_deviation);
-    factors.mean_gradient[channel] = static_cast<T>(total[0] * share);
-    factors.correlation[channel] = static_cast<T>(total[1] * share * inverse_deviation * inverse_deviation);
+    weight_gradient[channel] += static_cast<T>(total[1] * factors.inverse_deviation[channel]);
+    if (shared == nullptr) return set(channel, count, total[0], total[1]);
+    shared[3 * channel] = count;
+    shared[3 * channel + 1] = total[0];
+    shared[3 * channel + 2] = total[1];
+  }
+
+  MILLRACE_PORTABLE void operator()(Index channel) const {
+    set(channel, shared[3 * channel], shared[3 * channel + 1], shared[3 * channel + 2]);
+  }
+
+  MILLRACE_PORTABLE void set(Index channel, double values, double sum, double product) const {
+    const double share = values > 1 ? 1 / values : 0;
+    const double inverse_deviation = factors.inverse_deviation[channel];
+    factors.mean_gradient[channel] = static_cast<T>(sum * share);
+    factors.correlation[channel] = static_cast<T>(product * share * inverse_deviation * inverse_deviation);
   }
 };
 

@@ -143,7 +143,12 @@ inline TimeBudget time_budget(double seconds) { return TimeBudget(seconds); }
 
 /// The callback that `stop_on_signal` makes.
 struct SignalStop {
-  static void on_start(RunState& run) { run.held.push_back(std::make_shared<const detail::os::SignalWatch>()); }
+  static void on_start(RunState& run) { hold_on_every_rank(run.held); }
+
+  /// A scheduler signals all the ranks, and they must last until the first has saved.
+  static void hold_on_every_rank(std::vector<std::shared_ptr<const void>>& held) {
+    held.push_back(std::make_shared<const detail::os::SignalWatch>());
+  }
 
   static void on_step(RunState& run) {
     if (const char* signal = detail::os::SignalWatch::received()) {

@@ -54,17 +54,29 @@ class Validation {
     identity_->require_of(archive, "validation");
   }
 
+  /// A replica's part of a validation. Of a stream that cannot be partitioned, the first reads all.
+  detail::Tally tally(auto& model, const auto& loss, const TrainOptions& training, const Shard& shard) const {
+    const Index batch_size = options_.batch_size > 0 ? options_.batch_size.value
+                                                     : detail::divide_up(training.batch_size, training.accumulation);
+    if (!Partitionable<D> && shard.index > 0) return {};
+    return detail::tally(model, *data_, loss, {batch_size, training.loader_threads, options_.metrics},
+                         Partitionable<D> ? shard : Shard{});
+  }
+
+  /// What ranks must agree on.
+  void describe_for_ranks(std::string& lines) const {
+    lines += detail::text("the validation's metrics: ", options_.metrics.size(),
+                          "\nthe validation's batch size: ", options_.batch_size, '\n');
+    if constexpr (Indexed<D>) lines += detail::text("the size of the validation data: ", data_->size(), '\n');
+  }
+
  private:
   void validate(auto& run) const {
     History& history = run.history;
     if (!history.validations.empty() && history.validations.back().step == history.steps) return;
     run.settle();
-    const Index batch_size = options_.batch_size > 0
-                                 ? options_.batch_size.value
-                                 : detail::divide_up(run.options.batch_size, run.options.accumulation);
-    history.validations.push_back(
-        {history.steps,
-         evaluate(run.model, *data_, run.loss, {batch_size, run.options.loader_threads, options_.metrics})});
+    const auto own = [&](const Shard& shard) { return tally(run.model, run.loss, run.options, shard); };
+    history.validations.push_back({history.steps, run.share_out(own).result(options_.metrics)});
     run.epoch().validation = history.validations.back().result;
   }
 

@@ -15,15 +15,18 @@ namespace millrace::detail {
 /// Writes fields to a list of numbers, or reads them from one, in the same order.
 class NumberTape {
  public:
-  NumberTape(Archive& archive, const char* key) : archive_(archive), key_(key) {
-    if (!archive.saving()) numbers_ = archive.saved_numbers(key);
-  }
+  /// For writing.
+  NumberTape() = default;
 
-  bool reading() const { return !archive_.saving(); }
+  /// For reading.
+  explicit NumberTape(std::vector<double> written) : numbers_(std::move(written)), reading_(true) {}
+
+  bool reading() const { return reading_; }
+  std::vector<double>& numbers() { return numbers_; }
 
   [[gnu::noinline]] void operator()(double& value) {
     if (!reading()) return numbers_.push_back(value);
-    if (next_ == numbers_.size()) archive_.refuse(text("its ", key_, " is cut short"));
+    if (next_ == numbers_.size()) fail("it is cut short");
     value = numbers_[next_++];
   }
 
@@ -57,17 +60,14 @@ class NumberTape {
   List& sized(List& list) {
     Index size = to_index(list.size());
     (*this)(size);
-    if (reading() && to_size(size) > numbers_.size()) archive_.refuse(text("its ", key_, " is cut short"));
+    if (reading() && to_size(size) > numbers_.size()) fail("it is cut short");
     list.resize(to_size(size));
     return list;
   }
 
-  void finish() { archive_(key_, numbers_); }
-
  private:
-  Archive& archive_;
-  const char* key_;
   std::vector<double> numbers_;
+  bool reading_ = false;
   std::size_t next_ = 0;
 };
 
@@ -81,9 +81,7 @@ class NumberTape {
   for (const auto& [actual, predicted, count] : counts) confusion.add(actual, predicted, count);
 }
 
-[[gnu::cold]] inline void exchange_history(Archive& archive, History& history) {
-  if (!archive.saving() && !archive.restoring()) return;
-  NumberTape tape(archive, "history");
+[[gnu::cold]] inline void exchange_history(NumberTape& tape, History& history) {
   tape(history.steps, history.steps_per_point);
   for (EpochRecord& e : tape.sized(history.epochs))
     tape(e.steps, e.samples, e.loss, e.learning_rate, e.seconds, e.seconds_waiting, e.seconds_busy);
@@ -94,15 +92,25 @@ class NumberTape {
     for (auto& [name, value] : tape.sized(result.metrics)) tape(name, value);
     exchange_confusion(tape, result.confusion);
   }
-  tape.finish();
 
   auto validation = history.validations.begin();
   Index steps = 0;
   for (EpochRecord& epoch : history.epochs) {
     steps += epoch.steps;
-    for (; archive.restoring() && validation != history.validations.end() && validation->step <= steps; ++validation)
+    for (; tape.reading() && validation != history.validations.end() && validation->step <= steps; ++validation)
       epoch.validation = validation->result;
   }
+}
+
+[[gnu::cold]] inline void exchange_history(Archive& archive, History& history) {
+  if (!archive.saving() && !archive.restoring()) return;
+  NumberTape tape = archive.saving() ? NumberTape() : NumberTape(archive.saved_numbers("history"));
+  try {
+    exchange_history(tape, history);
+  } catch (const Error& error) {
+    archive.refuse(text("its history cannot be read: ", error.what()));
+  }
+  if (archive.saving()) archive("history", tape.numbers());
 }
 
 }  // namespace millrace::detail

@@ -101,12 +101,16 @@ struct RunIdentity {
       {"the clipping", text(clippings[static_cast<std::size_t>(options.clipping.kind)], ' ', options.clipping.limit)}};
 }
 
-template <class D, class Run, class Rule>
-[[gnu::cold]] RunIdentity identify(const D& data, Run& run, const Rule& rule) {
+template <class Rule>
+std::string describe_rule(const Rule& rule) {
+  return text(description_of(rule), " at a rate of ", rule.learning_rate, " and a decay of ", rule.weight_decay);
+}
+
+template <class D, class Run>
+[[gnu::cold]] RunIdentity identify(const D& data, Run& run, const std::string& optimiser) {
   RunIdentity identity{
       settings_of(run.options, run.model.options(), run.history.resources.precision), {}, identify_data(data)};
-  identity.settings.push_back({"the optimiser", text(description_of(rule), " at a rate of ", rule.learning_rate,
-                                                     " and a decay of ", rule.weight_decay)});
+  identity.settings.push_back({"the optimiser", optimiser});
   identity.settings.push_back({"the loss", description_of(run.loss)});
   if (run.model.draw_position().step == 0) {
     for (const ParameterInfo& info : run.model.parameters().table())

@@ -54,6 +54,13 @@ struct LoopProgress {
   exchange_history(archive, run.history);
 }
 
+/// Inside an epoch, a place in a stream means nothing for other partitions of it.
+[[gnu::cold]] inline void require_stream_parts(Archive& archive, const RunState& run) {
+  if (archive.saving() && !run.in_epoch) return;
+  archive.require("the number of replicas that read the stream",
+                  digits(std::max<std::size_t>(run.history.resources.replicas.size(), 1)));
+}
+
 [[gnu::cold]] inline void require_network(Archive& archive, const Blueprint& blueprint, const InputScaling& scaling) {
   std::string lines = joined(layer_list(blueprint.layers), "\n");
   for (const ParameterInfo& info : blueprint.parameters) lines += text('\n', info.name, " of ", info.shape);

@@ -1,0 +1,54 @@
+#pragma once
+
+#include <cstdint>
+#include <iterator>
+#include <millrace/core/checksum.hpp>
+#include <millrace/data/read_all.hpp>
+#include <span>
+#include <string>
+#include <utility>
+#include <vector>
+
+namespace millrace::detail {
+
+/// A digest of each of a stream's samples, with its place, in the order of the digests.
+using Fingerprints = std::vector<std::pair<std::uint64_t, std::size_t>>;
+
+template <class S>
+void add_fingerprints(Fingerprints& prints, const S& stream) {
+  const auto digest = [](const auto& part) -> std::uint64_t {
+    return crc32c(std::as_bytes(std::span(elements_of(part), to_size(shape_of(part).elements()))));
+  };
+  read_all(stream, [&](std::size_t place, const auto& sample) {
+    prints.emplace_back(digest(sample.input) << 32U | digest(sample.target), place);
+  });
+  std::sort(prints.begin(), prints.end());
+}
+
+/// Those of `some` that `others` has no match for.
+inline Fingerprints unmatched(const Fingerprints& some, const Fingerprints& others) {
+  Fingerprints left;
+  std::set_difference(some.begin(), some.end(), others.begin(), others.end(), std::back_inserter(left),
+                      [](const auto& a, const auto& b) { return a.first < b.first; });
+  return left;
+}
+
+/// A sentence for each way in which a stream's partitions, taken together, are not the stream.
+template <class D>
+std::vector<std::string> partition_faults(const D& stream) {
+  std::vector<std::string> faults;
+  Fingerprints whole;
+  add_fingerprints(whole, stream);
+  for (const std::size_t parts : {2U, 3U, 4U}) {
+    Fingerprints together;
+    for (std::size_t part = 0; part < parts; ++part) add_fingerprints(together, stream.partition(part, parts));
+    if (const Fingerprints dropped = unmatched(whole, together); !dropped.empty())
+      faults.push_back(
+          text("its ", parts, " partitions drop ", dropped.size(), " sample(s), such as sample ", dropped[0].second));
+    if (const Fingerprints extra = unmatched(together, whole); !extra.empty())
+      faults.push_back(text("its ", parts, " partitions overlap: they give ", extra.size(), " sample(s) too often"));
+  }
+  return faults;
+}
+
+}  // namespace millrace::detail

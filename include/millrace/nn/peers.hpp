@@ -1,0 +1,25 @@
+#pragma once
+
+#include <millrace/core/index.hpp>
+
+namespace millrace::detail {
+
+/// The other replicas of a model, as its training passes see them.
+class Peers {
+ public:
+  Peers() = default;
+  Peers(const Peers&) = delete;
+  Peers& operator=(const Peers&) = delete;
+  virtual ~Peers() = default;
+
+  /// The backward pass has finished with this stretch of the gradients.
+  virtual void gradients_done(Interval stretch) = 0;
+
+  /// Room in the backend's memory for `count` sums over this replica's samples. Null unless norms are synchronised.
+  virtual double* batch_sums(Index count) = 0;
+
+  /// Makes those the sums over the whole batch.
+  virtual void add_up_batch_sums() = 0;
+};
+
+}  // namespace millrace::detail

@@ -1,0 +1,139 @@
+#pragma once
+
+#include <millrace/core/error.hpp>
+#include <millrace/core/index.hpp>
+#include <span>
+#include <string>
+#include <vector>
+
+namespace millrace {
+
+/// What connects the processes of one run. All of them make the same calls in the same order, on host memory.
+///
+/// - `start_sum(values)` begins to replace each element by its sum over the ranks, the same bytes on each. The values
+///   must be left alone until `finish_sums()`, which waits for all that were begun. `advance()` lets them make
+///   progress.
+/// - `broadcast(bytes, from)` copies one rank's bytes to the others.
+/// - `abort(cause)` ends the run on all ranks, whatever they are waiting for.
+template <class C>
+concept Communicator =
+    requires(C ranks, std::span<float> floats, std::span<double> doubles, std::span<std::byte> bytes) {
+      { ranks.rank() } -> std::convertible_to<int>;
+      { ranks.size() } -> std::convertible_to<int>;
+      ranks.start_sum(floats);
+      ranks.start_sum(doubles);
+      ranks.advance();
+      ranks.finish_sums();
+      ranks.broadcast(bytes, 0);
+      ranks.abort(std::string());
+    };
+
+namespace detail {
+
+/// An array of floats or doubles.
+struct Summand {
+  Summand(float* values, Index size) : data(values), count(size), is_double(false) {}
+  Summand(double* values, Index size) : data(values), count(size), is_double(true) {}
+
+  std::size_t bytes() const { return to_size(count) * (is_double ? sizeof(double) : sizeof(float)); }
+
+  /// Calls `action` with a span of the right type.
+  void visit(const auto& action) const {
+    if (is_double) return action(std::span(static_cast<double*>(data), to_size(count)));
+    action(std::span(static_cast<float*>(data), to_size(count)));
+  }
+
+  void* data;
+  Index count;
+  bool is_double;
+};
+
+/// The sums of a `Communicator`, in the memory of some backend.
+class Adder {
+ public:
+  Adder() = default;
+  Adder(const Adder&) = delete;
+  Adder& operator=(const Adder&) = delete;
+  virtual ~Adder() = default;
+
+  virtual void start_sum(const Summand& values) = 0;
+  virtual void advance() {}
+  virtual void finish_sums() = 0;
+
+  void sum(const Summand& values) {
+    start_sum(values);
+    finish_sums();
+  }
+};
+
+/// A `Communicator` of any type, so that what is built on one is compiled once.
+class Group : public Adder {
+ public:
+  virtual int rank() const = 0;
+  virtual int size() const = 0;
+  virtual void broadcast(std::span<std::byte> bytes, int from) = 0;
+
+  /// Call it in a `catch`.
+  virtual void abort(const std::string& cause) = 0;
+
+  /// Returns once all the ranks have called it.
+  void meet() {
+    double nothing = 0;
+    sum({&nothing, 1});
+  }
+
+  template <class Plain>
+  void share(Plain& value, int from = 0) {
+    broadcast(std::as_writable_bytes(std::span(&value, 1)), from);
+  }
+
+  /// For a string or a vector, whose length only `from` knows.
+  template <class List>
+  void share_list(List& list, int from = 0) {
+    std::size_t length = list.size();
+    share(length, from);
+    list.resize(length);
+    broadcast(std::as_writable_bytes(std::span(list)), from);
+  }
+
+  /// Every rank's list, on every rank.
+  template <class List>
+  std::vector<List> gather(const List& own) {
+    std::vector<List> all(to_size(size()), own);
+    for (int from = 0; from < size(); ++from) share_list(all[to_size(from)], from);
+    return all;
+  }
+};
+
+template <Communicator C>
+class GroupOf final : public Group {
+ public:
+  explicit GroupOf(C& ranks) : ranks_(ranks) {}
+
+  int rank() const override { return ranks_.rank(); }
+  int size() const override { return ranks_.size(); }
+  void start_sum(const Summand& values) override {
+    values.visit([&](auto span) { ranks_.start_sum(span); });
+  }
+  void advance() override { ranks_.advance(); }
+  void finish_sums() override { ranks_.finish_sums(); }
+  void broadcast(std::span<std::byte> bytes, int from) override { ranks_.broadcast(bytes, from); }
+  void abort(const std::string& cause) override { ranks_.abort(cause); }
+
+ private:
+  C& ranks_;
+};
+
+/// Call it in a `catch`.
+[[gnu::cold]] inline std::string cause_at_hand() {
+  try {
+    throw;
+  } catch (const std::exception& error) {
+    return error.what();
+  } catch (...) {
+    return "something was thrown that is not a std::exception";
+  }
+}
+
+}  // namespace detail
+}  // namespace millrace

@@ -1,0 +1,184 @@
+#pragma once
+
+#include <mpi.h>
+
+#include <algorithm>
+#include <array>
+#include <cstdint>
+#include <cstdlib>
+#include <exception>
+#include <iostream>
+#include <limits>
+#include <millrace/core/core_budget.hpp>
+#include <millrace/parallel/communicator.hpp>
+#include <span>
+#include <string>
+#include <vector>
+
+namespace millrace {
+
+/// The processes of an MPI job, for `replicas(world)`. All the ranks make one together, before any backend: from then
+/// on a rank has its share of its machine's cores, and opens the GPU of its local rank.
+class Mpi {
+ public:
+  /// All the ranks. Unless MPI is running, this starts it, and ends it too.
+  Mpi() : owns_mpi_(start()) { join(MPI_COMM_WORLD); }
+
+  /// The ranks of an application's own communicator. Only the calling thread calls MPI, on a duplicate of it.
+  explicit Mpi(MPI_Comm ranks) { join(ranks); }
+
+  Mpi(const Mpi&) = delete;
+  Mpi& operator=(const Mpi&) = delete;
+
+  /// During an exception it waits for nobody: the launcher ends the others when this process ends.
+  ~Mpi() {
+    detail::NodeShare::of_this_process().local_rank = local_rank_before_;
+    detail::NodeShare::of_this_process().most_cores = cores_before_;
+    int finalised = 0;
+    MPI_Finalized(&finalised);
+    if (finalised != 0) return;
+    MPI_Send(&calls_, 1, MPI_UINT64_T, (rank_ + 1) % size_, 0, ranks_);
+    if (std::uncaught_exceptions() > exceptions_) {
+      if (farewell_ != MPI_REQUEST_NULL) MPI_Cancel(&farewell_);
+      MPI_Wait(&farewell_, MPI_STATUS_IGNORE);
+      return;
+    }
+    MPI_Wait(&farewell_, MPI_STATUS_IGNORE);
+    MPI_Comm_free(&ranks_);
+    if (owns_mpi_) MPI_Finalize();
+  }
+
+  int rank() const { return rank_; }
+  int size() const { return size_; }
+
+  /// Among the ranks on this machine.
+  int local_rank() const { return local_rank_; }
+
+  // The rest is `Communicator`'s.
+
+  template <std::floating_point T>
+  void start_sum(std::span<T> values) {
+    in_pieces(values, [&](T* piece, int count, MPI_Request* request) {
+      return MPI_Iallreduce(MPI_IN_PLACE, piece, count, sizeof(T) == 4 ? MPI_FLOAT : MPI_DOUBLE, MPI_SUM, ranks_,
+                            request);
+    });
+  }
+
+  void advance() { all_done(); }
+
+  void finish_sums() {
+    while (!all_done()) {
+      check_neighbour();
+      std::this_thread::yield();
+    }
+    requests_.clear();
+  }
+
+  void broadcast(std::span<std::byte> bytes, int from) {
+    in_pieces(bytes, [&](std::byte* piece, int count, MPI_Request* request) {
+      return MPI_Ibcast(piece, count, MPI_BYTE, from, ranks_, request);
+    });
+    finish_sums();
+  }
+
+  [[noreturn]] void abort(const std::string& cause) const {
+    std::cerr << detail::text("error on rank ", rank_, ": ", cause, '\n') << std::flush;
+    MPI_Abort(ranks_, 1);
+    std::_Exit(1);
+  }
+
+ private:
+  static bool start() {
+    int state = 0;
+    MPI_Finalized(&state);
+    if (state != 0) detail::fail("MPI has ended, and cannot start again; keep one millrace::Mpi for the whole program");
+    MPI_Initialized(&state);
+    if (state != 0) return false;
+    check(MPI_Init_thread(nullptr, nullptr, MPI_THREAD_FUNNELED, &state), "start");
+    return true;
+  }
+
+  static void check(int status, const char* doing) {
+    if (status == MPI_SUCCESS) return;
+    std::array<char, MPI_MAX_ERROR_STRING> cause{};
+    int length = 0;
+    MPI_Error_string(status, cause.data(), &length);
+    detail::fail("MPI failed to ", doing, ": ", cause.data());
+  }
+
+  [[gnu::cold]] void join(MPI_Comm ranks) {
+    int running = 0;
+    MPI_Initialized(&running);
+    if (running == 0 || ranks == MPI_COMM_NULL)
+      detail::fail("millrace::Mpi needs a running MPI, and a communicator that this rank is in");
+    check(MPI_Comm_dup(ranks, &ranks_), "copy the communicator");
+    MPI_Comm_rank(ranks_, &rank_);
+    MPI_Comm_size(ranks_, &size_);
+    share_node();
+    check(MPI_Irecv(&neighbour_calls_, 1, MPI_UINT64_T, (rank_ + size_ - 1) % size_, 0, ranks_, &farewell_), "listen");
+  }
+
+  /// Each processor counts in equal parts for the ranks that may run on it, and so does a container's quota.
+  [[gnu::cold]] void share_node() {
+    MPI_Comm node = MPI_COMM_NULL;
+    check(MPI_Comm_split_type(ranks_, MPI_COMM_TYPE_SHARED, rank_, MPI_INFO_NULL, &node), "find its neighbours");
+    int neighbours = 1;
+    MPI_Comm_rank(node, &local_rank_);
+    MPI_Comm_size(node, &neighbours);
+    const std::vector<int> own = detail::os::affinity_mask();
+    int processors = own.back() + 1;
+    MPI_Allreduce(MPI_IN_PLACE, &processors, 1, MPI_INT, MPI_MAX, node);
+    std::vector<int> users(detail::to_size(processors));
+    for (const int processor : own) users[detail::to_size(processor)] = 1;
+    MPI_Allreduce(MPI_IN_PLACE, users.data(), processors, MPI_INT, MPI_SUM, node);
+    MPI_Comm_free(&node);
+    double cores = 1e-6;  // against rounding down a whole number
+    for (const int processor : own) cores += 1.0 / users[detail::to_size(processor)];
+    cores = std::min(cores, detail::os::cgroup_quota("") / neighbours);
+    detail::NodeShare::of_this_process().local_rank = local_rank_;
+    detail::NodeShare::of_this_process().most_cores = std::max(static_cast<int>(cores), 1);
+  }
+
+  /// MPI counts in `int`.
+  template <class T>
+  void in_pieces(std::span<T> values, const auto& begin) {
+    for (std::size_t count = 0; !values.empty(); values = values.subspan(count), ++calls_) {
+      count = std::min(values.size(), std::size_t{1} << 27U);
+      check(begin(values.data(), static_cast<int>(count), &requests_.emplace_back()), "reach the other ranks");
+    }
+  }
+
+  bool all_done() {
+    int done = 0;
+    check(MPI_Testall(static_cast<int>(requests_.size()), requests_.data(), &done, MPI_STATUSES_IGNORE),
+          "reach the other ranks");
+    return done != 0;
+  }
+
+  /// A rank that leaves tells the next how many collective calls it made. If this one has made more, it would wait for
+  /// ever.
+  void check_neighbour() {
+    int left = 0;
+    MPI_Test(&farewell_, &left, MPI_STATUS_IGNORE);
+    if (left == 0 || neighbour_calls_ >= calls_) return;
+    std::this_thread::sleep_for(std::chrono::seconds(1));  // so that it can say why
+    abort(detail::text("rank ", (rank_ + size_ - 1) % size_, " has left, and this one still needs it"));
+  }
+
+  bool owns_mpi_ = false;
+  int exceptions_ = std::uncaught_exceptions();
+  int local_rank_before_ = detail::NodeShare::of_this_process().local_rank;
+  int cores_before_ = detail::NodeShare::of_this_process().most_cores;
+  MPI_Comm ranks_ = MPI_COMM_NULL;
+  int rank_ = 0;
+  int size_ = 1;
+  int local_rank_ = 0;
+  std::vector<MPI_Request> requests_;
+  std::uint64_t calls_ = 0;
+  std::uint64_t neighbour_calls_ = 0;
+  MPI_Request farewell_ = MPI_REQUEST_NULL;
+};
+
+static_assert(Communicator<Mpi>);
+
+}  // namespace millrace

@@ -1,0 +1,26 @@
+#pragma once
+
+#include <millrace/train/run.hpp>
+#include <vector>
+
+namespace millrace {
+
+struct ReplicaOptions {
+  /// Of each batch, in proportion, one for each replica. By default they are equal, or for `replicas_with` measured.
+  std::vector<double> shares{};
+  /// Batch norms measure the whole batch, at the cost of a wait in each. Otherwise each replica's measure its share.
+  bool synchronise_norms = false;
+};
+
+namespace detail {
+
+[[gnu::cold]] inline void check_replicas(const ReplicaOptions& replicas, int count, const TrainOptions& options) {
+  check_option(options.batch_size > 0, "the batch size", options.batch_size, "positive");
+  check_shard({0, count, replicas.shares});
+  if (options.keep_on_device) fail("keep_on_device holds the data on one device, so it cannot be used with replicas");
+  if (replicas.synchronise_norms && options.accumulation > 1)
+    fail("synchronise_norms needs the whole batch at once, so it cannot be used with accumulation");
+}
+
+}  // namespace detail
+}  // namespace millrace

@@ -1,0 +1,83 @@
+#pragma once
+
+#include <millrace/parallel/across_ranks.hpp>
+#include <millrace/parallel/in_process.hpp>
+#include <millrace/train/train.hpp>
+#include <tuple>
+#include <utility>
+#include <vector>
+
+// The arguments that make `train` split each batch among replicas of the model: see docs/parallel.md.
+namespace millrace {
+
+/// What `replicas(count)` gives.
+template <class Transport = detail::HostTransport>
+struct LikeReplicas : detail::ParallelPlan {
+  int count = 1;
+  ReplicaOptions options{};
+
+  bool is_alone() const { return count == 1; }
+
+  History descend(const auto& job) const {
+    const detail::DividedThreads threads(job.model.backend(), count);
+    return detail::descend_in_process<Transport, false>(job, std::tuple(threads.siblings()), options);
+  }
+};
+
+/// What `replicas_with` gives.
+template <Backend... Others>
+struct MixedReplicas : detail::ParallelPlan {
+  std::tuple<std::vector<Others>...> others;
+  ReplicaOptions options{};
+
+  static bool is_alone() { return false; }
+
+  History descend(const auto& job) const {
+    return detail::descend_in_process<detail::HostTransport, true>(job, others, options);
+  }
+};
+
+/// What `replicas(communicator)` gives.
+template <Communicator C, class Transport = detail::HostTransport>
+struct RankReplicas : detail::ParallelPlan {
+  C* ranks = nullptr;
+  ReplicaOptions options{};
+
+  bool is_alone() const { return ranks->size() == 1; }
+
+  History descend(const auto& job) const {
+    detail::GroupOf group(*ranks);
+    return detail::descend_across_ranks<Transport>(job, group, options);
+  }
+};
+
+/// `count` replicas in this process, the model among them. On the CPU they divide the model's threads. On a GPU, each
+/// takes a card.
+inline LikeReplicas<> replicas(Extent count, ReplicaOptions options = {}) {
+  detail::check_option(count > 0 && count <= 4096, "the number of replicas", count, "from 1 to 4096");
+  return {{}, static_cast<int>(count), std::move(options)};
+}
+
+/// A replica in each process of a communicator such as `Mpi`. Every rank calls `train` with the same arguments, and
+/// ends with the same model and history. Only rank 0 runs the callbacks.
+template <Communicator C>
+RankReplicas<C> replicas(C& ranks, ReplicaOptions options = {}) {
+  return {{}, &ranks, std::move(options)};
+}
+
+/// The model, and a replica on each of some other backends, which may be of other kinds. Unless the options give the
+/// shares, a short trial measures them, and a replica that would slow the step gets none.
+template <Backend... Others>
+MixedReplicas<Others...> replicas_with(const std::tuple<Others...>& others, ReplicaOptions options = {}) {
+  const auto listed = [](const Others&... each) {
+    return std::tuple<std::vector<Others>...>(std::vector<Others>{each}...);
+  };
+  return {{}, std::apply(listed, others), std::move(options)};
+}
+
+template <Backend Other>
+MixedReplicas<Other> replicas_with(const Other& other, ReplicaOptions options = {}) {
+  return replicas_with(std::tuple(other), std::move(options));
+}
+
+}  // namespace millrace
