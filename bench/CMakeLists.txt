@@ -9,3 +9,7 @@ endif()
 add_executable(bench_loader loader.cpp)
 target_include_directories(bench_loader PRIVATE ${PROJECT_SOURCE_DIR}/examples)
 target_link_libraries(bench_loader PRIVATE millrace_strict millrace::image)
+
+add_executable(bench_nist nist.cpp)
+target_include_directories(bench_nist PRIVATE ${PROJECT_SOURCE_DIR}/examples)
+target_link_libraries(bench_nist PRIVATE millrace_strict)

@@ -11,7 +11,7 @@ target_compile_definitions(test_main PUBLIC
 target_link_libraries(test_main PUBLIC test_kernels millrace::gzip millrace::image millrace::interop doctest::doctest)
 
 # One program for each folder of the library. All but the kernels' own are compiled at -O1, in two thirds of the time.
-foreach(group core backend io nn optim data train parallel)
+foreach(group core backend io nn optim data train parallel solvers)
   file(GLOB sources CONFIGURE_DEPENDS ${group}/*.cpp)
   add_executable(test_${group} ${sources})
   target_link_libraries(test_${group} PRIVATE test_main)
@@ -20,6 +20,11 @@ foreach(group core backend io nn optim data train parallel)
   endif()
   add_test(NAME ${group} COMMAND test_${group})
 endforeach()
+
+add_library(test_allocations OBJECT support/allocations.cpp)
+target_include_directories(test_allocations PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
+target_link_libraries(test_train PRIVATE test_allocations)
+target_link_libraries(test_solvers PRIVATE test_allocations)
 
 # Here for the linter. fuzz/run builds it for use.
 add_library(fuzzer OBJECT EXCLUDE_FROM_ALL fuzz/fuzzer.cpp)

@@ -79,6 +79,15 @@ expect 'test_accuracy=1$' fashion_mnist --data data --epochs 40 --batch-size 40 
 expect '^loss=[0-9.e-]+ test_accuracy=1$' distributed --data data --ranks 3 --steps 30 --batch-size 20
 expect '^(\w+_[14]=(1|0\.9)[0-9.]* ?){4}$' custom_datastore
 
+# A first-order lag, beside columns that must do no harm.
+awk 'BEGIN { print "date;drive;level;constant;"; for (t = 0; t < 300; ++t) { u = sin(t * t); y = 0.8 * y + u; print "2020-01-01;" u ";" y ";7;" } }' >series.csv
+series=(forecast series.csv --output level --input 'drive,constant' --train 0:200 --test 200:300)
+expect '^one_step_rmse=[0-9.]+e-0[5-9] free_run_rmse=(0\.000[0-9]+|[0-9.]+e-0[5-9]) ms_per_iteration=' "${series[@]}" --delays 1 --hidden 3
+[[ -s forecast.html && $(head -n 1 predictions.csv) == '"row","measured_level","one_step_level","free_run_level"' ]]
+refuses 'its columns are date, drive, level, constant' "${series[@]}" --output height
+refuses 'line 2: column "date" holds "2020-01-01"' "${series[@]}" --input date
+refuses 'the series has 100 row(s), but delays of up to 150 need' "${series[@]}" --delays 150
+
 expect '^usable_devices=1$' doctor
 refuses 'cannot use the device "gpu": this program was built without CUDA' fashion_mnist --data data --device gpu
 "$built/fashion_mnist" --data data --device auto 2>&1 | grep 'chosen: asked for auto; no GPU, as this program was built'

@@ -8,6 +8,8 @@
 #include <millrace/nn/layers/convolution.hpp>
 #include <millrace/nn/layers/dense.hpp>
 #include <millrace/nn/residual.hpp>
+#include <millrace/parallel/replicas.hpp>
+#include <millrace/series/closed_loop.hpp>
 #include <millrace/train/evaluate.hpp>
 #include <millrace/train/train.hpp>
 
@@ -113,4 +115,19 @@ auto data = split(Pipe{}, 0.5);
 #ifdef CASE_replicated_stream
 // says: this stream is not Partitionable; add `partition(std::size_t part, std::size_t parts) const`
 void run(Line& model) { train(model, Pipe{}, MSE{}, SGD{}, {}, replicas(2)); }
+#endif
+
+#ifdef CASE_solver_loss
+// says: its loss must be MSE or WeightedMSE; for another, use LBFGS
+void run(Line& model, const Delayed& data) { train(model, data, L1{}, LevenbergMarquardt{}); }
+#endif
+
+#ifdef CASE_solver_network
+// says: this network has a layer that gives no Jacobian
+void run(OnImages<Conv2d<1, 3>>& model, const Delayed& data) { train(model, data, MSE{}, LevenbergMarquardt{}); }
+#endif
+
+#ifdef CASE_closed_loop_descent
+// says: closed loops need a solver
+void run(Line& model, const ClosedLoop& data) { train(model, data, MSE{}, Adam{}); }
 #endif

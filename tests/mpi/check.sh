@@ -18,6 +18,7 @@ scene() {
 for ranks in 1 2 3 4; do scene passes "$ranks rank(s) agree with one" "$ranks" same; done
 transport=self,tcp scene passes '2 rank(s) agree with one' 2 same
 scene passes '2 rank(s) agree with one' 4 own
+scene passes solved 3 solver
 scene passes '29 samples' 3 stream
 
 scene fails 'rank 0 has "6.weight: 72x900", where rank 2 has "6.weight: 72x5"' 3 network

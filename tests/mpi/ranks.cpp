@@ -31,10 +31,27 @@ void require_same_as_alone(mr::Mpi& world, test::BlotRun run) {
   if (world.rank() == 0) std::cout << world.size() << " rank(s) agree with one\n";
 }
 
+void solve_same_as_alone(mr::Mpi& world) {
+  mr::Tensor<double> levels({1500});
+  for (std::size_t t = 1; t < levels.size(); ++t) levels[t] = 0.1 + 3.4 * levels[t - 1] * (1 - levels[t - 1]);
+  const mr::Delayed samples = mr::delayed({levels}, mr::nar_delays(1));
+  const auto after = [&](mr::Mpi& ranks) {
+    auto model = mr::series_model(samples, {.hidden = 3});
+    const mr::History history = mr::train(model, samples, mr::MSE{}, mr::LevenbergMarquardt{{5}},
+                                          {.progress = mr::Progress::silent}, mr::replicas(ranks));
+    require(history.steps == 5, "the history is whole");
+    return model;
+  };
+  mr::Mpi self(MPI_COMM_SELF);
+  require(test::distance(after(world), after(self)) < 1e-8, "the solver's weights are one rank's");
+  std::cout << "solved\n";
+}
+
 void play(mr::Mpi& world, const std::string& scene, const std::string& folder) {
   const bool is_last = world.rank() + 1 == world.size();
   test::BlotRun run;
   if (!folder.empty()) run.checkpoints = mr::checkpoint_to(folder, {.every_steps = 1});
+  if (scene == "solver") return solve_same_as_alone(world);
   if (scene == "same") {
     require(mr::core_budget() == std::max(mr::detail::os::usable_cores() / world.size(), 1), "the cores are shared");
     require(world.local_rank() == world.rank(), "the ranks are neighbours");

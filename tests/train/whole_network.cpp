@@ -1,19 +1,8 @@
-#include <atomic>
-#include <cstdlib>
-#include <new>
-
+#include "support/allocations.hpp"
 #include "support/every_layer.hpp"
 #include "support/scratch_folder.hpp"
 
 namespace {
-
-std::atomic<long> allocations = 0;  // NOLINT(*-avoid-non-const-global-variables)
-
-void* counted(std::size_t bytes, std::align_val_t alignment = std::align_val_t{alignof(std::max_align_t)}) {
-  ++allocations;
-  void* block = nullptr;
-  return posix_memalign(&block, static_cast<std::size_t>(alignment), bytes) == 0 ? block : nullptr;
-}
 
 auto trained(const mr::Cpu& cpu, int loader_threads, int seed = 1) {
   test::EveryLayerModel<> model({.seed = seed, .scaling = {.mean = {0.4, 0.5, 0.6}, .deviation = {1.0 / 3}}}, cpu);
@@ -31,23 +20,6 @@ auto trained(const mr::Cpu& cpu, int loader_threads, int seed = 1) {
 
 }  // namespace
 
-// NOLINTBEGIN(*-no-malloc,*-inconsistent-declaration-parameter-name,readability-named-parameter,misc-new-delete-overloads)
-[[gnu::noinline]] void* operator new(std::size_t bytes) {
-  if (void* block = counted(bytes)) return block;
-  throw std::bad_alloc();
-}
-[[gnu::noinline]] void* operator new(std::size_t bytes, std::align_val_t alignment) {
-  return counted(bytes, alignment);
-}
-[[gnu::noinline]] void* operator new(std::size_t bytes, std::align_val_t alignment, const std::nothrow_t&) noexcept {
-  return counted(bytes, alignment);
-}
-[[gnu::noinline]] void operator delete(void* block) noexcept { std::free(block); }
-[[gnu::noinline]] void operator delete(void* block, std::size_t) noexcept { std::free(block); }
-[[gnu::noinline]] void operator delete(void* block, std::align_val_t) noexcept { std::free(block); }
-[[gnu::noinline]] void operator delete(void* block, std::size_t, std::align_val_t) noexcept { std::free(block); }
-// NOLINTEND(*-no-malloc,*-inconsistent-declaration-parameter-name,readability-named-parameter,misc-new-delete-overloads)
-
 TEST_CASE("the saved model is the same, byte for byte, for any number of threads") {
   const test::ScratchFolder folder;
   for (const mr::InstructionSet set : mr::supported_instruction_sets()) {
@@ -63,8 +35,8 @@ TEST_CASE("the saved model is the same, byte for byte, for any number of threads
 TEST_CASE("a steady step allocates nothing, on any thread") {
   struct Count {
     void on_step(const mr::RunState& run) {
-      if (run.history.steps == 5) at_start = allocations;
-      at_end = allocations;
+      if (run.history.steps == 5) at_start = test::allocations();
+      at_end = test::allocations();
     }
 
     long at_start = 0;

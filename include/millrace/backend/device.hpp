@@ -47,6 +47,9 @@ struct DeviceInfo {
   int threads = 0;                   ///< the CPU backend's
   std::string reason{};              ///< why `with_device` chose it
   std::vector<std::string> notes{};  ///< what else may affect a run
+
+  /// Whether `with_device` was asked for "auto".
+  bool chosen_automatically() const { return reason.starts_with("asked for auto"); }
 };
 
 /// How hard a card has worked for one series of steps.

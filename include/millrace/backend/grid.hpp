@@ -71,6 +71,21 @@ struct ScalarLanes {
   }
 };
 
+namespace detail {
+
+/// Runs a functor for a matrix through `for_each_index`.
+template <class T, class Functor>
+struct OneByOne {
+  Index columns;
+  Functor functor;
+
+  MILLRACE_PORTABLE void operator()(Index i) const {
+    functor(ScalarLanes<T>{}, Site{0, 0, i / columns, i % columns, i});
+  }
+};
+
+}  // namespace detail
+
 /// The type of the values that `Lanes` loads and stores.
 template <class Lanes>
 using ValueOf = typename std::remove_cvref_t<Lanes>::Value;

@@ -30,6 +30,7 @@ struct Gemm {
   T* c = nullptr;
   bool accumulate = false;
   Epilogue<T> epilogue{};
+  bool lower_only = false;  ///< what becomes of `c` above its diagonal does not matter
 };
 
 /// How a filter or a pooling window moves along one axis.

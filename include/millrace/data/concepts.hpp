@@ -24,6 +24,15 @@ concept ReadsWithContext =
 template <class D>
 concept Reads = ReadsWithContext<D> || requires(const D data, std::size_t index) { data.read(index); };
 template <class D>
+concept HasWeights = requires(const D data, std::size_t index) {
+  { data.weight(index) } -> std::convertible_to<double>;
+};
+
+/// Its samples are runs of steps, each of which is to be fed the outputs of those before: see `closed_loop`.
+template <class D>
+concept FeedsBack = requires(const D data) { data.feedback(); };
+
+template <class D>
 concept OpensWithContext = requires(const D data, const ReadContext context) { *data.open(context).next(); };
 
 }  // namespace detail

@@ -11,6 +11,7 @@
 #include <millrace/nn/layers/flatten.hpp>
 #include <millrace/nn/layers/group_norm.hpp>
 #include <millrace/nn/layers/prelu.hpp>
+#include <millrace/nn/layers/rescale.hpp>
 #include <millrace/nn/layers/softmax.hpp>
 #include <millrace/nn/layers/transposed_convolution.hpp>
 #include <millrace/nn/layers/upsampling.hpp>
@@ -185,6 +186,10 @@ inline OnnxGraph::Value to_onnx(Flatten /*kind*/, const OnnxLayer& layer) {
 
 inline OnnxGraph::Value to_onnx(PReLU /*kind*/, const OnnxLayer& layer) {
   return layer.graph.node("PRelu", {layer.input, layer.per_channel("weight")});
+}
+inline OnnxGraph::Value to_onnx(Rescale /*kind*/, const OnnxLayer& layer) {
+  const OnnxGraph::Value scaled = layer.graph.node("Mul", {layer.input, layer.per_channel("scale")});
+  return layer.graph.node("Add", {scaled, layer.per_channel("shift")});
 }
 inline OnnxGraph::Value to_onnx(ReLU /*kind*/, const OnnxLayer& layer) {
   return layer.graph.node("Relu", {layer.input});

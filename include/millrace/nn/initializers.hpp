@@ -2,6 +2,7 @@
 
 #include <cmath>
 #include <concepts>
+#include <cstdint>
 #include <millrace/core/random.hpp>
 #include <millrace/core/tensor.hpp>
 
@@ -10,25 +11,52 @@ namespace millrace {
 /// The distribution that a parameter's first values are drawn from.
 class Initializer {
  public:
-  static Initializer constant(double value) { return {value, 0, 0}; }
-  static Initializer uniform(double bound) { return {0, bound, 0}; }
-  static Initializer normal(double deviation) { return {0, 0, deviation}; }
+  static Initializer constant(double value) { return {Kind::constant, value}; }
+  static Initializer uniform(double bound) { return {Kind::uniform, bound}; }
+  static Initializer normal(double deviation) { return {Kind::normal, deviation}; }
+
+  /// Each unit's weights are a random direction of this length, and the biases are spread evenly as far.
+  static Initializer directions(double length) { return {Kind::directions, length}; }
+
+  /// What goes with these weights.
+  Initializer for_bias() const { return kind_ == Kind::directions ? Initializer(Kind::ramp, size_) : constant(0); }
 
   template <class T>
-  Tensor<T> draw(const Shape& shape, Random random) const {
-    Tensor<T> tensor(shape, static_cast<T>(value_));
-    if (bound_ == 0 && deviation_ == 0) return tensor;
-    for (T& value : tensor)
-      value = static_cast<T>(bound_ != 0 ? random.uniform(-bound_, bound_) : random.normal(0, deviation_));
+  [[gnu::cold]] Tensor<T> draw(const Shape& shape, Random random) const {
+    Tensor<T> tensor(shape, static_cast<T>(size_));
+    const auto last = static_cast<double>(tensor.size()) - 1;
+    for (std::size_t i = 0; i < tensor.size() && kind_ != Kind::constant; ++i) {
+      if (kind_ == Kind::ramp) {
+        tensor[i] = static_cast<T>(last > 0 ? size_ * (2 * static_cast<double>(i) / last - 1) : 0);
+      } else {
+        tensor[i] = static_cast<T>(kind_ == Kind::uniform ? random.uniform(-size_, size_) : random.normal(0, size_));
+      }
+    }
+    if (kind_ == Kind::directions) set_lengths(tensor);
     return tensor;
   }
 
  private:
-  Initializer(double value, double bound, double deviation) : value_(value), bound_(bound), deviation_(deviation) {}
+  enum class Kind : std::uint8_t { constant, uniform, normal, directions, ramp };
 
-  double value_;
-  double bound_;
-  double deviation_;
+  Initializer(Kind kind, double size) : kind_(kind), size_(size) {}
+
+  /// A matrix has a column for each unit, and filters a row.
+  template <class T>
+  void set_lengths(Tensor<T>& weights) const {
+    const bool in_columns = weights.shape().rank() == 2;
+    const Index units = weights.shape()[in_columns ? 1 : 0];
+    const Index inputs = weights.shape().elements() / units;
+    for (Index unit = 0; unit < units; ++unit) {
+      const auto at = [&](Index i) -> T& { return weights[in_columns ? i * units + unit : unit * inputs + i]; };
+      double square = 0;
+      for (Index i = 0; i < inputs; ++i) square += at(i) * at(i);
+      for (Index i = 0; i < inputs; ++i) at(i) *= static_cast<T>(size_ / std::sqrt(square));
+    }
+  }
+
+  Kind kind_;
+  double size_;
 };
 
 /// A tag that chooses a layer's first weights from the number of inputs to one output, and of outputs
@@ -68,6 +96,13 @@ struct GlorotNormal {
 struct FanInUniform {
   static Initializer initializer(double fan_in, double /*fan_out*/) {
     return Initializer::uniform(1 / std::sqrt(fan_in));
+  }
+};
+
+/// For a dense layer before a tanh, on inputs from -1 to 1: the units' steep parts together cover the inputs' range.
+struct NguyenWidrow {
+  static Initializer initializer(double fan_in, double fan_out) {
+    return Initializer::directions(0.7 * std::pow(fan_out, 1 / fan_in));
   }
 };
 

@@ -14,6 +14,7 @@ namespace millrace {
 /// A layer's handle on one of its trained tensors.
 struct Parameter {
   Index offset = 0;
+  Index column = 0;  ///< where it starts in a row of the Jacobian
 };
 
 /// A layer's handle on one of its measured tensors.
@@ -69,12 +70,14 @@ class LayerSetup {
 
   /// Declares a trained tensor that weight decay applies to.
   Parameter weight(std::string_view name, const Shape& shape, const Initializer& initializer) {
-    return {declare(name, shape, ParameterKind::weight, initializer)};
+    const Index column = blueprint_.learning;
+    return {declare(name, shape, ParameterKind::weight, initializer), column};
   }
 
   /// Declares a trained tensor that weight decay spares.
   Parameter offset(std::string_view name, const Shape& shape, const Initializer& initializer) {
-    return {declare(name, shape, ParameterKind::offset, initializer)};
+    const Index column = blueprint_.learning;
+    return {declare(name, shape, ParameterKind::offset, initializer), column};
   }
 
   /// Declares a tensor that is saved with the model, but not trained.
@@ -102,6 +105,13 @@ class LayerSetup {
   double rate_;
 };
 
+/// A row for each sample, and in it a column for each parameter that is not frozen, in the order of the table.
+template <class T>
+struct JacobianRows {
+  T* data = nullptr;
+  Index row_step = 0;
+};
+
 /// What both directions have. All pointers are the backend's.
 template <class T, Backend B>
 struct LayerPass {
@@ -111,6 +121,9 @@ struct LayerPass {
   bool training;
   const Draw* draw;  ///< null outside training
   detail::Peers* peers = nullptr;
+  /// Where it is set, a backward pass writes each sample's parameter gradients there, in place of adding them up. Only
+  /// a layer with `offers_jacobian` meets that.
+  JacobianRows<T> jacobian{};
 
   const T* value(Parameter parameter) const { return parameters.values() + parameter.offset; }
 

@@ -46,6 +46,8 @@ class Model {
   /// The same model on another backend.
   template <Backend Other>
   using On = Model<In, Net, Other, Tags...>;
+  template <Backend Other>
+  using InDoubleOn = Model<In, Net, Other, Fp64>;
 
   Model() : Model(ModelOptions{}) {}
 
@@ -92,17 +94,23 @@ class Model {
   /// Works out the parameters' gradients, from the gradient of the last training pass's output.
   /// Gives the input's gradient if that is asked for.
   DeviceView<Scalar> backward(const DeviceView<Scalar>& output_gradient, const BackwardOptions& options = {}) {
-    static_assert(!detail::is_among<InferenceOnly, Tags...>,
-                  "millrace: this model is InferenceOnly, so it cannot be trained");
-    if (!awaits_backward_) detail::fail("each backward pass needs a forward pass in Mode::training just before it");
-    if (const Shape expected = output_shape().stacked(planned_.batch); output_gradient.shape != expected) {
-      detail::fail<ShapeError>("the output is ", expected, ", but its gradient is ", output_gradient.shape);
-    }
-    awaits_backward_ = false;
+    check_backward(output_gradient);
     if (!options.accumulate || parameters_.gradients() == nullptr) parameters_.clear_gradients();
     const Scalar* gradient = network_->backward(pass(), memory_.data(), output_gradient.data, options.input_gradient);
     if (!options.input_gradient) return {};
     return {gradient, input_shape().stacked(planned_.batch)};
+  }
+
+  /// The same, but each sample's gradients go to a row of their own, in the backend's memory.
+  void backward_per_sample(const DeviceView<Scalar>& output_gradient, const JacobianRows<Scalar>& rows) {
+    static_assert(
+        detail::offers_jacobian<Net>,
+        "millrace: this network has a layer that gives no Jacobian, such as a convolution, so LevenbergMarquardt "
+        "cannot train it; use Dense layers and activations, or LBFGS or ScaledConjugateGradient");
+    check_backward(output_gradient);
+    LayerPass<Scalar, B> per_sample = pass();
+    per_sample.jacobian = rows;
+    network_->backward(per_sample, memory_.data(), output_gradient.data, false);
   }
 
   /// Frees the activations and the gradients. `train` ends with this, so that a trained model is no larger than a
@@ -220,6 +228,16 @@ class Model {
       detail::fail<ShapeError>("the model was built for samples of ", input_shape(), ", and cannot take ", plan.input,
                                ": its parameter ", needed.name, " is ", held, ", and would have to be ", needed.shape);
     }
+  }
+
+  void check_backward(const DeviceView<Scalar>& output_gradient) {
+    static_assert(!detail::is_among<InferenceOnly, Tags...>,
+                  "millrace: this model is InferenceOnly, so it cannot be trained");
+    if (!awaits_backward_) detail::fail("each backward pass needs a forward pass in Mode::training just before it");
+    if (const Shape expected = output_shape().stacked(planned_.batch); output_gradient.shape != expected) {
+      detail::fail<ShapeError>("the output is ", expected, ", but its gradient is ", output_gradient.shape);
+    }
+    awaits_backward_ = false;
   }
 
   DeviceView<Scalar> run(const Shape& batch, Mode mode, detail::FunctionRef<void(Scalar*)> fill) {

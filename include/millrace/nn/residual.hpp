@@ -84,6 +84,7 @@ struct Residual {
   using Layers = decltype(detail::layers_of<Body>() + detail::layers_of<Skip>() + detail::TypeList<Residual>{});
 
   static constexpr Index reach = 0;
+  static constexpr bool offers_jacobian = true;
 
   static std::string name() { return "Residual"; }
 

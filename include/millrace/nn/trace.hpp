@@ -61,6 +61,30 @@ constexpr auto layers_of() {
   }
 }
 
+template <class Layer>
+concept OffersJacobian = Layer::offers_jacobian;
+
+template <class Layer>
+concept VariesInTraining = Layer::varies_in_training;
+
+template <class... Layers>
+constexpr bool all_offer_jacobian(TypeList<Layers...> /*layers*/) {
+  return (OffersJacobian<Layers> && ...);
+}
+
+template <class... Layers>
+constexpr bool any_varies(TypeList<Layers...> /*layers*/) {
+  return (VariesInTraining<Layers> || ...);
+}
+
+/// Whether each layer keeps the samples apart, and can give each one's own parameter gradients.
+template <class Net>
+inline constexpr bool offers_jacobian = all_offer_jacobian(layers_of<Net>());
+
+/// Whether a layer's output for a sample depends on chance or on the rest of the batch.
+template <class Net>
+inline constexpr bool varies_in_training = any_varies(layers_of<Net>());
+
 /// Carries a shape through a network, up to the first layer that refuses it.
 struct Trace {
   Shape shape;

@@ -2,6 +2,7 @@
 
 #include <millrace/parallel/across_ranks.hpp>
 #include <millrace/parallel/in_process.hpp>
+#include <millrace/parallel/solving.hpp>
 #include <millrace/train/train.hpp>
 #include <tuple>
 #include <utility>
@@ -22,6 +23,11 @@ struct LikeReplicas : detail::ParallelPlan {
     const detail::DividedThreads threads(job.model.backend(), count);
     return detail::descend_in_process<Transport, false>(job, std::tuple(threads.siblings()), options);
   }
+
+  [[noreturn]] static History solve(const auto& /*job*/) {
+    detail::fail(
+        "a solver uses all of its backend's cores already, so it takes no replicas(n); for more, use MPI ranks");
+  }
 };
 
 /// What `replicas_with` gives.
@@ -34,6 +40,14 @@ struct MixedReplicas : detail::ParallelPlan {
 
   History descend(const auto& job) const {
     return detail::descend_in_process<detail::HostTransport, true>(job, others, options);
+  }
+
+  template <class Job>
+  static History solve(const Job& /*job*/) {
+    static_assert(detail::never<Job>,
+                  "millrace: a solver works on one device in each process, so it takes no replicas_with; "
+                  "with_device(\"auto\") times each");
+    return {};
   }
 };
 
@@ -48,6 +62,11 @@ struct RankReplicas : detail::ParallelPlan {
   History descend(const auto& job) const {
     detail::GroupOf group(*ranks);
     return detail::descend_across_ranks<Transport>(job, group, options);
+  }
+
+  History solve(const auto& job) const {
+    detail::GroupOf group(*ranks);
+    return detail::solve_across_ranks(job, group, options);
   }
 };
 

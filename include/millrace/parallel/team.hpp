@@ -53,6 +53,17 @@ struct Order {
   double rate_factor = 0;
 };
 
+/// Gives every rank the first one's.
+[[gnu::cold]] inline void share_history(Group& group, History& history) {
+  NumberTape tape;
+  if (group.rank() == 0) exchange_history(tape, history);
+  group.share_list(tape.numbers());
+  NumberTape received(std::move(tape.numbers()));
+  if (group.rank() != 0) exchange_history(received, history);
+  group.share_list(history.stop_reason);
+  group.share(history.interrupted);
+}
+
 /// A member's side of the orders.
 class Teammate {
  public:
@@ -109,13 +120,7 @@ class Teammate {
   /// Every rank ends with the first one's model and history.
   [[gnu::cold]] void finish(History& history) {
     member_.share_parameters();
-    NumberTape tape;
-    if (group_.rank() == 0) exchange_history(tape, history);
-    group_.share_list(tape.numbers());
-    NumberTape received(std::move(tape.numbers()));
-    if (group_.rank() != 0) exchange_history(received, history);
-    group_.share_list(history.stop_reason);
-    group_.share(history.interrupted);
+    share_history(group_, history);
   }
 
   /// What every rank but the first does.

@@ -51,6 +51,7 @@ struct Job {
     stepper.describe(resources);
     run.steps_per_epoch = stepper.steps_per_epoch();
     run.total_steps = total_steps(options, run.steps_per_epoch);
+    stepper.attach(run);
     ProgressPrinter progress(std::cerr, options.progress);
     run.say = [&](const std::string& line) { progress.print(line); };
 

@@ -105,6 +105,7 @@ class Loop {
       while (const std::optional<LossTotal> loss = stepper_.collect(wait)) {
         curve_point_of(run_.history, run_.history.steps - --uncollected_).loss += *loss;
         run_.batch_loss = loss->mean();
+        if (run_.iterates) progress_.epoch_loss = {};
         run_.epoch().loss = (progress_.epoch_loss += *loss).mean();
         const double busy_before = std::exchange(run_.usage, stepper_.usage()).value_or(DeviceUsage{}).busy_seconds;
         if (run_.usage)

@@ -2,50 +2,110 @@
 
 #include <algorithm>
 #include <cmath>
-#include <cstddef>
+#include <concepts>
+#include <cstdint>
+#include <functional>
 #include <limits>
 #include <millrace/data/read_all.hpp>
 #include <millrace/data/views/shuffle.hpp>
 #include <millrace/nn/input_stage.hpp>
+#include <millrace/nn/layers/rescale.hpp>
+#include <utility>
 #include <vector>
 
 namespace millrace {
 
+enum class Scaling : std::uint8_t {
+  z_score,  ///< to a mean of 0 and a deviation of 1
+  min_max,  ///< to the range from -1 to 1
+};
+
 namespace detail {
 
-/// The sums are of distances from the first values, so that they do not cancel.
-struct ChannelMoments {
-  std::vector<double> origin;
-  std::vector<double> sums;
-  std::vector<double> squares;
-  double count = 0;
+/// The spread of each channel of some tensors. NaN is left out.
+class ChannelSpread {
+ public:
+  std::size_t channels() const { return channels_.size(); }
 
-  /// Returns false at a value that is not finite.
-  template <class T>
-  bool add(const T* values, const T* end) {
-    for (; values != end; values += origin.size(), ++count) {
-      for (std::size_t c = 0; c < origin.size(); ++c) {
-        const double distance = static_cast<double>(values[c]) - origin[c];
-        if (!std::isfinite(distance)) return false;
-        sums[c] += distance;
-        squares[c] += distance * distance;
-      }
+  template <class Part>
+  void add(const Part& part) {
+    const Shape shape = shape_of(part);
+    if (channels_.empty()) channels_.resize(shape.rank() > 0 ? to_size(shape.back()) : 1);
+    const auto* values = elements_of(part);
+    for (const auto* end = values + shape.elements(); values != end;) {
+      for (Channel& channel : channels_) channel.add(static_cast<double>(*values++));
     }
-    return true;
   }
 
-  InputScaling scaling(double divisor) const {
-    InputScaling result;
-    result.divisor = divisor;
-    for (std::size_t c = 0; c < origin.size(); ++c) {
-      const double shift = sums[c] / count;
-      const double variance = squares[c] / count - shift * shift;
-      result.mean.push_back((origin[c] + shift) / divisor);
-      result.deviation.push_back(variance > 0 ? std::sqrt(variance) / divisor : 1);
+  /// A constant channel is only centred.
+  [[gnu::cold]] InputScaling scaling(Scaling kind, double divisor) const {
+    InputScaling result{divisor};
+    for (const Channel& c : channels_) {
+      const double shift = c.count > 0 ? c.sum / c.count : 0;
+      const double deviation = std::sqrt(std::max(c.squares / c.count - shift * shift, 0.0));
+      const double spread = kind == Scaling::z_score ? deviation : (c.high - c.low) / 2;
+      result.mean.push_back((kind == Scaling::z_score ? c.origin + shift : (c.low + c.high) / 2) / divisor);
+      result.deviation.push_back(spread > 0 ? spread / divisor : 1);
     }
     return result;
   }
+
+ private:
+  /// The sums are of distances from the first value, so that they do not cancel.
+  struct Channel {
+    void add(double value) {
+      if (std::isnan(value)) return;
+      if (count++ == 0) origin = low = high = value;
+      sum += value - origin;
+      squares += (value - origin) * (value - origin);
+      low = std::min(low, value);
+      high = std::max(high, value);
+    }
+
+    double count = 0;
+    double origin = 0;
+    double sum = 0;
+    double squares = 0;
+    double low = 0;
+    double high = 0;
+  };
+
+  std::vector<Channel> channels_;
 };
+
+/// The scalings of a datastore's inputs and, if they are wanted, of its targets.
+template <bool WithTargets, class D>
+[[gnu::cold]] std::pair<InputScaling, InputScaling> measure_spreads(const D& data, Scaling kind) {
+  using T = ElementOf<decltype(ItemOf<D>::input)>;
+  if (data.size() == 0) fail<DataError>("the datastore is empty");
+  ChannelSpread inputs;
+  ChannelSpread targets;
+  read_all(data, [&](std::size_t index, const ItemOf<D>& sample) {
+    const auto add = [&](ChannelSpread& spread, const auto& part, bool may_be_missing) {
+      const Shape shape = shape_of(part);
+      const std::size_t channels = shape.rank() > 0 ? to_size(shape.back()) : 1;
+      if (shape.elements() == 0) return;
+      if (spread.channels() != 0 && channels != spread.channels())
+        fail<DataError>(sample_name(data, index), " has ", channels, " channels, but ", sample_name(data, 0), " has ",
+                        spread.channels());
+      const auto usable = [&](double value) { return std::isfinite(value) || (may_be_missing && std::isnan(value)); };
+      if (!std::all_of(elements_of(part), elements_of(part) + shape.elements(), usable))
+        fail<DataError>(sample_name(data, index), " holds a NaN or an infinity");
+      spread.add(part);
+    };
+    add(inputs, sample.input, false);
+    if constexpr (WithTargets) add(targets, sample.target, true);
+  });
+  return {inputs.scaling(kind, std::is_unsigned_v<T> ? static_cast<double>(std::numeric_limits<T>::max()) : 1),
+          targets.scaling(kind, 1)};
+}
+
+template <class Net>
+constexpr bool ends_in_rescale() {
+  using Layers = decltype(layers_of<Net>());
+  if constexpr (Layers::size > 0) return std::same_as<typename Layers::template At<Layers::size - 1>, Rescale>;
+  return false;
+}
 
 }  // namespace detail
 
@@ -54,33 +114,34 @@ struct ChannelMoments {
 /// give the result to the model as `.scaling`.
 template <class D>
 InputScaling measure_scaling(const D& data, Extent most_samples = 10'000) {
-  InputScaling scaling;
   if constexpr (detail::require_mini_batchable<D>() && detail::require_indexed<D>()) {
-    using T = detail::ElementOf<decltype(ItemOf<D>::input)>;
     detail::check_option(most_samples > 0, "the number of samples", most_samples, "positive");
-    if (data.size() == 0) detail::fail<DataError>("the datastore is empty");
     const auto some =
         std::cref(data) | shuffle() | subset(0, std::min<Index>(most_samples, static_cast<Index>(data.size())));
-
-    detail::ChannelMoments moments;
-    detail::read_all(some, [&](std::size_t index, const ItemOf<D>& sample) {
-      const Shape shape = detail::shape_of(sample.input);
-      const T* values = detail::elements_of(sample.input);
-      const std::size_t channels = shape.rank() > 0 ? detail::to_size(shape.back()) : 1;
-      if (shape.elements() == 0) return;
-      if (moments.origin.empty()) {
-        moments.origin.assign(values, values + channels);
-        moments.sums = moments.squares = std::vector<double>(channels);
-      }
-      if (channels != moments.origin.size())
-        detail::fail<DataError>(some.name(index), " has ", channels, " channels, but ", some.name(0), " has ",
-                                moments.origin.size());
-      if (!moments.add(values, values + shape.elements()))
-        detail::fail<DataError>(some.name(index), " holds a NaN or an infinity");
-    });
-    scaling = moments.scaling(std::is_unsigned_v<T> ? static_cast<double>(std::numeric_limits<T>::max()) : 1);
+    return detail::measure_spreads<false>(some, Scaling::z_score).first;
+  } else {
+    return {};
   }
-  return scaling;
+}
+
+/// Measures all of a datastore, which should be the training part alone. It sets the model's input scaling, and its
+/// last layer if that is a `Rescale`. Both are saved with the model.
+template <class Model, class D>
+[[gnu::cold]] void fit_scaling(Model& model, const D& data, Scaling kind = Scaling::min_max) {
+  if constexpr (detail::require_mini_batchable<D>() && detail::require_indexed<D>()) {
+    constexpr bool rescales = detail::ends_in_rescale<typename Model::NetType>();
+    const auto [of_inputs, of_targets] = detail::measure_spreads<rescales>(data, kind);
+    if (!model.is_built() && rescales) model.build(detail::shape_of(read_item(data, 0).input));
+    model.set_scaling(of_inputs);
+    if constexpr (rescales) {
+      const auto write = [&](const char* name, const std::vector<double>& values) {
+        model.parameters().write(model.layers().back().path + name,
+                                 detail::converted<typename Model::Scalar>(Tensor<double>({values.size()}, values)));
+      };
+      write(".scale", of_targets.deviation);
+      write(".shift", of_targets.mean);
+    }
+  }
 }
 
 }  // namespace millrace

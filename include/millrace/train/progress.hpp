@@ -53,7 +53,8 @@ class ProgressPrinter {
   }
 
   void on_validation(const RunState& run) {
-    if (shown_ != run.history.steps) print(detail::text("step ", run.history.steps, scores(run)));
+    if (shown_ != run.history.steps && (!run.iterates || (style_ == Progress::lines && quiet_.seconds() > 1)))
+      print(detail::text("step ", run.history.steps, scores(run)));
   }
 
   [[gnu::cold]] void on_epoch(const RunState& run) {
@@ -76,8 +77,8 @@ class ProgressPrinter {
     for (const std::string& note : run.history.resources.device.notes) {
       if (std::find(notes_shown_.begin(), notes_shown_.end(), note) == notes_shown_.end()) print("note: " + note);
     }
-    print(detail::text(run.history.steps, " steps in ", detail::duration_text(running_.seconds()), ": ",
-                       run.history.stop_reason));
+    print(detail::text(run.history.steps, run.iterates ? " iterations in " : " steps in ",
+                       detail::duration_text(running_.seconds()), ": ", run.history.stop_reason));
   }
 
   [[gnu::cold]] void print(const std::string& line) {
@@ -97,6 +98,7 @@ class ProgressPrinter {
   }
 
   static std::string heading(const RunState& run) {
+    if (run.iterates) return detail::text("iteration ", run.history.steps, '/', run.total_steps.value_or(0));
     return detail::text("epoch ", run.history.epochs.size(), '/', run.options.epochs);
   }
 

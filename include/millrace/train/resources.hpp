@@ -24,7 +24,7 @@ struct Resources {
   int cores = 0;                                ///< that the process may use
   int loader_threads = 0;
   bool optimised = true;                ///< whether the program was compiled with optimisation
-  std::vector<ReplicaInfo> replicas{};  ///< none for a run on one device
+  std::vector<ReplicaInfo> replicas{};  ///< or a solver's workers; none for gradient descent on one device
 
   /// A few lines, with no newline at the end.
   [[gnu::cold]] friend std::string to_string(const Resources& r) {
@@ -32,15 +32,17 @@ struct Resources {
     const DeviceInfo& chosen = r.device;
     std::string lines = text("device: ", chosen.name, " (", chosen.pci_id, chosen.instruction_set, "), ", r.precision);
     if (!chosen.reason.empty()) lines += "\nchosen: " + chosen.reason;
-    lines +=
-        "\nmemory: " + (r.memory_planned ? byte_size(*r.memory_planned) + " planned" : "planned at the first batch");
-    if (chosen.memory_free > 0) lines += text(", ", byte_size(chosen.memory_free), " free");
+    if (r.memory_planned || r.replicas.empty())
+      lines +=
+          "\nmemory: " + (r.memory_planned ? byte_size(*r.memory_planned) + " planned" : "planned at the first batch");
+    if (chosen.memory_free > 0 && (r.memory_planned || r.replicas.empty()))
+      lines += text(", ", byte_size(chosen.memory_free), " free");
     lines += text("\nthreads: ", chosen.threads > 0 ? text(chosen.threads, " compute, ") : "", r.loader_threads,
                   " loader, on ", r.cores, r.cores == 1 ? " core" : " cores");
     for (std::size_t first = 0, last = 0; first < r.replicas.size(); first = ++last) {
       const ReplicaInfo& replica = r.replicas[first];
       while (last + 1 < r.replicas.size() && r.replicas[last + 1] == replica) ++last;
-      lines += text("\nreplica ", first, last > first ? text(" to ", last) : "", ": ", replica.device, ", ",
+      lines += text("\nworker ", first, last > first ? text(" to ", last) : "", ": ", replica.device, ", ",
                     detail::fixed(100 * replica.share, 1), "% of each batch", replica.note.empty() ? "" : "; ",
                     replica.note);
     }

@@ -54,6 +54,8 @@ struct RunState {
   std::optional<DeviceUsage> usage{};  ///< on a GPU, over this call of `train`
 
   bool validates = false;
+  bool iterates =
+      false;  ///< a solver is at work: there is one epoch, and each step is an iteration over all the samples
   /// What callbacks hold for as long as the run lasts, however it ends.
   std::vector<std::shared_ptr<const void>> held{};
 

@@ -17,6 +17,9 @@ class Stepper {
   /// Unknown for a stream.
   virtual std::optional<Index> steps_per_epoch() const = 0;
 
+  /// Before the callbacks hear of the run.
+  virtual void attach(RunState& /*run*/) {}
+
   /// Adds what it knows by now.
   virtual void describe(Resources& resources) const = 0;
 

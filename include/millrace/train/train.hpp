@@ -1,13 +1,16 @@
 #pragma once
 
+#include <millrace/optim/solvers/lbfgs.hpp>
+#include <millrace/optim/solvers/scaled_conjugate_gradient.hpp>
 #include <millrace/train/job.hpp>
 #include <millrace/train/resident.hpp>
+#include <millrace/train/solving/solve.hpp>
 
 namespace millrace {
 namespace detail {
 
-/// The base of an argument of `train` that spreads the work, such as `replicas(4)`. It has `is_alone()` and
-/// `descend(job)`.
+/// The base of an argument of `train` that spreads the work, such as `replicas(4)`. It has `is_alone()`,
+/// `descend(job)` and `solve(job)`.
 struct ParallelPlan {};
 
 template <class T>
@@ -26,12 +29,17 @@ decltype(auto) plan_among(const First& first, const Rest&... rest) {
   }
 }
 
-template <class D, int Plans>
+template <class Net, class D, class Loss, class Rule, int Plans>
 constexpr bool require_trainable() {
-  if constexpr (Plans > 0) {
-    return require_partitionable<D>();
+  if constexpr (!require_mini_batchable<D>()) {
+    return false;
+  } else if constexpr (BatchSolver<Rule>) {
+    return require_solvable<Net, D, Loss, Rule>();
   } else {
-    return require_mini_batchable<D>();
+    static_assert(!HasWeights<D> && !FeedsBack<D>,
+                  "millrace: weighted samples and closed loops need a solver, such as LBFGS");
+    if constexpr (Plans > 0) require_partitionable<D>();
+    return !HasWeights<D> && !FeedsBack<D> && (Plans == 0 || Partitionable<D>);
   }
 }
 
@@ -54,9 +62,9 @@ History descend_alone(const Job<Model, D, Loss, Rule, Callbacks...>& job) {
 
 }  // namespace detail
 
-/// Trains a model on a datastore, with a loss and an update rule such as `Adam`. The rule's state starts
-/// afresh with each call. A model without class names takes the datastore's. After the options come callbacks, and
-/// `replicas(...)` to train in parallel, in any order.
+/// Trains a model on a datastore, with a loss and an update rule such as `Adam` or a solver such as
+/// `LevenbergMarquardt`. The rule's state starts afresh with each call. A model without class names takes the
+/// datastore's. After the options come callbacks, and `replicas(...)` to train in parallel, in any order.
 ///
 /// A loss or gradient that is not finite stops it before that step's update, with a `DivergenceError`.
 template <class Model, class D, class Loss, class Rule, class... Callbacks>
@@ -67,14 +75,21 @@ template <class Model, class D, class Loss, class Rule, class... Callbacks>
                 "millrace: a callback needs at least one of on_start, on_step, on_validation, on_epoch, on_pause and "
                 "on_finish, each taking `auto& run`");
   static_assert(plans <= 1, "millrace: train takes replicas(...) only once");
-  if constexpr (detail::require_trainable<D, plans>()) {
+  if constexpr (detail::require_trainable<typename Model::NetType, D, Loss, Rule, plans>()) {
     const detail::Job<Model, D, Loss, Rule, std::remove_reference_t<Callbacks>...> job{model, data,    loss,
                                                                                        rule,  options, {callbacks...}};
-    if constexpr (plans > 0) {
-      const auto& plan = detail::plan_among(callbacks...);
-      if (!plan.is_alone()) return plan.descend(job);
+    [[maybe_unused]] const auto& plan = detail::plan_among(callbacks...);
+    if constexpr (detail::BatchSolver<Rule>) {
+      if constexpr (plans > 0) {
+        if (!plan.is_alone()) return plan.solve(job);
+      }
+      return detail::solve_alone(job);
+    } else {
+      if constexpr (plans > 0) {
+        if (!plan.is_alone()) return plan.descend(job);
+      }
+      return detail::descend_alone(job);
     }
-    return detail::descend_alone(job);
   } else {
     return {};
   }

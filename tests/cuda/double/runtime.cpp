@@ -70,12 +70,22 @@ State& state() {
   return made;
 }
 
-/// Lets device code at device memory while it lives.
+/// Lets device code at device memory while it lives. It unlocks only what is in use, which is much quicker.
 struct Unlocked {
-  Unlocked() { ::mprotect(state().arena, arena_size, PROT_READ | PROT_WRITE); }
+  explicit Unlocked(std::size_t extent = used()) : bytes(extent) {
+    ::mprotect(state().arena, bytes, PROT_READ | PROT_WRITE);
+  }
   Unlocked(const Unlocked&) = delete;
   Unlocked& operator=(const Unlocked&) = delete;
-  ~Unlocked() { ::mprotect(state().arena, arena_size, PROT_NONE); }
+  ~Unlocked() { ::mprotect(state().arena, bytes, PROT_NONE); }
+
+  static std::size_t used() {
+    if (state().blocks.empty()) return 0;
+    const auto& [start, size] = *state().blocks.rbegin();
+    return static_cast<std::size_t>(start - state().arena) + size;
+  }
+
+  std::size_t bytes;
 };
 
 bool inside(const std::map<const std::byte*, std::size_t>& blocks, const void* address, std::size_t bytes) {
@@ -223,12 +233,8 @@ cudaError_t cudaMalloc(void** memory, std::size_t bytes) {
   const auto turn = fake::turn();
   if (const cudaError_t status = unsafe_call("cudaMalloc")) return status;
   if (bytes > fake::card().memory - machine().bytes_allocated) return cudaErrorMemoryAllocation;
-  std::size_t offset = 0;
-  if (!state().blocks.empty()) {
-    const auto& [start, size] = *state().blocks.rbegin();
-    offset = (static_cast<std::size_t>(start - state().arena) + size + 511) / 256 * 256;
-  }
-  const fake::Unlocked unlocked;
+  const std::size_t offset = (fake::Unlocked::used() + 511) / 256 * 256;
+  const fake::Unlocked unlocked(offset + bytes);
   *memory = std::memset(state().arena + offset, 0xFF, bytes);
   state().blocks[state().arena + offset] = bytes;
   machine().bytes_allocated += bytes;
@@ -237,8 +243,8 @@ cudaError_t cudaMalloc(void** memory, std::size_t bytes) {
 
 cudaError_t cudaFree(void* memory) {
   const auto turn = fake::turn();
-  const std::size_t bytes = state().blocks.extract(static_cast<std::byte*>(memory)).mapped();
   const fake::Unlocked unlocked;
+  const std::size_t bytes = state().blocks.extract(static_cast<std::byte*>(memory)).mapped();
   std::memset(memory, 0xFF, bytes);
   machine().bytes_allocated -= bytes;
   return unsafe_call("cudaFree");

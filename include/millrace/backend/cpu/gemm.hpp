@@ -32,12 +32,14 @@ void gemm(Machine& machine, const Gemm<T>& g) {
   const PerThread<T> packed = machine.per_thread<T>(Scratch::first, max_depth * width);
 
   machine.run(row_blocks * column_blocks, [&](Index task, int thread) {
-    const Interval rows = block_of(g.rows, task / column_blocks, block_rows);
+    const Interval own_rows = block_of(g.rows, task / column_blocks, block_rows);
     const Interval own_panels = even_share(panels, task % column_blocks, column_blocks);
     for (Index slice = 0; slice < slices; ++slice) {
       const Interval depth = even_share(g.depth, slice, slices);
       for (Index panel = own_panels.begin; panel < own_panels.end; ++panel) {
         const Interval columns = block_of(g.columns, panel, width);
+        const Interval rows{g.lower_only ? std::max(own_rows.begin, columns.begin) : own_rows.begin, own_rows.end};
+        if (rows.size() <= 0) continue;
         const Strided<T> source{b.data + depth.begin * b.row_step + columns.begin * b.column_step, b.row_step,
                                 b.column_step};
         // A panel that a single tile reads is not worth a copy.

@@ -49,6 +49,12 @@ class Wrapper {
   {
     return sample_group(*source_, index);
   }
+  double weight(std::size_t index) const
+    requires HasWeights<D>
+  {
+    return source_->weight(index);
+  }
+
   Locality locality() const
     requires requires(const D data) { data.locality(); }
   {

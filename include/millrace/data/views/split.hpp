@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <cstddef>
 #include <millrace/core/function_ref.hpp>
@@ -48,7 +49,38 @@ auto split(Data&& data, double fraction, Seed seed = 0) {
   }
 }
 
-/// The same as a step of a chain: `auto [fit, held_out] = data | split(0.9)`.
+/// The first `fraction` of the samples, and the rest: for a series, the past and the future.
+inline auto split_in_order(double fraction) {
+  detail::check_option(fraction >= 0 && fraction <= 1, "a split's fraction", fraction, "from 0 to 1");
+  return Adaptor{[=]<class Data>(Data&& data) {
+    if constexpr (detail::require_indexed<detail::Store<Data>>()) {
+      const auto source = detail::hold(std::forward<Data>(data));
+      const auto size = static_cast<Index>(source->size());
+      const auto cut = static_cast<Index>(std::llround(fraction * static_cast<double>(size)));
+      return std::pair(detail::stretch_of(source, {0, cut}), detail::stretch_of(source, {cut, size}));
+    }
+  }};
+}
+
+/// The samples that are not among `held_out`, and those that are, each side in order.
+inline auto split_by_index(std::vector<std::size_t> held_out) {
+  return Adaptor{[held_out = std::move(held_out)]<class Data>(Data&& data) {
+    using D = detail::Store<Data>;
+    if constexpr (detail::require_indexed<D>()) {
+      const auto source = detail::hold(std::forward<Data>(data));
+      std::vector<bool> is_held_out(static_cast<std::size_t>(source->size()));
+      for (const std::size_t index : held_out) {
+        detail::check_index(index, is_held_out.size());
+        is_held_out[index] = true;
+      }
+      std::array<std::vector<std::size_t>, 2> sides;
+      for (std::size_t i = 0; i < is_held_out.size(); ++i) sides[is_held_out[i] ? 1 : 0].push_back(i);
+      return std::pair(Selection<D>(source, std::move(sides[0])), Selection<D>(source, std::move(sides[1])));
+    }
+  }};
+}
+
+/// `split` as a step of a chain: `auto [fit, held_out] = data | split(0.9)`.
 inline auto split(double fraction, Seed seed = 0) {
   return Adaptor{[=]<class Data>(Data&& data) { return split(std::forward<Data>(data), fraction, seed); }};
 }

@@ -53,6 +53,24 @@ class Selection {
     return source_->read_region(source_index(index), context, choose);
   }
 
+  void read_into(std::size_t index, auto* input, auto* target) const
+    requires requires(const D data) { data.read_into(index, input, target); }
+  {
+    source_->read_into(source_index(index), input, target);
+  }
+
+  auto feedback() const
+    requires detail::FeedsBack<D>
+  {
+    return source_->feedback();
+  }
+
+  double weight(std::size_t index) const
+    requires detail::HasWeights<D>
+  {
+    return source_->weight(source_index(index));
+  }
+
   Index label(std::size_t index) const { return sample_label(*source_, source_index(index)); }
 
   /// Where a sample is in the source.

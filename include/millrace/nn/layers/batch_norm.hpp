@@ -17,6 +17,7 @@ struct BatchNormWith {
                 "millrace: a BatchNormWith's momentum must be from 0 to 1, and its epsilon positive");
 
   static constexpr Index reach = 0;
+  static constexpr bool varies_in_training = true;
 
   static std::string name() {
     if (Momentum == 0.1 && Epsilon == 1e-5) return "BatchNorm";

@@ -38,20 +38,24 @@ struct AddTotals {
 template <class T, Backend B>
 class BiasAndReLU {
  public:
-  BiasAndReLU(LayerSetup& setup, bool with_bias, bool with_relu)
+  BiasAndReLU(LayerSetup& setup, bool with_bias, bool with_relu,
+              const Initializer& first_bias = Initializer::constant(0))
       : channels_(setup.output.back()), pixels_(setup.output.elements() / channels_), relu_(with_relu) {
-    if (with_bias) bias_ = setup.offset("bias", {channels_}, Initializer::constant(0));
+    if (with_bias) bias_ = setup.offset("bias", {channels_}, first_bias);
     setup.memory = LayerMemory{.backward_reads_output = relu_, .backward_scratch = relu_};
   }
 
   Epilogue<T> epilogue(const LayerPass<T, B>& pass) const { return {bias_ ? pass.value(*bias_) : nullptr, relu_}; }
 
+  const std::optional<Parameter>& bias() const { return bias_; }
+
   /// Adds to the bias's gradient, and gives the gradient of the product under it.
   const T* backward(const BackwardPass<T, B>& pass) const {
-    if (bias_ || relu_) {
+    const bool sums = bias_ && pass.jacobian.data == nullptr;
+    if (sums || relu_) {
       pass.backend.template reduce<T>(Grid::matrix(pass.batch * pixels_, channels_),
                                       SumRows<T>{pass.output_gradient, pass.output, pass.scratch},
-                                      AddTotals<T>{bias_ ? pass.gradient(*bias_) : nullptr});
+                                      AddTotals<T>{sums ? pass.gradient(*bias_) : nullptr});
     }
     return relu_ ? pass.scratch : pass.output_gradient;
   }

@@ -9,6 +9,26 @@
 namespace millrace {
 namespace detail {
 
+/// The outer product of each sample's input and output gradient. The grid is samples x outputs.
+template <class T>
+struct DenseRows {
+  static constexpr Index cost = 8;
+  const T* input;
+  const T* gradient;
+  Index inputs;
+  Index outputs;
+  T* of_weight;
+  T* of_bias;  // or null
+  Index row_step;
+
+  MILLRACE_PORTABLE void operator()(const auto& lanes, const Site& site) const {
+    const auto slope = lanes.load(gradient + site.index);
+    const Index at = site.x * row_step + site.channel;
+    for (Index i = 0; i < inputs; ++i) lanes.store(of_weight + at + i * outputs, slope * input[site.x * inputs + i]);
+    if (of_bias != nullptr) lanes.store(of_bias + at, slope);
+  }
+};
+
 template <class T, Backend B>
 class DenseCore {
  public:
@@ -17,7 +37,7 @@ class DenseCore {
       : inputs_(setup.input[0]),
         outputs_(setup.output[0]),
         weight_(setup.weight("weight", {inputs_, outputs_}, initializer)),
-        tail_(setup, with_bias, with_relu) {}
+        tail_(setup, with_bias, with_relu, initializer.for_bias()) {}
 
   void forward(const ForwardPass<T, B>& pass) const {
     pass.backend.gemm(Gemm<T>{
@@ -26,14 +46,34 @@ class DenseCore {
 
   void backward(const BackwardPass<T, B>& pass) const {
     const T* gradient = tail_.backward(pass);
-    pass.backend.gemm(
-        Gemm<T>{inputs_, outputs_, pass.batch, {pass.input, true}, {gradient}, pass.gradient(weight_), true});
+    if (pass.jacobian.data == nullptr) {
+      pass.backend.gemm(
+          Gemm<T>{inputs_, outputs_, pass.batch, {pass.input, true}, {gradient}, pass.gradient(weight_), true});
+    } else if (pass.training) {  // and so not frozen
+      write_rows(pass, gradient);
+    }
     if (pass.input_gradient == nullptr) return;
     pass.backend.gemm(
         Gemm<T>{pass.batch, inputs_, outputs_, {gradient}, {pass.value(weight_), true}, pass.input_gradient});
   }
 
  private:
+  void write_rows(const BackwardPass<T, B>& pass, const T* gradient) const {
+    const auto [rows, row_step] = pass.jacobian;
+    const DenseRows<T> write{pass.input,
+                             gradient,
+                             inputs_,
+                             outputs_,
+                             rows + weight_.column,
+                             tail_.bias() ? rows + tail_.bias()->column : nullptr,
+                             row_step};
+    if constexpr (std::is_same_v<T, double>) {
+      pass.backend.template for_each<T>(Grid::matrix(pass.batch, outputs_), write);
+    } else {  // the solvers work in double, so vector code here would only add to every program's compile time
+      pass.backend.for_each_index(pass.batch * outputs_, OneByOne<T, DenseRows<T>>{outputs_, write});
+    }
+  }
+
   Index inputs_;
   Index outputs_;
   Parameter weight_;
@@ -55,6 +95,8 @@ struct Dense {
   static constexpr bool with_bias = Options::count(no_bias) == 0;
 
  public:
+  static constexpr bool offers_jacobian = true;
+
   static std::string name() { return detail::text("Dense(", Shape{Outputs}, with_bias ? ")" : ", no bias)"); }
 
   static constexpr Inferred infer(const Shape& input, Widths& widths) {

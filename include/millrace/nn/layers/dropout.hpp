@@ -35,6 +35,7 @@ struct Dropout {
                 "millrace: a Dropout's rate must be at least 0 and below 1, as in Dropout<0.25>");
 
   static constexpr Index reach = 0;
+  static constexpr bool varies_in_training = true;
 
   static std::string name() { return detail::text("Dropout(", Rate, ')'); }
 

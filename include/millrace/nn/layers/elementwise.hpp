@@ -49,6 +49,7 @@ struct ApplySlope {
 /// of `slope`, the layer can work in place.
 template <class Function>
 struct Elementwise {
+  static constexpr bool offers_jacobian = true;
   static constexpr Index reach = 0;
 
   static std::string name() { return Function::name(); }

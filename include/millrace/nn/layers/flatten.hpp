@@ -7,6 +7,7 @@ namespace millrace {
 
 /// Makes one axis of a sample's axes, in their order: an image goes pixel by pixel. It copies nothing.
 struct Flatten {
+  static constexpr bool offers_jacobian = true;
   static std::string name() { return "Flatten"; }
   static constexpr Inferred infer(const Shape& input) { return Shape{input.elements()}; }
 

@@ -48,6 +48,7 @@ struct SoftmaxBackward {
 /// Turns the last axis into shares that sum to one. `CrossEntropy` has one inside, so do not end a
 /// network with it for that loss.
 struct Softmax {
+  static constexpr bool offers_jacobian = true;
   static constexpr Index reach = 0;
 
   static std::string name() { return "Softmax"; }

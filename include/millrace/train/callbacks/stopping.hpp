@@ -21,7 +21,9 @@ struct EarlyStopOptions {
 /// The callback that `stop_early` and `restore_best` make.
 class EarlyStop {
  public:
-  explicit EarlyStop(const EarlyStopOptions& options) : options_(options), record_(options.watch) {
+  /// `name` is what a checkpoint has its state under.
+  explicit EarlyStop(const EarlyStopOptions& options, std::string name = "early stopping")
+      : options_(options), name_(std::move(name)), record_(options.watch) {
     detail::check_option(options.patience >= 0, "the patience", options.patience, "at least 0");
   }
 
@@ -44,10 +46,10 @@ class EarlyStop {
   }
 
   void on_checkpoint(auto& run, Archive& archive) {
-    record_.exchange(archive, "early stopping");
+    record_.exchange(archive, name_);
     const ParameterTable& table = run.model.parameters().table();
-    if (archive.restoring() && archive.has("early stopping/" + table[0].name)) best_.resize(table.size());
-    for (std::size_t i = 0; i < best_.size(); ++i) archive("early stopping/" + table[i].name, best_[i]);
+    if (archive.restoring() && archive.has(name_ + '/' + table[0].name)) best_.resize(table.size());
+    for (std::size_t i = 0; i < best_.size(); ++i) archive(name_ + '/' + table[i].name, best_[i]);
     if (archive.restoring()) stop_if_stale(run);
   }
 
@@ -68,6 +70,7 @@ class EarlyStop {
   }
 
   EarlyStopOptions options_;
+  std::string name_;
   detail::Record record_;
   std::vector<Tensor<double>> best_;
 };

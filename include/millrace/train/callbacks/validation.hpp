@@ -9,7 +9,7 @@
 
 namespace millrace {
 
-/// The last step is always followed by a validation.
+/// The last step is always followed by a validation, and by default so is each iteration of a solver.
 struct ValidationOptions {
   Extent every_steps = 0;  ///< if it is set, epochs do not count
   Extent every_epochs = 1;
@@ -39,7 +39,8 @@ class Validation {
   }
 
   void on_step(auto& run) const {
-    if (options_.every_steps > 0 && run.history.steps % options_.every_steps == 0) validate(run);
+    const Index every = options_.every_steps > 0 || !run.iterates ? options_.every_steps.value : 1;
+    if (every > 0 && run.history.steps % every == 0) validate(run);
   }
 
   void on_epoch(auto& run) const {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <filesystem>
 #include <millrace/core/os/files.hpp>
+#include <millrace/io/write_csv.hpp>
 #include <millrace/train/run.hpp>
 #include <string>
 #include <string_view>
@@ -12,14 +13,8 @@ namespace millrace {
 
 namespace detail {
 
-/// Every heading starts with a word of ours, so no spreadsheet takes a user's name in it for a formula.
-inline std::string csv_heading(std::string_view ours, std::string_view theirs) {
-  std::string cell = text(",\"", ours);
-  for (const char letter : theirs) cell.append(letter == '"' ? 2 : 1, letter);
-  return cell + '"';
-}
-
-inline std::string csv_cell(double value) { return std::isnan(value) ? "," : text(',', value); }
+inline std::string csv_heading(const std::string& kind, const std::string& name) { return ',' + csv_text(kind + name); }
+inline std::string csv_cell(double value) { return ',' + csv_number(value); }
 
 /// A cell for each of `measures` and each class, which are empty where there is no result.
 inline std::string csv_cells(const Evaluation* result, const std::vector<NamedValue>& measures, Index classes) {

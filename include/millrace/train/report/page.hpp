@@ -48,9 +48,9 @@ inline std::string percent(double share) { return fixed(100 * share, 1) + '%'; }
   return out + "</div>\n";
 }
 
-[[gnu::cold]] inline std::string curves(const History& history) {
+[[gnu::cold]] inline std::string curves(const History& history, bool of_solver) {
   std::vector<Series> losses{{"training"}, {"validation", {}, true}};
-  std::vector<Series> rate{{"learning rate"}};
+  std::vector<Series> rate{{of_solver ? "mu, or the length of the step" : "learning rate"}};
   std::vector<Series> speed{{"samples a second"}};
   std::vector<Series> measures;
   for (const CurvePoint& point : history.curve) {
@@ -69,7 +69,7 @@ inline std::string percent(double share) { return fixed(100 * share, 1) + '%'; }
     }
   }
   return card("Loss", chart(losses, "step", true)) + card("Validation", chart(measures, "step")) +
-         card("Learning rate", chart(rate, "step", false, true)) +
+         card(of_solver ? "Solver" : "Learning rate", chart(rate, "step", of_solver, !of_solver)) +
          card("Throughput", chart(speed, "step", false, true));
 }
 

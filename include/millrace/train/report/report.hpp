@@ -45,10 +45,13 @@ class Report {
     run.settle();
     const detail::Stopwatch cost;
     const History& history = run.history;
-    std::string cards = html::curves(history);
+    std::string cards = html::curves(history, run.iterates);
     if (!history.validations.empty()) cards += html::confusion(history.validations.back().result.confusion);
     cards += html::layer_times(run.model.layers()) + html::time_and_resources(history);
-    if constexpr (!std::is_void_v<D>) cards += html::sample_predictions(run.model, *data_, options_.samples);
+    if constexpr (!std::is_void_v<D>) {
+      const std::string plots = html::regression_plots(run.model, *data_);
+      cards += plots.empty() ? html::sample_predictions(run.model, *data_, options_.samples) : plots;
+    }
     try {
       detail::os::write_file(file_, html::page(options_.title, finished ? "Stopped: " + history.stop_reason : "Running",
                                                finished ? 0 : options_.every_seconds,
@@ -72,7 +75,7 @@ inline Report<void> report_to(std::filesystem::path file, ReportOptions options 
   return {std::move(file), nullptr, std::move(options)};
 }
 
-/// The same, with the model's predictions for some samples of `data`.
+/// The same, with the model's predictions for some samples of `data`, or for a regression its plots.
 template <class Data>
   requires(!std::same_as<std::remove_cvref_t<Data>, ReportOptions>)
 Report<detail::Store<Data>> report_to(std::filesystem::path file, Data&& data, ReportOptions options = {}) {

@@ -6,6 +6,7 @@
 #include <millrace/data/class_map.hpp>
 #include <millrace/data/pictures/contact_sheet.hpp>
 #include <millrace/nn/predict.hpp>
+#include <millrace/train/report/fit_plots.hpp>
 #include <millrace/train/report/page.hpp>
 #include <string>
 #include <vector>
@@ -70,6 +71,27 @@ Tensor<float> as_floats(const Part& part, float factor = 1) {
     caption = text(caption_for(p.output, {}), "<br><span>is ", caption_for(p.target, {}), "</span>");
   }
   return text(out, "<figcaption title=\"", escaped(p.name), "\">", caption, "</figcaption></figure>");
+}
+
+/// For a network that gives a few real numbers: its first outputs, over the first samples. Empty for any other.
+template <class Model, class D>
+[[gnu::cold]] std::string regression_plots([[maybe_unused]] Model& model, [[maybe_unused]] const D& data) {
+  std::string out;
+  if constexpr (std::floating_point<ElementOf<decltype(ItemOf<D>::target)>>) {
+    const Shape& input = model.input_shape();
+    const std::size_t outputs = to_size(model.output_shape().elements());
+    if (input.rank() != 1 || model.output_shape().rank() != 1) return out;
+    std::vector<std::vector<Point>> fits(std::min<std::size_t>(outputs, 4));
+    for (std::size_t i = 0; i < std::min<std::size_t>(data.size(), 1000); ++i) {
+      const ItemOf<D> sample = read_item(data, i);
+      if (to_size(shape_of(sample.target).elements()) != outputs) return out;
+      const std::span values(elements_of(sample.input), to_size(shape_of(sample.input).elements()));
+      const auto output = predict<double>(model, Tensor<ElementOf<decltype(sample.input)>>({values.size()}, values));
+      for (std::size_t k = 0; k < fits.size(); ++k) fits[k].push_back({elements_of(sample.target)[k], output[k]});
+    }
+    for (std::size_t k = 0; k < fits.size(); ++k) out += fit_plots(fits[k], outputs > 1 ? text(" of output ", k) : "");
+  }
+  return out;
 }
 
 /// The same few samples each time, so that their progress can be followed.

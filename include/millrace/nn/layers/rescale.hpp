@@ -1,0 +1,64 @@
+#pragma once
+
+#include <millrace/nn/layer.hpp>
+#include <string>
+
+namespace millrace {
+namespace detail {
+
+template <class T>
+struct ScaleAndShift {
+  const T* scale;
+  const T* shift;  // or null
+  const T* from;
+  T* to;
+
+  MILLRACE_PORTABLE void operator()(const auto& lanes, const Site& site) const {
+    const auto scaled = lanes.load(from + site.index) * lanes.load(scale + site.channel);
+    lanes.store(to + site.index, shift != nullptr ? scaled + lanes.load(shift + site.channel) : scaled);
+  }
+};
+
+}  // namespace detail
+
+/// `x * scale + shift` for each channel, with numbers that are saved but not trained. At the end of a network it gives
+/// outputs in the targets' units: `fit_scaling` sets it.
+struct Rescale {
+  static constexpr Index reach = 0;
+  static constexpr bool offers_jacobian = true;
+
+  static std::string name() { return "Rescale"; }
+
+  template <class T, Backend B>
+  class Bound {
+   public:
+    explicit Bound(LayerSetup& setup)
+        : channels_(setup.input.back()),
+          pixels_(setup.input.elements() / channels_),
+          scale_(setup.statistic("scale", {channels_}, Initializer::constant(1))),
+          shift_(setup.statistic("shift", {channels_}, Initializer::constant(0))) {
+      setup.memory = LayerMemory{.backward_reads_input = false,
+                                 .backward_reads_output = false,
+                                 .forward_in_place = true,
+                                 .input_gradient_replaces = Replaces::output_gradient};
+    }
+
+    void forward(const ForwardPass<T, B>& pass) const { apply(pass, pass.value(shift_), pass.input, pass.output); }
+    void backward(const BackwardPass<T, B>& pass) const {
+      apply(pass, nullptr, pass.output_gradient, pass.input_gradient);
+    }
+
+   private:
+    void apply(const LayerPass<T, B>& pass, const T* shift, const T* from, T* to) const {
+      pass.backend.template for_each<T>(Grid::matrix(pass.batch * pixels_, channels_),
+                                        detail::ScaleAndShift<T>{pass.value(scale_), shift, from, to});
+    }
+
+    Index channels_;
+    Index pixels_;
+    Statistic scale_;
+    Statistic shift_;
+  };
+};
+
+}  // namespace millrace

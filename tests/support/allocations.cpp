@@ -1,0 +1,37 @@
+#include "support/allocations.hpp"
+
+#include <atomic>
+#include <cstddef>
+#include <cstdlib>
+#include <new>
+
+namespace {
+
+std::atomic<long> calls = 0;  // NOLINT(*-avoid-non-const-global-variables)
+
+void* counted(std::size_t bytes, std::align_val_t alignment = std::align_val_t{alignof(std::max_align_t)}) {
+  ++calls;
+  void* block = nullptr;
+  return posix_memalign(&block, static_cast<std::size_t>(alignment), bytes) == 0 ? block : nullptr;
+}
+
+}  // namespace
+
+long test::allocations() { return calls; }
+
+// NOLINTBEGIN(*-no-malloc,*-inconsistent-declaration-parameter-name,readability-named-parameter,misc-new-delete-overloads)
+[[gnu::noinline]] void* operator new(std::size_t bytes) {
+  if (void* block = counted(bytes)) return block;
+  throw std::bad_alloc();
+}
+[[gnu::noinline]] void* operator new(std::size_t bytes, std::align_val_t alignment) {
+  return counted(bytes, alignment);
+}
+[[gnu::noinline]] void* operator new(std::size_t bytes, std::align_val_t alignment, const std::nothrow_t&) noexcept {
+  return counted(bytes, alignment);
+}
+[[gnu::noinline]] void operator delete(void* block) noexcept { std::free(block); }
+[[gnu::noinline]] void operator delete(void* block, std::size_t) noexcept { std::free(block); }
+[[gnu::noinline]] void operator delete(void* block, std::align_val_t) noexcept { std::free(block); }
+[[gnu::noinline]] void operator delete(void* block, std::size_t, std::align_val_t) noexcept { std::free(block); }
+// NOLINTEND(*-no-malloc,*-inconsistent-declaration-parameter-name,readability-named-parameter,misc-new-delete-overloads)
