@@ -5,6 +5,8 @@ A busy neighbour can halve either side's speed for a while, which is why there a
 
 import argparse
 import json
+import os
+import statistics
 import subprocess
 import sys
 from pathlib import Path
@@ -12,6 +14,12 @@ from typing import Any
 
 WORKLOADS = ["mlp", "cnn", "signal", "resnet20", "unet", "vdsr"]
 PEER = Path(__file__).parent / "peers" / "torch_step.py"
+AVX2_ONLY = {
+    "MILLRACE_INSTRUCTION_SET": "avx2",
+    "ATEN_CPU_CAPABILITY": "avx2",
+    "ONEDNN_MAX_CPU_ISA": "AVX2",
+    "MKL_ENABLE_INSTRUCTIONS": "AVX2",
+}
 
 
 def lines_of(command: list[str]) -> list[dict[str, Any]]:
@@ -21,8 +29,25 @@ def lines_of(command: list[str]) -> list[dict[str, Any]]:
     return [json.loads(line) for line in finished.stdout.splitlines()]
 
 
-def timings(command: list[str]) -> list[tuple[float, str]]:
-    return [(line["ms_per_step"], line["mode"]) for line in lines_of(command)]
+def compare_steps(arguments: argparse.Namespace) -> None:
+    common = ["--seconds", arguments.seconds]
+    ours = [arguments.millrace, "--modes", arguments.precision, "--device", arguments.device, *common]
+    theirs = [sys.executable, str(PEER), "--precision", arguments.precision, "--device", arguments.device, *common]
+    peer, figure, unit = "PyTorch", "ms_per_step", "ms"
+    if arguments.inference:
+        ours.append("--inference")
+        peer, theirs = "ONNX Runtime", [sys.executable, str(PEER.with_name("onnx_predict.py")), *common]
+    elif arguments.memory:
+        theirs.append("--memory")
+        figure, unit = "peak_mb", "MiB"
+    print(f"| Workload | Millrace, {unit} | {peer}, {unit} | Its best mode | Ratio |\n| --- | --- | --- | --- | --- |")
+    ratios = []
+    for workload in arguments.workloads or WORKLOADS:
+        turns = [[lines_of([*command, workload]) for command in (ours, theirs)] for _round in range(arguments.rounds)]
+        (own, _), (other, mode) = (min((line[figure], line["mode"]) for turn in turns for line in turn[side]) for side in (0, 1))
+        ratios.append(other / own)
+        print(f"| {workload} | {own:.3g} | {other:.3g} | {mode} | {ratios[-1]:.2f} |", flush=True)
+    print(f"| geometric mean | | | | {statistics.geometric_mean(ratios):.2f} |")
 
 
 def compare_loaders(program: Path, folder: str, workloads: list[str], rounds: int) -> None:
@@ -43,23 +68,18 @@ def main() -> None:
     parser.add_argument("--seconds", default="2", help="the least time for each measurement")
     parser.add_argument("--device", default="cpu", choices=["cpu", "gpu"])
     parser.add_argument("--precision", default="fp32", choices=["fp32", "tf32", "bf16"])
+    parser.add_argument("--avx2", action="store_true", help="hold Millrace and PyTorch to AVX2")
+    parser.add_argument("--inference", action="store_true", help="compare a prediction for one sample with ONNX Runtime")
+    parser.add_argument("--memory", action="store_true", help="compare the peak memory of the two processes")
     parser.add_argument("--loader", metavar="FOLDER", help="compare the loaders, on the files under FOLDER")
     arguments = parser.parse_args()
     if arguments.loader:
         program = Path(arguments.millrace).with_name("bench_loader")
         compare_loaders(program, arguments.loader, arguments.workloads or ["raw", "png", "jpeg"], arguments.rounds)
         return
-    common = ["--seconds", arguments.seconds, "--device", arguments.device]
-
-    print("| Workload | Millrace, ms | PyTorch, ms | PyTorch's fastest mode | Ratio |\n| --- | --- | --- | --- | --- |")
-    for workload in arguments.workloads or WORKLOADS:
-        ours: list[tuple[float, str]] = []
-        theirs: list[tuple[float, str]] = []
-        for _round in range(arguments.rounds):
-            ours += timings([arguments.millrace, workload, "--modes", arguments.precision, *common])
-            theirs += timings([sys.executable, str(PEER), workload, "--precision", arguments.precision, *common])
-        (our_time, _), (their_time, mode) = min(ours), min(theirs)
-        print(f"| {workload} | {our_time:.3g} | {their_time:.3g} | {mode} | {their_time / our_time:.2f} |", flush=True)
+    if arguments.avx2:
+        os.environ.update(AVX2_ONLY)
+    compare_steps(arguments)
 
 
 if __name__ == "__main__":

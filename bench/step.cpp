@@ -1,5 +1,7 @@
 // Times a training step (forward, loss, backward and an Adam update) on a random batch that is in memory.
 
+#include <sys/resource.h>
+
 #include <algorithm>
 #include <chrono>
 #include <iostream>
@@ -50,10 +52,43 @@ double median_seconds(double budget, const auto& step) {
   return (times[(times.size() - 1) / 2] + times[times.size() / 2]) / 2;
 }
 
-/// The batch is in the device's memory already, and each step is waited for, as on PyTorch's side.
+struct Settings {
+  double seconds = 2;
+  int batch_factor = 1;
+  bool inference = false;
+  bool layers = false;
+};
+
+void print_line(const char* name, mr::Precision precision, double seconds, int batch_size, double flops) {
+  using mr::detail::fixed;
+  rusage usage{};
+  ::getrusage(RUSAGE_SELF, &usage);
+  std::cout << R"({"workload": ")" << name << R"(", "mode": ")" << to_string(precision) << R"(", "ms_per_step": )"
+            << fixed(seconds * 1e3, 4) << R"(, "samples_per_s": )" << fixed(batch_size / seconds, 1)
+            << R"(, "direct_gflops": )" << fixed(flops / seconds / 1e9, 1) << R"(, "peak_mb": )"
+            << usage.ru_maxrss / 1024 << "}\n"
+            << std::flush;
+}
+
+/// Each layer's time, beside the rates of its arithmetic and of the least memory traffic that it needs.
+void print_layers(const std::vector<mr::LayerInfo>& layers, int batch_size, double steps) {
+  using mr::detail::fixed;
+  std::vector<std::vector<std::string>> rows{{"layer", "forward ms", "backward ms", "direct GFLOP/s", "GB/s"}};
+  for (const mr::LayerInfo& layer : layers) {
+    const double nanoseconds = 1e9 * (layer.seconds_forward + layer.seconds_backward) / (steps * batch_size);
+    const auto bytes = static_cast<double>(4 * (3 * layer.input.elements() + 2 * layer.output.elements()));
+    if (nanoseconds == 0) continue;
+    rows.push_back({layer.path + ' ' + layer.name, fixed(1e3 * layer.seconds_forward / steps, 3),
+                    fixed(1e3 * layer.seconds_backward / steps, 3), fixed(3 * layer.flops / nanoseconds, 0),
+                    fixed(bytes / nanoseconds, 1)});
+  }
+  std::cerr << mr::detail::table(rows, 1);
+}
+
+/// The batch is in the device's memory already, and each step is waited for, as on the peer's side.
 template <class Workload, class Backend>
-void measure(const Workload& workload, const Backend& device, double budget) {
-  constexpr int batch_size = Workload::batch_size;
+void measure(const Workload& workload, const Backend& device, const Settings& settings) {
+  const int batch_size = settings.inference ? 1 : Workload::batch_size * settings.batch_factor;
   const typename Workload::Loss loss;
   mr::Model<typename Workload::Input, typename Workload::Net, Backend> model({}, device);
   mr::Trainer trainer(model, loss, mr::Adam{.learning_rate = 1e-4});
@@ -69,44 +104,57 @@ void measure(const Workload& workload, const Backend& device, double budget) {
   const mr::DeviceView<Target> targets{target_memory.assign(trainer.criterion().checked(output, host_targets)),
                                        host_targets.shape()};
 
-  const double seconds = median_seconds(budget, [&] { trainer.step(inputs, targets); });
-  using mr::detail::fixed;
-  std::cout << R"({"workload": ")" << workload.name << R"(", "mode": ")" << to_string(device.info().precision)
-            << R"(", "ms_per_step": )" << fixed(seconds * 1e3, 3) << R"(, "samples_per_s": )"
-            << fixed(batch_size / seconds, 1) << R"(, "direct_gflops": )"
-            << fixed(step_flops(model.summary(batch_size)) / seconds / 1e9, 1) << "}\n"
-            << std::flush;
+  const mr::Summary summary = model.summary(batch_size);
+  mr::Tensor<float> result(output);
+  const double seconds = median_seconds(settings.seconds, [&] {
+    if (settings.inference)
+      return device.download(result.data(), model.forward(inputs).data, sizeof(float) * result.size());
+    trainer.step(inputs, targets);
+  });
+  print_line(workload.name, device.info().precision, seconds, batch_size,
+             settings.inference ? summary.flops : step_flops(summary));
+  if (settings.layers) print_layers(model.layers(), batch_size, static_cast<double>(model.draw_position().step));
+}
+
+void for_each_workload(const auto& visit) {
+  workloads::for_each(visit);
+  workloads::for_each_untuned(visit);
 }
 
 void run(int count, char** arguments) {
   std::vector<std::string> all;
-  workloads::for_each([&](const auto& workload) { all.emplace_back(workload.name); });
-  example::CommandLine command_line("Times a training step of each WORKLOAD: " + mr::detail::joined(all) +
-                                    " (default: all).");
   std::vector<std::string> names;
+  for_each_workload([&](const auto& workload) { all.emplace_back(workload.name); });
+  example::CommandLine command_line("Times a training step of each WORKLOAD: " + mr::detail::joined(all) +
+                                    " (default: the first six).");
   std::string modes = "fp32";
   std::string request = "cpu";
-  double seconds = 2;
+  Settings settings;
   int threads = 0;
   command_line.positional(names);
   command_line.flag("--modes", "LIST", modes, "precisions: fp32 (default), tf32, bf16");
   command_line.flag("--device", "D", request, "cpu (default), gpu or gpu:N");
-  command_line.flag("--seconds", "S", seconds, "the least time to measure each for (default: 2)");
+  command_line.flag("--seconds", "S", settings.seconds, "the least time to measure each for (default: 2)");
   command_line.flag("--threads", "N", threads, "compute threads (default: all the cores)");
+  command_line.flag("--batch-factor", "N", settings.batch_factor, "multiplies each workload's batch size");
+  command_line.toggle("--inference", settings.inference, "times a prediction for one sample instead");
+  command_line.toggle("--layers", settings.layers, "also prints each layer's time, on standard error");
   if (!command_line.parse(count, arguments)) return;
+  if (settings.batch_factor < 1) throw mr::Error("--batch-factor must be positive");
+  if (names.empty()) workloads::for_each([&](const auto& workload) { names.emplace_back(workload.name); });
 
   std::vector<mr::Precision> precisions;
   std::istringstream list(modes);
   for (std::string mode; std::getline(list, mode, ',');) precisions.push_back(mr::precision_named(mode));
-  for (const std::string& name : names.empty() ? all : names) {
+  for (const std::string& name : names) {
     if (std::find(all.begin(), all.end(), name) == all.end())
       throw mr::Error("there is no workload named \"" + name + "\"; see --help");
   }
 
   example::with_any_device(request, {.threads = threads, .deterministic = false}, [&](const auto& device) {
-    workloads::for_each([&](const auto& workload) {
-      if (!names.empty() && std::find(names.begin(), names.end(), workload.name) == names.end()) return;
-      for (const mr::Precision precision : precisions) measure(workload, device.with_precision(precision), seconds);
+    for_each_workload([&](const auto& workload) {
+      if (std::find(names.begin(), names.end(), workload.name) == names.end()) return;
+      for (const mr::Precision precision : precisions) measure(workload, device.with_precision(precision), settings);
     });
   });
 }

@@ -21,6 +21,22 @@ using Signal = mr::Sequential<SignalBlock<16>, SignalBlock<32>, SignalBlock<64>,
 
 using Vdsr = mr::Sequential<mr::Repeat<19, mr::Conv2d<64, 3>, mr::ReLU>, mr::Conv2d<1, 3>>;
 
+// These three show whether the speed is general. No kernel was tuned on them.
+using Odd = mr::Sequential<ConvNorm<21>, mr::ReLU, ConvNorm<37>, mr::ReLU, mr::MaxPool<2>, ConvNorm<53>, mr::ReLU,
+                           mr::MaxPool<2>, mr::Flatten, mr::Dense<75>, mr::ReLU, mr::Dense<7>>;
+
+template <int Filters>
+using WideBlock = mr::Sequential<mr::Conv2d<Filters, 5, mr::NoBias>, mr::BatchNorm, mr::ReLU, mr::MaxPool<2>>;
+using Wide = mr::Sequential<WideBlock<32>, WideBlock<48>, WideBlock<96>, mr::Flatten, mr::Dense<10>>;
+
+template <int Channels, int Filters, int Step>
+using SeparableBlock =
+    mr::Sequential<mr::Conv2d<Channels, 3, mr::Groups<Channels>, mr::Stride<Step>, mr::NoBias>, mr::BatchNorm, mr::ReLU,
+                   mr::Conv2d<Filters, 1, mr::NoBias>, mr::BatchNorm, mr::ReLU>;
+using Separable =
+    mr::Sequential<ConvNorm<32>, mr::ReLU, SeparableBlock<32, 64, 1>, SeparableBlock<64, 128, 2>,
+                   SeparableBlock<128, 128, 1>, SeparableBlock<128, 256, 2>, mr::GlobalAveragePool, mr::Dense<10>>;
+
 template <class In, class Network, int BatchSize, class LossFunction = mr::CrossEntropy>
 struct Workload {
   using Input = In;
@@ -38,6 +54,12 @@ void for_each(const auto& visit) {
   visit(Workload<mr::Input<32, 32, 3>, mr::ResNet20<10>, 128>{"resnet20"});
   visit(Workload<mr::Input<128, 128, 3>, mr::UNet<3, 32, 4>, 4>{"unet"});
   visit(Workload<mr::Input<41, 41, 1>, Vdsr, 16, mr::MSE>{"vdsr"});
+}
+
+void for_each_untuned(const auto& visit) {
+  visit(Workload<mr::Input<45, 37, 3>, Odd, 50>{"odd"});
+  visit(Workload<mr::Input<32, 32, 3>, Wide, 64>{"five_by_five"});
+  visit(Workload<mr::Input<48, 48, 3>, Separable, 32>{"separable"});
 }
 
 }  // namespace workloads

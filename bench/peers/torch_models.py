@@ -71,6 +71,18 @@ def vdsr() -> list[nn.Module]:
     return layers[:-1]
 
 
+def odd() -> list[nn.Module]:
+    return [conv_norm(3, 21), nn.ReLU(), *pooled_stages([21, 37, 53], (3, 3), (2, 2)), *dense_head([11 * 9 * 53, 75, 7])]
+
+
+def separable() -> list[nn.Module]:
+    layers = [conv_norm(3, 32), nn.ReLU()]
+    for a, b, stride in ((32, 64, 1), (64, 128, 2), (128, 128, 1), (128, 256, 2)):
+        depthwise = nn.Conv2d(a, a, 3, stride, 1, groups=a, bias=False)
+        layers += [depthwise, nn.BatchNorm2d(a), nn.ReLU(), conv_norm(a, b, (1, 1)), nn.ReLU()]
+    return [*layers, nn.AdaptiveAvgPool2d(1), *dense_head([256, 10])]
+
+
 WORKLOADS = {
     "mlp": Workload(lambda: dense_head([784, 256, 128, 10]), (128, 1, 28, 28)),
     "cnn": Workload(lambda: pooled_stages([1, 32, 64], (3, 3), (2, 2)) + dense_head([3136, 128, 10]), (128, 1, 28, 28)),
@@ -81,4 +93,7 @@ WORKLOADS = {
     "resnet20": Workload(resnet20, (128, 3, 32, 32)),
     "unet": Workload(lambda: [*unet_level(3, 32, 3), nn.Conv2d(32, 4, 1)], (4, 3, 128, 128)),
     "vdsr": Workload(vdsr, (16, 1, 41, 41), classifies=False),
+    "odd": Workload(odd, (50, 3, 45, 37)),
+    "five_by_five": Workload(lambda: pooled_stages([3, 32, 48, 96], (5, 5), (2, 2)) + dense_head([1536, 10]), (64, 3, 32, 32)),
+    "separable": Workload(separable, (32, 3, 48, 48)),
 }

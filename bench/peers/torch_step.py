@@ -3,6 +3,7 @@
 import argparse
 import ctypes
 import json
+import resource
 import statistics
 import sys
 import timeit
@@ -62,19 +63,23 @@ def main() -> None:
     parser.add_argument("--seconds", type=float, default=2)
     parser.add_argument("--device", default="cpu", choices=["cpu", "gpu"])
     parser.add_argument("--precision", default="fp32", choices=["fp32", "tf32", "bf16"])
+    parser.add_argument("--memory", action="store_true", help="channels last only, with the allocator as it comes")
     arguments = parser.parse_args()
-    give_torch_its_best_conditions()
+
+    if not arguments.memory:
+        give_torch_its_best_conditions()
     torch.backends.cudnn.benchmark = True
     torch.backends.cudnn.allow_tf32 = torch.backends.cuda.matmul.allow_tf32 = arguments.precision != "fp32"
 
     device = "cuda" if arguments.device == "gpu" else "cpu"
-    modes = [(name, layout, False) for name, layout in LAYOUTS.items()]
+    modes = [(name, layout, False) for name, layout in LAYOUTS.items() if not arguments.memory or name == "channels_last"]
     if device == "cuda":  # on the CPU, compiling is slower than channels last
         modes.append(("compiled", torch.channels_last, True))
     for mode, layout, compiled in modes:
         step = make_step(WORKLOADS[arguments.workload], layout, device, arguments.precision == "bf16", compiled)
         time = median_milliseconds(step, arguments.seconds)
-        print(json.dumps({"workload": arguments.workload, "mode": mode, "ms_per_step": round(time, 3)}))
+        peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss // 1024
+        print(json.dumps({"workload": arguments.workload, "mode": mode, "ms_per_step": round(time, 3), "peak_mb": peak}))
 
 
 if __name__ == "__main__":

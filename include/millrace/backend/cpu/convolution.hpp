@@ -1,24 +1,39 @@
 #pragma once
 
 #include <algorithm>
+#include <cstdint>
 #include <millrace/backend/cpu/depthwise.hpp>
 #include <millrace/backend/cpu/direct_convolution.hpp>
+#include <millrace/backend/cpu/long_filters.hpp>
 #include <millrace/backend/cpu/winograd.hpp>
+#include <type_traits>
 
 namespace millrace::detail::cpu {
 
-/// One convolution, with the algorithm that its shape calls for.
+enum class Algorithm : std::uint8_t { direct, direct_in_bf16, depthwise, winograd, long_filters };
+
+/// A fixed rule, not a timing, so that runs repeat. Winograd's algorithms are too inexact for bf16, and in fp32 they
+/// are faster than direct convolution in bf16.
+inline Algorithm algorithm_for(const Convolution& c, bool direct_only, bool may_use_bf16) {
+  if (depthwise::suits(c)) return Algorithm::depthwise;
+  if (!direct_only && winograd::suits(c)) return Algorithm::winograd;
+  if (!direct_only && long_filters::suits(c)) return Algorithm::long_filters;
+  return may_use_bf16 && gains_from_bf16(c) ? Algorithm::direct_in_bf16 : Algorithm::direct;
+}
+
+/// One convolution, by one algorithm.
 template <class T>
 class Convolver {
  public:
-  Convolver(Machine& machine, const Convolution& convolution, bool direct_only)
-      : machine_(machine), c_(convolution), winograd_(!direct_only && winograd::suits(convolution)) {}
+  Convolver(Machine& machine, const Convolution& convolution, Algorithm algorithm)
+      : machine_(machine), c_(convolution), algorithm_(algorithm) {}
 
   void forward(const T* input, const T* weights, T* output, const Epilogue<T>& epilogue) const {
-    correlate(forward_correlation(c_), input, weights, output, epilogue);
+    correlate(forward_correlation(c_), as_factor(input, c_.input_elements()), weights, output, epilogue);
   }
 
   void input_gradient(const T* output_gradient, const T* weights, T* gradient, const Epilogue<T>& epilogue) const {
+    output_gradient = as_factor(output_gradient, c_.output_elements());
     for (Index y = 0; y < std::min(c_.vertical.stride, c_.height); ++y) {
       for (Index x = 0; x < std::min(c_.horizontal.stride, c_.width); ++x) {
         correlate(backward_correlation(c_, y, x), output_gradient, weights, gradient, epilogue);
@@ -28,31 +43,47 @@ class Convolver {
 
   void weight_gradient(const T* input, const T* output_gradient, T* gradient) const {
     if (c_.output_elements() == 0) return;
-    if (winograd_) {
-      winograd::weight_gradient(machine_, c_, input, output_gradient, gradient);
-    } else if (depthwise::suits(c_)) {
-      depthwise::weight_gradient(machine_, c_, input, output_gradient, gradient);
-    } else {
-      direct_weight_gradient(machine_, c_, input, output_gradient, gradient);
+    if (algorithm_ == Algorithm::winograd)
+      return winograd::weight_gradient(machine_, c_, input, output_gradient, gradient);
+    if (algorithm_ == Algorithm::long_filters)
+      return long_filters::weight_gradient(machine_, c_, input, output_gradient, gradient);
+    if (algorithm_ == Algorithm::depthwise)
+      return depthwise::weight_gradient(machine_, c_, input, output_gradient, gradient);
+    if constexpr (is_float) {
+      if (algorithm_ == Algorithm::direct_in_bf16)
+        return weight_gradient_in_bf16(machine_, c_, input, output_gradient, gradient);
     }
+    direct_weight_gradient(machine_, multiplier(), c_, input, output_gradient, gradient);
   }
 
  private:
-  void correlate(const Correlation& correlation, const T* input, const T* weights, T* output,
-                 const Epilogue<T>& epilogue) const {
-    if (c_.output_elements() == 0) return;
-    if (winograd_) {
-      winograd::correlate(machine_, correlation, input, weights, output, epilogue);
-    } else if (depthwise::suits(c_)) {
-      depthwise::correlate(machine_, correlation, input, weights, output, epilogue);
-    } else {
-      correlate_directly(machine_, correlation, input, weights, output, epilogue);
+  static constexpr bool is_float = std::is_same_v<T, float>;
+
+  const Multiplier<T>& multiplier() const { return Multiplier<T>::of(machine_.instruction_set()); }
+
+  const T* as_factor(const T* tensor, [[maybe_unused]] Index size) const {
+    if constexpr (is_float) {
+      if (algorithm_ == Algorithm::direct_in_bf16) return paired_rows(machine_, Scratch::paired_a, tensor, size, 1);
     }
+    return tensor;
+  }
+
+  void correlate(const Correlation& c, const T* input, const T* weights, T* output, const Epilogue<T>& epilogue) const {
+    if (c_.output_elements() == 0) return;
+    if (algorithm_ == Algorithm::winograd) return winograd::correlate(machine_, c, input, weights, output, epilogue);
+    if (algorithm_ == Algorithm::long_filters)
+      return long_filters::correlate(machine_, c, input, weights, output, epilogue);
+    if (algorithm_ == Algorithm::depthwise) return depthwise::correlate(machine_, c, input, weights, output, epilogue);
+    if constexpr (is_float) {
+      if (algorithm_ == Algorithm::direct_in_bf16)
+        return correlate_in_bf16(machine_, c, input, weights, output, epilogue);
+    }
+    correlate_directly(machine_, multiplier(), c, input, pack_weights(machine_, c, weights), output, epilogue);
   }
 
   Machine& machine_;
   Convolution c_;
-  bool winograd_;
+  Algorithm algorithm_;
 };
 
 }  // namespace millrace::detail::cpu

@@ -7,6 +7,7 @@
 #include <millrace/backend/cpu/convolution.hpp>
 #include <millrace/backend/cpu/gemm.hpp>
 #include <millrace/backend/cpu/grid_loops.hpp>
+#include <millrace/backend/cpu/precision_log.hpp>
 #include <millrace/backend/cpu/steps.hpp>
 #include <millrace/core/os/system.hpp>
 #include <mutex>
@@ -20,7 +21,7 @@ namespace millrace {
 struct CpuOptions {
   int threads = 0;                                  ///< 0 for `core_budget()`. Results never depend on it.
   std::optional<InstructionSet> instruction_set{};  ///< by default, the widest that the processor has
-  bool direct_convolution = false;                  ///< never use Winograd's algorithm
+  bool direct_convolution = false;                  ///< never use Winograd's algorithms
 };
 
 /// The backend that runs on the processor. Copies share their threads, and take turns on them.
@@ -49,7 +50,7 @@ class Cpu {
 
   /// A backend like this one with threads of its own, for a replica.
   [[gnu::cold]] Cpu sibling(int /*number*/) const {
-    return Cpu({threads(), instruction_set(), shared_->direct_convolution});
+    return Cpu({threads(), instruction_set(), shared_->direct_convolution}).with_precision(precision_);
   }
 
   /// Such as "CPU (avx2, 8 threads)".
@@ -58,14 +59,25 @@ class Cpu {
   }
 
   [[gnu::cold]] DeviceInfo info() const {
-    return {
-        "CPU",          {}, Precision::fp32, detail::os::available_memory(), to_string(instruction_set()), threads(),
+    DeviceInfo info{
+        "CPU",          {}, precision_, detail::os::available_memory(), to_string(instruction_set()), threads(),
         shared_->reason};
+    if (uses_bf16_) {
+      const Turn turn(*shared_);
+      info.notes = shared_->precisions.notes();
+    } else if (precision_ == Precision::bf16) {
+      info.notes.emplace_back("bf16 needs AVX-512 BF16, which is not at hand, so everything runs in fp32");
+    }
+    return info;
   }
 
+  /// With bf16, a layer stays in fp32 where that is faster, and all do on a processor without it. `info()` says which.
   Cpu with_precision(Precision precision) const {
-    if (precision != Precision::fp32) detail::fail<DeviceError>("the CPU backend has no ", precision, "; use fp32");
-    return *this;
+    if (precision == Precision::tf32) detail::fail<DeviceError>("the CPU backend has no tf32; use fp32 or bf16");
+    Cpu changed = *this;
+    changed.precision_ = precision;
+    changed.uses_bf16_ = precision == Precision::bf16 && detail::cpu::has_bf16(instruction_set());
+    return changed;
   }
 
   static std::size_t scratch_bytes(std::size_t largest_tensor, std::size_t /*largest_upload*/) {
@@ -99,7 +111,14 @@ class Cpu {
 
   template <class T>
   void gemm(const Gemm<T>& product) const {
-    detail::cpu::gemm(Turn(*shared_).machine, product);
+    const Turn turn(*shared_);
+    if constexpr (std::is_same_v<T, float>) {
+      const bool in_bf16 = uses_bf16_ && detail::cpu::gains_from_bf16(product);
+      if (uses_bf16_ && !product.a.transposed && !product.b.transposed)
+        shared_->precisions.add({0, 0, product.depth, product.columns, in_bf16});
+      if (in_bf16) return detail::cpu::gemm_in_bf16(turn.machine, product);
+    }
+    detail::cpu::gemm(turn.machine, detail::cpu::Multiplier<T>::of(instruction_set()), product);
   }
 
   template <class T>
@@ -137,6 +156,7 @@ class Cpu {
     detail::cpu::Machine machine;
     bool direct_convolution;
     std::string reason;
+    detail::cpu::PrecisionLog precisions;
   };
 
   /// The sole use of the machine, in the kernels' floating-point mode, for one operation.
@@ -150,10 +170,18 @@ class Cpu {
 
   template <class T>
   detail::cpu::Convolver<T> convolver(const Turn& turn, const Convolution& c) const {
-    return {turn.machine, c, shared_->direct_convolution};
+    using detail::cpu::Algorithm;
+    const bool may_use_bf16 = uses_bf16_ && std::is_same_v<T, float>;
+    const Algorithm algorithm = detail::cpu::algorithm_for(c, shared_->direct_convolution, may_use_bf16);
+    if (may_use_bf16)
+      shared_->precisions.add(
+          {c.vertical.size, c.horizontal.size, c.channels, c.filters, algorithm == Algorithm::direct_in_bf16});
+    return {turn.machine, c, algorithm};
   }
 
   std::shared_ptr<Shared> shared_;
+  Precision precision_ = Precision::fp32;
+  bool uses_bf16_ = false;
 };
 
 static_assert(Backend<Cpu>);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <millrace/backend/cpu/pairing.hpp>
 #include <millrace/backend/cpu/patches.hpp>
 #include <millrace/backend/cpu/weight_sums.hpp>
 
@@ -19,10 +20,8 @@ void merge_loops(Product<T>& p) {
 
 /// Rows are output pixels, columns are output channels, and the depth is taps by input channels.
 template <class T>
-void correlate_directly(Machine& machine, const Correlation& c, const T* input, const T* weights, T* output,
-                        const Epilogue<T>& epilogue) {
-  const Multiplier<T>& multiply = Multiplier<T>::of(machine.instruction_set());
-  const PackedWeights<T> packed = pack_weights(machine, c, weights);
+void correlate_directly(Machine& machine, const Multiplier<T>& multiply, const Correlation& c, const T* input,
+                        const PackedWeights<T>& packed, T* output, const Epilogue<T>& epilogue) {
   const Index channels = c.input_channels();
   // Small enough for the second-level cache, and for every thread to get some.
   const Index pixels_per_thread = c.samples * c.y.count * c.x.count / (Index{4} * machine.threads());
@@ -45,6 +44,7 @@ void correlate_directly(Machine& machine, const Correlation& c, const T* input, 
         }
       }
     }
+    Lookahead ahead = patches.next_input(task, input, c.groups * multiply.tiles(patch.pixels(), c.outputs));
     for (Index group = 0; group < c.groups; ++group) {
       Product<T> product{.rows = patch.pixels(),
                          .columns = c.outputs,
@@ -57,7 +57,8 @@ void correlate_directly(Machine& machine, const Correlation& c, const T* input, 
                          .outer = {c.y.taps, c.y.tap_step * in.row_step, c.x.taps * c.inputs * packed.width},
                          .middle = {c.x.taps, c.x.tap_step * channels, c.inputs * packed.width},
                          .inner = {c.inputs, 1, packed.width},
-                         .epilogue = from_column(epilogue, group * c.outputs)};
+                         .epilogue = from_column(epilogue, group * c.outputs),
+                         .lookahead = &ahead};
       merge_loops(product);
       multiply(product);
     }
@@ -66,9 +67,8 @@ void correlate_directly(Machine& machine, const Correlation& c, const T* input, 
 
 /// Rows are taps by input channels, columns are filters, and the depth is output pixels.
 template <class T>
-void direct_weight_gradient(Machine& machine, const Convolution& convolution, const T* input, const T* output_gradient,
-                            T* weight_gradient) {
-  const Multiplier<T>& multiply = Multiplier<T>::of(machine.instruction_set());
+void direct_weight_gradient(Machine& machine, const Multiplier<T>& multiply, const Convolution& convolution,
+                            const T* input, const T* output_gradient, T* weight_gradient) {
   const Correlation c = forward_correlation(convolution);
   const Index channels = c.input_channels();
   const Index rows = c.taps() * c.inputs;
@@ -82,7 +82,8 @@ void direct_weight_gradient(Machine& machine, const Convolution& convolution, co
   const PerThread<T> packed = machine.per_thread<T>(Scratch::second, patches[0].pixels() * width);
   const PerThread<Index> offsets = machine.per_thread<Index>(Scratch::offsets, rows);
 
-  const auto add_patch = [&](const Patch& patch, Index chunk, Interval own_panels, bool accumulate, int thread) {
+  const auto add_patch = [&](Index number, Index chunk, Interval own_panels, bool accumulate, int thread) {
+    const Patch patch = patches[number];
     const PatchInput<T> in = patches.input(patch, input, padded[thread]);
     Index* offset = offsets[thread];
     for (Index tap = 0; tap < c.taps(); ++tap) {
@@ -91,6 +92,11 @@ void direct_weight_gradient(Machine& machine, const Convolution& convolution, co
     }
     // A patch is part of a row, or whole rows, or whole images: its pixels are always consecutive.
     const Index first_pixel = (patch.samples.begin * c.y.count + patch.rows.begin) * c.x.count + patch.columns.begin;
+    const Index steps = c.groups * own_panels.size() * multiply.tiles(rows, width);
+    Lookahead ahead = patches.next_input(number, input, steps);
+    const Index next_output = (first_pixel + patch.pixels()) * c.output_channels();
+    ahead.add(output_gradient, convolution.output_elements(),
+              {next_output, next_output + patch.pixels() * c.output_channels()}, steps);
     for (Index group = 0; group < c.groups; ++group) {
       for (Index panel = own_panels.begin; panel < own_panels.end; ++panel) {
         const Interval filters = block_of(c.outputs, panel, width);
@@ -108,7 +114,8 @@ void direct_weight_gradient(Machine& machine, const Convolution& convolution, co
                   .outer = {patch.samples.size(), in.sample_step, patch.rows.size() * patch.columns.size() * width},
                   .middle = {patch.rows.size(), c.y.stride * in.row_step, patch.columns.size() * width},
                   .inner = {patch.columns.size(), c.x.stride * channels, width},
-                  .accumulate = accumulate});
+                  .accumulate = accumulate,
+                  .lookahead = &ahead});
       }
     }
   };
@@ -117,11 +124,40 @@ void direct_weight_gradient(Machine& machine, const Convolution& convolution, co
     const Index chunk = task / panel_blocks;
     const Interval share = even_share(patches.count(), chunk, sums.chunks());
     for (Index patch = share.begin; patch < share.end; ++patch) {
-      add_patch(patches[patch], chunk, even_share(panels, task % panel_blocks, panel_blocks), patch > share.begin,
-                thread);
+      add_patch(patch, chunk, even_share(panels, task % panel_blocks, panel_blocks), patch > share.begin, thread);
     }
   });
   sums.add_to(weight_gradient);
+}
+
+/// Whether the channels make pairs, and each input is used often enough to pay for its rounding.
+inline bool gains_from_bf16(const Convolution& c) {
+  const Index uses =
+      c.taps() * std::min(c.group_channels(), c.group_filters()) / (c.vertical.stride * c.horizontal.stride);
+  return c.group_channels() % 2 == 0 && c.group_filters() % 2 == 0 && uses >= 96 &&
+         c.output_elements() >= 32 * c.filters;
+}
+
+/// The input has its neighbouring channels paired already.
+template <std::same_as<float> T>
+void correlate_in_bf16(Machine& machine, Correlation c, const T* paired_input, const T* weights, T* output,
+                       const Epilogue<T>& epilogue) {
+  PackedWeights<T> packed = pack_weights(machine, c, weights);
+  packed.data = paired_rows(machine, Scratch::paired_b, packed.data, c.groups * packed.panels * c.taps() * c.inputs,
+                            packed.width);
+  packed.panel_size /= 2;
+  c.inputs /= 2;
+  correlate_directly(machine, Multiplier<T>::paired(), c, paired_input, packed, output, epilogue);
+}
+
+/// The depth runs over the samples too, so each is paired with the next.
+template <std::same_as<float> T>
+void weight_gradient_in_bf16(Machine& machine, Convolution c, const T* input, const T* output_gradient, T* gradient) {
+  input = paired_rows(machine, Scratch::paired_a, input, c.samples, c.input_elements() / c.samples);
+  output_gradient =
+      paired_rows(machine, Scratch::paired_b, output_gradient, c.samples, c.output_elements() / c.samples);
+  c.samples = divide_up(c.samples, 2);
+  direct_weight_gradient(machine, Multiplier<T>::paired(), c, input, output_gradient, gradient);
 }
 
 }  // namespace millrace::detail::cpu

@@ -39,8 +39,14 @@ struct ReduceRun {
   template <class Isa>
   MILLRACE_INLINE static void run(const Functor* shared, const Run* where, T* totals, Index stride) {
     const Functor functor = *shared;
-    const Run run = *where;
-    for_each_vector<typename Isa::template PackOf<T>, ReduceRun>(run.channels, functor, run, totals, stride);
+    // A piece is walked once for each vector of channels. With several, only a short one reads memory nearly in order.
+    const Index piece = where->channels > 16 ? 8 : 64;
+    for (Index done = 0; done < where->pixels; done += piece) {
+      Run run{where->first, std::min(piece, where->pixels - done), where->channels};
+      run.first.x += done;
+      run.first.index += done * run.channels;
+      for_each_vector<typename Isa::template PackOf<T>, ReduceRun>(run.channels, functor, run, totals, stride);
+    }
   }
 
   MILLRACE_INLINE static void vector(const auto& lanes, Index channel, const Functor& functor, const Run& run,
@@ -71,13 +77,13 @@ class Chunks {
 
   Index count() const { return count_; }
 
-  void for_each_run(Index chunk, Index max_pixels, FunctionRef<void(const Run&)> visit) const {
+  void for_each_run(Index chunk, FunctionRef<void(const Run&)> visit) const {
     const Interval pixels = even_share(grid_.pixels(), chunk, count_);
     const Index whole_pixels = std::min(pixels.end, grid_.elements() / std::max<Index>(grid_.channels, 1));
     for (Index pixel = pixels.begin; pixel < pixels.end;) {
       const Index row = pixel / grid_.width;
       const Site first{row / grid_.height, row % grid_.height, pixel % grid_.width, 0, pixel * grid_.channels};
-      const Index length = std::min({grid_.width - first.x, whole_pixels - pixel, max_pixels});
+      const Index length = std::min(grid_.width - first.x, whole_pixels - pixel);
       // Only a flat grid ends in a pixel that is not whole.
       visit(length > 0 ? Run{first, length, grid_.channels} : Run{first, 1, grid_.elements() - first.index});
       pixel += std::max<Index>(length, 1);
@@ -104,22 +110,20 @@ constexpr Index cost_of() {
 [[gnu::noinline]] inline void map_runs(Machine& machine, const Grid& grid, Index cost,
                                        FunctionRef<void(const Run&)> kernel) {
   const Chunks chunks(grid, cost);
-  machine.run(chunks.count(), [&](Index chunk, int) { chunks.for_each_run(chunk, grid.width, kernel); });
+  machine.run(chunks.count(), [&](Index chunk, int) { chunks.for_each_run(chunk, kernel); });
 }
 
 /// The totals of each sum, as rows of `grid.channels`. For a flat grid, each row's first is the grand total.
 template <class T>
 const double* reduce_runs(Machine& machine, const Grid& grid, Index cost, Index sums,
                           FunctionRef<void(const Run&, T*, Index)> kernel) {
-  // A run is walked once for each vector of channels, so it should stay in the first-level cache.
-  const Index run_pixels = std::clamp<Index>(2048 / std::max<Index>(grid.channels, 1), 4, 64);
   const Chunks chunks(grid, cost);
   const Index stride = round_up(grid.channels, 16);
   T* partial = machine.shared<T>(Scratch::partial_sums, chunks.count() * sums * stride);
   machine.run(chunks.count(), [&](Index chunk, int) {
     T* own = partial + chunk * sums * stride;
     std::fill_n(own, sums * stride, T{});
-    chunks.for_each_run(chunk, run_pixels, [&](const Run& run) { kernel(run, own, stride); });
+    chunks.for_each_run(chunk, [&](const Run& run) { kernel(run, own, stride); });
   });
 
   auto* totals = machine.shared<double>(Scratch::offsets, sums * grid.channels);

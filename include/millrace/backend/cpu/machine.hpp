@@ -12,7 +12,18 @@ namespace millrace::detail::cpu {
 
 /// Temporary arrays that one operation may hold at once. An operation never calls another while it
 /// holds the same one.
-enum class Scratch : std::uint8_t { weights, transformed, first, second, third, offsets, partial_sums, count };
+enum class Scratch : std::uint8_t {
+  weights,
+  transformed,
+  first,
+  second,
+  third,
+  offsets,
+  partial_sums,
+  paired_a,
+  paired_b,
+  count
+};
 
 /// One scratch array for each thread.
 template <class T>

@@ -4,6 +4,8 @@
 #include <array>
 #include <bit>
 #include <cstddef>
+#include <millrace/backend/cpu/lookahead.hpp>
+#include <millrace/backend/grid.hpp>
 #include <millrace/backend/operations.hpp>
 #include <millrace/core/simd/lanes.hpp>
 
@@ -43,6 +45,7 @@ struct Product {
   DepthLoop inner{};
   bool accumulate = false;
   Epilogue<T> epilogue{};
+  Lookahead* lookahead = nullptr;
 };
 
 /// The epilogue of the columns from `first` on.
@@ -51,30 +54,46 @@ Epilogue<T> from_column(const Epilogue<T>& epilogue, Index first) {
   return {epilogue.bias != nullptr ? epilogue.bias + first : nullptr, epilogue.relu};
 }
 
-/// The part of a product that one tile shape computes.
-template <class T>
-struct Strip {
-  Interval rows;
-  Interval columns;
-  const T* b;
-};
+template <class T, class Pack>
+MILLRACE_INLINE Pack finished(const auto& lanes, const Pack& sum, const Epilogue<T>& epilogue, Index column) {
+  const Pack value = epilogue.bias != nullptr ? sum + lanes.load(epilogue.bias + column) : sum;
+  return epilogue.relu ? math::max(value, Pack(0)) : value;
+}
 
 /// Finishes a tile that sticks out of the result, from a copy of it in memory.
 template <class T>
-[[gnu::noinline]] void store_edge(const T* tile, Index tile_width, const Product<T>& p, Interval rows,
+struct StoreEdge {
+  template <class Isa>
+  MILLRACE_INLINE static void run(const T* tile, Index tile_width, const Product<T>* p, Interval rows,
                                   Interval columns) {
-  for (Index row = rows.begin; row < rows.end; ++row, tile += tile_width) {
-    T* c = p.c + p.c_rows[row];
-    for (Index column = columns.begin; column < columns.end; ++column) {
-      T value = tile[column - columns.begin];
-      if (p.accumulate) value += c[column];
-      if (p.epilogue.bias != nullptr) value += p.epilogue.bias[column];
-      c[column] = p.epilogue.relu ? math::max(value, T{}) : value;
+    const Epilogue<T> epilogue = from_column(p->epilogue, columns.begin);
+    for (Index row = rows.begin; row < rows.end; ++row, tile += tile_width) {
+      T* c = p->c + p->c_rows[row] + columns.begin;
+      for_each_vector<typename Isa::template PackOf<T>, StoreEdge>(columns.size(), tile, c, p->accumulate, epilogue);
     }
   }
-}
 
-template <class T, std::size_t Rows, std::size_t Vectors>
+  MILLRACE_INLINE static void vector(const auto& lanes, Index column, const T* tile, T* c, bool accumulate,
+                                     const Epilogue<T>& epilogue) {
+    auto value = ValueOf<decltype(lanes)>::load(tile + column);
+    if (accumulate) value += lanes.load(c + column);
+    lanes.store(c + column, finished(lanes, value, epilogue, column));
+  }
+};
+
+/// The part of a product that one tile shape computes.
+template <class T>
+struct Strip {
+  using Edge = void (*)(const T*, Index, const Product<T>*, Interval, Interval);
+
+  Interval rows;
+  Interval columns;
+  const T* b;
+  Edge store_edge;
+};
+
+/// With `Paired`, each element of A and B holds two bf16 numbers that follow each other in the depth.
+template <class T, std::size_t Rows, std::size_t Vectors, bool Paired>
 struct Tiles {
   template <class Isa>
   MILLRACE_INLINE static void run(const Product<T>* shared, const Strip<T>* strip) {
@@ -84,6 +103,7 @@ struct Tiles {
     const Product<T>& p = *shared;
     for (Index row = strip->rows.begin; row < strip->rows.end; row += height) {
       const Index rows = std::min(height, strip->rows.end - row);
+      if (p.lookahead != nullptr) p.lookahead->step();
       Tile<Pack> tile;
       sum(tile, p, strip->b, row, rows);
       if (rows == height && strip->columns.size() == width) {
@@ -92,7 +112,7 @@ struct Tiles {
         std::array<T, cells * Pack::lanes> spilled;
         MILLRACE_UNROLL
         for (std::size_t i = 0; i < cells; ++i) tile[i].store(&spilled[i * Pack::lanes]);
-        store_edge(spilled.data(), width, p, {row, row + rows}, strip->columns);
+        strip->store_edge(spilled.data(), width, &p, {row, row + rows}, strip->columns);
       }
     }
   }
@@ -119,8 +139,12 @@ struct Tiles {
         for (Index left = p.inner.count; left > 0; --left, at_a += p.inner.a_step, at_b += p.inner.b_step) {
           MILLRACE_UNROLL
           for (std::size_t i = 0; i < cells; ++i) {
-            tile[i] =
-                Pack::multiply_add(a[i / Vectors][at_a], Pack::load(b + at_b + i % Vectors * Pack::lanes), tile[i]);
+            const Pack from_b = Pack::load(b + at_b + i % Vectors * Pack::lanes);
+            if constexpr (Paired) {
+              tile[i] = Pack::multiply_add_pairs(a[i / Vectors] + at_a, from_b, tile[i]);
+            } else {
+              tile[i] = Pack::multiply_add(a[i / Vectors][at_a], from_b, tile[i]);
+            }
           }
         }
       }
@@ -154,17 +178,18 @@ struct Tiles {
 template <class T>
 class Multiplier {
  public:
-  static const Multiplier& of(InstructionSet set) {
-    return *with_isa(set, []<class Isa>(Isa isa) {
-      static constexpr Multiplier multiplier(decltype(isa){});
-      return &multiplier;
-    });
-  }
+  static const Multiplier& of(InstructionSet set);
+
+  /// For factors in pairs of bf16. The machine must have that.
+  static const Multiplier& paired();
 
   Index lanes() const { return lanes_; }
 
   /// The columns of the widest tile.
   Index panel() const { return widths_[0].columns; }
+
+  /// About how many tiles a product has.
+  Index tiles(Index rows, Index columns) const { return std::max<Index>(rows / 8, 1) * divide_up(columns, panel()); }
 
   /// The width to pack B in, for a product of `columns`.
   Index packed_width(Index columns) const { return std::min(panel(), round_up(columns, lanes_)); }
@@ -173,7 +198,7 @@ class Multiplier {
     for (Index column = 0; column < p.columns;) {
       const Width* width = widths_.data();
       while (width->columns - lanes_ >= p.columns - column) ++width;
-      Strip<T> strip{{0, p.rows}, {column, std::min(p.columns, column + width->columns)}, p.b};
+      Strip<T> strip{{0, p.rows}, {column, std::min(p.columns, column + width->columns)}, p.b, store_edge_};
       strip.b += (column >> panel_bits_) * p.b_panel_step + (column & (panel() - 1));
 
       const Index left_over = p.rows % width->rows;
@@ -198,26 +223,54 @@ class Multiplier {
     Kernel single;
   };
 
-  template <class Isa, std::size_t Rows, std::size_t Vectors>
-  static constexpr Kernel kernel = &Isa::template entry<Tiles<T, Rows, Vectors>, const Product<T>*, const Strip<T>*>;
+  template <class Isa, std::size_t Rows, std::size_t Vectors, bool Paired>
+  static constexpr Kernel kernel =
+      &Isa::template entry<Tiles<T, Rows, Vectors, Paired>, const Product<T>*, const Strip<T>*>;
 
-  template <class Isa, std::size_t Vectors>
+  template <class Isa, std::size_t Vectors, bool Paired>
   static constexpr Width width() {
     // Eight rows where the registers hold them beside B's vectors; more would run out of pointers.
     constexpr std::size_t rows = 9 * Vectors < Isa::registers ? 8 : 6;
-    return {Vectors * Isa::template PackOf<T>::lanes, rows, kernel<Isa, rows, Vectors>,
-            kernel<Isa, short_rows, Vectors>, kernel<Isa, 1, Vectors>};
+    return {Vectors * Isa::template PackOf<T>::lanes,
+            rows,
+            kernel<Isa, rows, Vectors, Paired>,
+            kernel<Isa, short_rows, Vectors, Paired>,
+            kernel < Isa,
+            Paired ? short_rows : 1,
+            Vectors,
+            Paired > };
   }
 
-  template <class Isa>
-  constexpr explicit Multiplier(Isa /*isa*/)
+  template <class Isa, bool Paired>
+  constexpr Multiplier(Isa /*isa*/, std::bool_constant<Paired> /*paired*/)
       : lanes_(Isa::template PackOf<T>::lanes),
-        widths_{width<Isa, Isa::registers / 8>(), width<Isa, 2>(), width<Isa, 1>()},
+        store_edge_(&Isa::template entry<StoreEdge<T>, const T*, Index, const Product<T>*, Interval, Interval>),
+        widths_{width<Isa, Isa::registers / 8, Paired>(), width<Isa, 2, Paired>(), width<Isa, 1, Paired>()},
         panel_bits_(std::countr_zero(to_size(widths_[0].columns))) {}
 
   Index lanes_;
+  typename Strip<T>::Edge store_edge_;
   std::array<Width, 3> widths_;  // widest first
   int panel_bits_;
 };
+
+// Not inline, so that `extern template` can spare a file the tiles.
+template <class T>
+const Multiplier<T>& Multiplier<T>::of(InstructionSet set) {
+  return *with_isa(set, []<class Isa>(Isa isa) {
+    static constexpr Multiplier multiplier(decltype(isa){}, std::false_type{});
+    return &multiplier;
+  });
+}
+
+template <class T>
+const Multiplier<T>& Multiplier<T>::paired() {
+#if defined(__x86_64__)
+  static constexpr Multiplier multiplier(avx512::Isa{}, std::bool_constant < sizeof(T) == 4 > {});
+  return multiplier;
+#else
+  return of(InstructionSet::baseline);
+#endif
+}
 
 }  // namespace millrace::detail::cpu

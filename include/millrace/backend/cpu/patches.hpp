@@ -47,6 +47,16 @@ class Patches {
            c_.input_channels();
   }
 
+  /// About what the patch after this one reads.
+  template <class T>
+  Lookahead next_input(Index patch, const T* image, Index steps) const {
+    const Index size = c_.samples * c_.y.input * c_.x.input * c_.input_channels();
+    const auto start = [&](Index number) { return size / count() * number + size % count() * number / count(); };
+    Lookahead ahead;
+    ahead.add(image, size, {start(patch + 1), start(patch + 2)}, steps);
+    return ahead;
+  }
+
   /// Points into `image` if the patch needs no padding, and else at a padded copy in `scratch`.
   template <class T>
   PatchInput<T> input(const Patch& patch, const T* image, T* scratch) const {

@@ -2,7 +2,9 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <millrace/backend/cpu/machine.hpp>
+#include <millrace/backend/cpu/packing.hpp>
 #include <millrace/backend/operations.hpp>
 
 namespace millrace::detail::cpu {
@@ -19,7 +21,7 @@ class WeightSums {
         rows_(convolution.taps() * convolution.group_channels()),
         row_step_(round_up(convolution.group_filters(), block)),
         chunk_step_(convolution.groups * rows_ * row_step_),
-        chunks_(std::clamp<Index>(std::min(wanted, max_elements / chunk_step_), 1, max_chunks)),
+        chunks_(dividing_evenly(std::clamp<Index>(std::min(wanted, max_elements / chunk_step_), 1, max_chunks))),
         data_(machine.shared<T>(Scratch::partial_sums, chunks_ * chunk_step_)) {}
 
   Index chunks() const { return chunks_; }
@@ -35,13 +37,9 @@ class WeightSums {
     machine_.run(convolution_.groups * bands, [&](Index task, int) {
       const Index group = task / bands;
       const Interval rows = block_of(rows_, task % bands, block);
-      for (Index first = 0; first < filters; first += block) {
-        for (Index row = rows.begin; row < rows.end; ++row) {
-          const std::array<T, block> total = sum_of_chunks(matrix(0, group) + row * row_step_ + first);
-          T* to = gradient + (group * filters + first) * rows_ + row;
-          for (Index i = 0; i < std::min(block, filters - first); ++i) to[i * rows_] += total[to_size(i)];
-        }
-      }
+      T* total = matrix(0, group) + rows.begin * row_step_;
+      for (Index chunk = 1; chunk < chunks_; ++chunk) add(total + chunk * chunk_step_, rows.size() * row_step_, total);
+      transpose<true>(total, row_step_, rows.size(), filters, gradient + group * filters * rows_ + rows.begin, rows_);
     });
   }
 
@@ -50,12 +48,14 @@ class WeightSums {
   static constexpr Index max_chunks = 64;
   static constexpr Index max_elements = Index{1} << 21;
 
-  std::array<T, block> sum_of_chunks(const T* from) const {
-    std::array<T, block> total{};
-    for (Index chunk = 0; chunk < chunks_; ++chunk, from += chunk_step_) {
-      for (std::size_t i = 0; i < total.size(); ++i) total[i] += from[i];
+  /// A power of two, which the usual numbers of threads divide.
+  static Index dividing_evenly(Index chunks) { return to_index(std::bit_floor(to_size(chunks))); }
+
+  static void add(const T* __restrict terms, Index count, T* __restrict total) {
+    for (Index first = 0; first < count; first += block) {
+      MILLRACE_UNROLL
+      for (Index i = 0; i < block; ++i) total[first + i] += terms[first + i];
     }
-    return total;
   }
 
   Machine& machine_;

@@ -58,6 +58,20 @@ class Tiling {
     return square(image, at, c_.y.output, c_.x.output, c_.outputs);
   }
 
+  /// Tiles go through an image at an even pace, a band of rows at a time. This asks for as much of it as `tiles` stand
+  /// for, but `bands` further on.
+  template <class T>
+  void fetch(Lookahead& ahead, const T* image, Index size, Interval tiles, double bands, Index steps) const {
+    const double each = static_cast<double>(size) / static_cast<double>(count());
+    const auto start = [&](Index tile) {
+      return static_cast<Index>((static_cast<double>(tile) + bands * static_cast<double>(across_)) * each);
+    };
+    ahead.add(image, size, {start(tiles.begin), start(tiles.end)}, steps);
+  }
+
+  Index input_elements() const { return c_.samples * c_.y.input * c_.x.input * c_.inputs; }
+  Index output_elements() const { return c_.samples * c_.y.output * c_.x.output * c_.outputs; }
+
  private:
   template <class T>
   static Square<T> square(T* image, const Place& at, Index height, Index width, Index channels) {
@@ -110,33 +124,37 @@ void correlate(Machine& machine, const Correlation& c, const T* input, const T* 
 
   const Tiling tiling(c);
   const Index block = std::min<Index>(24, round_up(divide_up(tiling.count(), machine.threads()), 6));
-  const Planes input_planes(block, round_up(c.inputs, multiply.lanes()));
-  const Planes output_planes(block, round_up(c.outputs, multiply.lanes()));
-  const PerThread<T> inputs = machine.per_thread<T>(Scratch::first, input_planes.size());
-  const PerThread<T> outputs = machine.per_thread<T>(Scratch::second, output_planes.size());
+  const Planes planes(block, round_up(std::max(c.inputs, c.outputs), multiply.lanes()));
+  // Each point's product goes where the input of the point before it was, which is still in cache.
+  const PerThread<T> outputs = machine.per_thread<T>(Scratch::first, planes.size() + planes.step);
+  const PerThread<T> inputs{outputs.base + planes.step, outputs.stride};
   const Transformer<T, InputRule> transform_input(set);
   const Transformer<T, OutputRule> transform_output(set);
 
   machine.run(divide_up(tiling.count(), block), [&](Index task, int thread) {
     const Interval tiles = block_of(tiling.count(), task, block);
     tiling.for_each(tiles, [&](Index i, const Tiling::Place& place) {
-      transform_input(tiling.input(input, place), input_planes.square(inputs[thread], i), c.inputs);
+      transform_input(tiling.input(input, place), planes.square(inputs[thread], i), c.inputs);
     });
+    Lookahead ahead;
+    const Index steps = points * multiply.tiles(tiles.size(), c.outputs);
+    tiling.fetch(ahead, input, tiling.input_elements(), {tiles.end, tiles.end + block}, 1.25, steps);
+    tiling.fetch(ahead, output, tiling.output_elements(), tiles, 1, steps);
     Product<T> product{.rows = tiles.size(),
-                       .columns = output_planes.row_step,
-                       .a_rows = {input_planes.row_step},
+                       .columns = round_up(c.outputs, multiply.lanes()),
+                       .a_rows = {planes.row_step},
                        .b_panel_step = tap_size,
-                       .c_rows = {output_planes.row_step},
-                       .inner = {c.inputs, 1, packed.width}};
+                       .c_rows = {planes.row_step},
+                       .inner = {c.inputs, 1, packed.width},
+                       .lookahead = &ahead};
     for (Index point = 0; point < points; ++point) {
-      product.a = inputs[thread] + point * input_planes.step;
+      product.a = inputs[thread] + point * planes.step;
       product.b = filters + point * filter_planes.step;
-      product.c = outputs[thread] + point * output_planes.step;
+      product.c = outputs[thread] + point * planes.step;
       multiply(product);
     }
     tiling.for_each(tiles, [&](Index i, const Tiling::Place& place) {
-      transform_output(output_planes.square<const T>(outputs[thread], i), tiling.output(output, place), c.outputs,
-                       epilogue);
+      transform_output(planes.square<const T>(outputs[thread], i), tiling.output(output, place), c.outputs, epilogue);
     });
   });
 }
@@ -181,13 +199,19 @@ void weight_gradient(Machine& machine, const Convolution& convolution, const T* 
         transform_output(tiling.output(output_gradient + filters.begin, place),
                          output_planes.square(outputs[thread], i), filters.size());
       });
+      Lookahead ahead;
+      const Index steps = points * multiply.tiles(channels.size(), filters.size());
+      const Interval next{share.begin + part.end, share.begin + part.end + part.size()};
+      if (channel_blocks == 1) tiling.fetch(ahead, input, tiling.input_elements(), next, 1.25, steps);
+      if (filter_blocks == 1) tiling.fetch(ahead, output_gradient, tiling.output_elements(), next, 1, steps);
       Product<T> product{.rows = channels.size(),
                          .columns = round_up(filters.size(), multiply.lanes()),
                          .a_rows = {1},
                          .b_panel_step = multiply.panel(),
                          .c_rows = {total_planes.row_step},
                          .inner = {part.size(), input_planes.row_step, output_planes.row_step},
-                         .accumulate = b > 0};
+                         .accumulate = b > 0,
+                         .lookahead = &ahead};
       for (Index point = 0; point < points; ++point) {
         product.a = inputs[thread] + point * input_planes.step;
         product.b = outputs[thread] + point * output_planes.step;

@@ -3,14 +3,17 @@
 #include <algorithm>
 #include <array>
 #include <cstddef>
+#include <millrace/backend/cpu/multiply.hpp>
 #include <millrace/backend/grid.hpp>
 #include <millrace/backend/operations.hpp>
 #include <millrace/core/simd/lanes.hpp>
+#include <utility>
 
 // The transforms of Winograd's F(4x4, 3x3), with the points 0, 1, -1, 2, -2 and infinity. With them,
 //   output tile     = At [(G filter Gt) * (Bt input tile B)] A
 //   filter gradient = Gt [sum of (A gradient tile At) * (Bt input tile B)] G
-// where * is element by element. Each rule below is one of those matrices, applied to a line.
+// where * is element by element. Each rule below is one of those matrices, applied to a line. Lines go as separate
+// values, because g++ takes an array of vectors through the stack.
 namespace millrace::detail::cpu::winograd {
 
 inline constexpr Index output_size = 4;
@@ -21,17 +24,14 @@ struct InputRule {  // Bt
   static constexpr std::size_t from = 6, to = 6;
 
   template <class V>
-  MILLRACE_INLINE static std::array<V, to> apply(const std::array<V, from>& d) {
-    const V even_1 = V::multiply_add(d[2], -4, d[4]);
-    const V odd_1 = V::multiply_add(d[1], -4, d[3]);
-    const V even_2 = d[4] - d[2];
-    const V odd_2 = d[3] - d[1];
-    return {V::multiply_add(d[0] - d[2], 4, even_2),
-            even_1 + odd_1,
-            even_1 - odd_1,
-            V::multiply_add(odd_2, 2, even_2),
-            V::multiply_add(odd_2, -2, even_2),
-            V::multiply_add(odd_2, -4, d[5] - d[3])};
+  MILLRACE_INLINE static void apply(const auto& out, const V& d0, const V& d1, const V& d2, const V& d3, const V& d4,
+                                    const V& d5) {
+    const V even_1 = V::multiply_add(d2, -4, d4);
+    const V odd_1 = V::multiply_add(d1, -4, d3);
+    const V even_2 = d4 - d2;
+    const V odd_2 = d3 - d1;
+    out(V::multiply_add(d0 - d2, 4, even_2), even_1 + odd_1, even_1 - odd_1, V::multiply_add(odd_2, 2, even_2),
+        V::multiply_add(odd_2, -2, even_2), V::multiply_add(odd_2, -4, d5 - d3));
   }
 };
 
@@ -39,15 +39,11 @@ struct FilterRule {  // G
   static constexpr std::size_t from = 3, to = 6;
 
   template <class V>
-  MILLRACE_INLINE static std::array<V, to> apply(const std::array<V, from>& g) {
-    const V even_1 = g[0] + g[2];
-    const V even_2 = V::multiply_add(g[2], 4, g[0]);
-    return {g[0] * 0.25,
-            (even_1 + g[1]) * (-1.0 / 6),
-            (even_1 - g[1]) * (-1.0 / 6),
-            V::multiply_add(g[1], 2, even_2) * (1.0 / 24),
-            V::multiply_add(g[1], -2, even_2) * (1.0 / 24),
-            g[2]};
+  MILLRACE_INLINE static void apply(const auto& out, const V& g0, const V& g1, const V& g2) {
+    const V even_1 = g0 + g2;
+    const V even_2 = V::multiply_add(g2, 4, g0);
+    out(g0 * 0.25, (even_1 + g1) * (-1.0 / 6), (even_1 - g1) * (-1.0 / 6), V::multiply_add(g1, 2, even_2) * (1.0 / 24),
+        V::multiply_add(g1, -2, even_2) * (1.0 / 24), g2);
   }
 };
 
@@ -55,13 +51,14 @@ struct OutputRule {  // At
   static constexpr std::size_t from = 6, to = 4;
 
   template <class V>
-  MILLRACE_INLINE static std::array<V, to> apply(const std::array<V, from>& m) {
-    const V sum_1 = m[1] + m[2];
-    const V sum_2 = m[3] + m[4];
-    const V difference_1 = m[1] - m[2];
-    const V difference_2 = m[3] - m[4];
-    return {m[0] + sum_1 + sum_2, V::multiply_add(difference_2, 2, difference_1), V::multiply_add(sum_2, 4, sum_1),
-            V::multiply_add(difference_2, 8, difference_1) + m[5]};
+  MILLRACE_INLINE static void apply(const auto& out, const V& m0, const V& m1, const V& m2, const V& m3, const V& m4,
+                                    const V& m5) {
+    const V sum_1 = m1 + m2;
+    const V sum_2 = m3 + m4;
+    const V difference_1 = m1 - m2;
+    const V difference_2 = m3 - m4;
+    out(m0 + sum_1 + sum_2, V::multiply_add(difference_2, 2, difference_1), V::multiply_add(sum_2, 4, sum_1),
+        V::multiply_add(difference_2, 8, difference_1) + m5);
   }
 };
 
@@ -69,13 +66,12 @@ struct OutputGradientRule {  // A
   static constexpr std::size_t from = 4, to = 6;
 
   template <class V>
-  MILLRACE_INLINE static std::array<V, to> apply(const std::array<V, from>& d) {
-    const V even_1 = d[0] + d[2];
-    const V odd_1 = d[1] + d[3];
-    const V even_2 = V::multiply_add(d[2], 4, d[0]);
-    const V odd_2 = V::multiply_add(d[3], 4, d[1]);
-    return {d[0], even_1 + odd_1, even_1 - odd_1, V::multiply_add(odd_2, 2, even_2), V::multiply_add(odd_2, -2, even_2),
-            d[3]};
+  MILLRACE_INLINE static void apply(const auto& out, const V& d0, const V& d1, const V& d2, const V& d3) {
+    const V even_1 = d0 + d2;
+    const V odd_1 = d1 + d3;
+    const V even_2 = V::multiply_add(d2, 4, d0);
+    const V odd_2 = V::multiply_add(d3, 4, d1);
+    out(d0, even_1 + odd_1, even_1 - odd_1, V::multiply_add(odd_2, 2, even_2), V::multiply_add(odd_2, -2, even_2), d3);
   }
 };
 
@@ -83,12 +79,12 @@ struct FilterGradientRule {  // Gt
   static constexpr std::size_t from = 6, to = 3;
 
   template <class V>
-  MILLRACE_INLINE static std::array<V, to> apply(const std::array<V, from>& m) {
-    const V sum_1 = (m[1] + m[2]) * (-1.0 / 6);
-    const V sum_2 = m[3] + m[4];
-    return {V::multiply_add(m[0], 0.25, V::multiply_add(sum_2, 1.0 / 24, sum_1)),
-            V::multiply_add(m[3] - m[4], 1.0 / 12, (m[2] - m[1]) * (1.0 / 6)),
-            V::multiply_add(sum_2, 1.0 / 6, sum_1) + m[5]};
+  MILLRACE_INLINE static void apply(const auto& out, const V& m0, const V& m1, const V& m2, const V& m3, const V& m4,
+                                    const V& m5) {
+    const V sum_1 = (m1 + m2) * (-1.0 / 6);
+    const V sum_2 = m3 + m4;
+    out(V::multiply_add(m0, 0.25, V::multiply_add(sum_2, 1.0 / 24, sum_1)),
+        V::multiply_add(m3 - m4, 1.0 / 12, (m2 - m1) * (1.0 / 6)), V::multiply_add(sum_2, 1.0 / 6, sum_1) + m5);
   }
 };
 
@@ -125,54 +121,67 @@ struct Transform {
 
   MILLRACE_INLINE static void vector(const auto& lanes, Index channel, const Square<const T>& from, const Square<T>& to,
                                      const Epilogue<T>& epilogue) {
-    using Pack = ValueOf<decltype(lanes)>;
-    std::array<std::array<Pack, Rule::from>, Rule::to> half;
-    for (std::size_t x = 0; x < Rule::from; ++x) {
-      const auto line = Rule::apply(load_column<Pack>(lanes, from, to_index(x), channel));
-      MILLRACE_UNROLL
-      for (std::size_t y = 0; y < Rule::to; ++y) half[y][x] = line[y];
-    }
+    using Lanes = std::remove_cvref_t<decltype(lanes)>;
+    constexpr auto line = std::make_index_sequence<Rule::from>{};
+    alignas(64) std::array<T, Rule::from * Rule::to * Lanes::Value::lanes> half;
+    for (Index x = 0; x < to_index(Rule::from); ++x)
+      down(lanes, from, x, channel, ToColumn{half.data() + x * Lanes::Value::lanes}, line);
     for (Index y = 0; y < (expands ? input_size : std::min(to_index(Rule::to), to.rows.end)); ++y) {
-      store_row(lanes, Rule::apply(half[to_size(y)]), to, y, channel, epilogue);
+      const ToRow<Lanes> out{lanes, to.data + (to.corner + y * to.row_step + channel), to, channel, epilogue};
+      along<typename Lanes::Value>(half.data() + y * to_index(Rule::from) * Lanes::Value::lanes, out, line);
     }
   }
 
  private:
-  template <class Pack>
-  MILLRACE_INLINE static std::array<Pack, Rule::from> load_column(const auto& lanes, const Square<const T>& from,
-                                                                  Index x, Index channel) {
-    std::array<Pack, Rule::from> line;
-    const Index top = from.corner + x * from.column_step + channel;
-    const Interval rows = from.columns.contains(x) ? from.rows : Interval{};
-    if (Rule::from == 3 || !expands || (rows.begin <= 0 && rows.end >= to_index(Rule::from))) {
-      MILLRACE_UNROLL
-      for (std::size_t y = 0; y < Rule::from; ++y) {
-        line[y] = lanes.load(from.data + (top + to_index(y) * from.row_step));
-      }
-    } else {
-      MILLRACE_UNROLL
-      for (std::size_t y = 0; y < Rule::from; ++y) {
-        line[y] = rows.contains(to_index(y)) ? lanes.load(from.data + (top + to_index(y) * from.row_step)) : Pack(0);
+  struct ToColumn {
+    T* top;
+
+    template <class... Packs>
+    MILLRACE_INLINE void operator()(const Packs&... values) const {
+      T* at = top;
+      ((values.store(at), at += Rule::from * Packs::lanes), ...);
+    }
+  };
+
+  template <class Lanes>
+  struct ToRow {
+    const Lanes& lanes;
+    T* row;
+    const Square<T>& to;
+    Index channel;
+    const Epilogue<T>& epilogue;
+
+    MILLRACE_INLINE void operator()(const auto&... values) const {
+      Index x = 0;
+      (put(x++, values), ...);
+    }
+
+    MILLRACE_INLINE void put(Index x, const typename Lanes::Value& value) const {
+      if constexpr (expands || Rule::to == 3) {
+        value.store(row + x * to.column_step);
+      } else if (x < to.columns.end) {
+        lanes.store(row + x * to.column_step, finished(lanes, value, epilogue, channel));
       }
     }
-    return line;
+  };
+
+  template <std::size_t... Y>
+  MILLRACE_INLINE static void down(const auto& lanes, const Square<const T>& from, Index x, Index channel,
+                                   const ToColumn& out, std::index_sequence<Y...> /*line*/) {
+    using Pack = ValueOf<decltype(lanes)>;
+    const Index top = from.corner + x * from.column_step + channel;
+    if constexpr (expands && Rule::from > 3) {
+      const Interval rows = from.columns.contains(x) ? from.rows : Interval{};
+      if (rows.begin > 0 || rows.end < to_index(Rule::from))
+        return Rule::apply(out,
+                           (rows.contains(Y) ? lanes.load(from.data + (top + Index{Y} * from.row_step)) : Pack(0))...);
+    }
+    Rule::apply(out, lanes.load(from.data + (top + Index{Y} * from.row_step))...);
   }
 
-  template <class Pack>
-  MILLRACE_INLINE static void store_row(const auto& lanes, const std::array<Pack, Rule::to>& line, const Square<T>& to,
-                                        Index y, Index channel, const Epilogue<T>& epilogue) {
-    T* row = to.data + (to.corner + y * to.row_step + channel);
-    MILLRACE_UNROLL
-    for (std::size_t x = 0; x < Rule::to; ++x) {
-      if constexpr (expands) {
-        line[x].store(row + to_index(x) * to.column_step);
-      } else if (to_index(x) < to.columns.end) {
-        Pack value = line[x];
-        if (epilogue.bias != nullptr) value += lanes.load(epilogue.bias + channel);
-        if (epilogue.relu) value = math::max(value, Pack(0));
-        lanes.store(row + to_index(x) * to.column_step, value);
-      }
-    }
+  template <class Pack, std::size_t... X>
+  MILLRACE_INLINE static void along(const T* row, const auto& out, std::index_sequence<X...> /*line*/) {
+    Rule::apply(out, Pack::load(row + X * Pack::lanes)...);
   }
 };
 

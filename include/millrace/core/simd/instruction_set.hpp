@@ -43,6 +43,15 @@ inline std::vector<InstructionSet> supported_instruction_sets() {
 
 namespace detail::cpu {
 
+/// Whether the processor multiplies bf16 numbers with this instruction set.
+inline bool has_bf16([[maybe_unused]] InstructionSet set) {
+#if defined(__x86_64__) && !defined(__CUDA_ARCH__)
+  return set == InstructionSet::avx512 && __builtin_cpu_supports("avx512bf16");
+#else
+  return false;
+#endif
+}
+
 inline InstructionSet supported_set_named(const std::string& name) {
   const std::vector<InstructionSet> supported = supported_instruction_sets();
   for (const InstructionSet set : supported) {

@@ -110,6 +110,13 @@ constexpr Bits first_bits(int count) {
 // The masked forms, because g++ 12 warns about its own header in the plain ones.
 MILLRACE_TARGET inline void square_root(__m512& v) { v = _mm512_maskz_sqrt_ps(first_bits<__mmask16>(16), v); }
 MILLRACE_TARGET inline void square_root(__m512d& v) { v = _mm512_maskz_sqrt_pd(first_bits<__mmask8>(8), v); }
+// The processor must have AVX-512 BF16. In assembly, so that it needs no instruction set of its own here.
+MILLRACE_TARGET inline __m512 dot_pairs([[maybe_unused]] const float* a, [[maybe_unused]] __m512 b, __m512 sum) {
+#if !defined(__CUDA_ARCH__)
+  asm("vdpbf16ps %2, %1, %0" : "+v"(sum) : "v"(b), "v"(_mm512_set1_ps(*a)));
+#endif
+  return sum;
+}
 MILLRACE_TARGET inline void load_first(__m512& v, const float* from, int count) {
   v = _mm512_maskz_loadu_ps(first_bits<__mmask16>(count), from);
 }

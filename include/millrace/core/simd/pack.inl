@@ -91,6 +91,11 @@ class Pack : public AnyPack {
     return Pack(a.native_ * b.native_ + c.native_);
   }
 
+  /// `c`, and the products of the two bf16 numbers at `a` with the two in each lane of `b`.
+  MILLRACE_TARGET static Pack multiply_add_pairs(const T* a, const Pack& b, const Pack& c) {
+    return Pack(dot_pairs(a, b.native_, c.native_));
+  }
+
   /// 2 to the power of each lane, which holds a whole number within the normal exponents.
   MILLRACE_TARGET Pack power_of_two() const {
     using Limits = std::numeric_limits<T>;

@@ -88,7 +88,8 @@ class LevenbergMarquardt::State {
     return diagonal;
   }
 
-  /// The ratio of the errors' variance to the parameters', each over the degrees of freedom that it has.
+  /// The ratio of the errors' variance to the parameters', each over the degrees of freedom that it has. It is
+  /// brought in slowly: the first errors are not noise, and taking them for it would shrink the network to a line.
   void estimate_penalty(const detail::Iterate& at, double errors) {
     const std::size_t count = at.parameters.size();
     auto determined = static_cast<double>(count);
@@ -100,7 +101,8 @@ class LevenbergMarquardt::State {
     }
     const double estimate =
         at.loss * errors / (errors - determined) * determined / detail::dot(at.parameters, at.parameters);
-    if (estimate > 0 && std::isfinite(estimate)) penalty_ = estimate;
+    if (estimate > 0 && std::isfinite(estimate))
+      penalty_ = penalty_ > 0 ? std::min(estimate, 2 * penalty_) : 1e-4 * estimate;
   }
 
   LevenbergMarquardt rule_;

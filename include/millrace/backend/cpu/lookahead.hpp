@@ -1,0 +1,53 @@
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <millrace/core/index.hpp>
+
+namespace millrace::detail::cpu {
+
+/// Memory that will be needed soon. A product fetches a little of it before each tile, so that it arrives while the
+/// arithmetic goes on. There is room for two pieces.
+class Lookahead {
+ public:
+  /// The part of `wanted` that lies in an array of `size`, to be fetched in `steps`.
+  template <class T>
+  void add(const T* array, Index size, Interval wanted, Index steps) {
+    constexpr Index run = 2 * line / sizeof(T);
+    const Index begin = std::clamp<Index>(wanted.begin, 0, size);
+    add_rows(array + begin, (std::clamp(wanted.end, begin, size) - begin) / run, run, run, steps);
+  }
+
+  /// A block of a matrix.
+  template <class T>
+  void add_rows(const T* corner, Index rows, Index columns, Index row_step, Index steps) {
+    constexpr Index size = sizeof(T);
+    pieces_[pieces_[0].rows == 0 ? 0 : 1] = {
+        reinterpret_cast<const char*>(corner), 0, rows, columns * size, row_step * size, divide_up(rows, steps)};
+  }
+
+  MILLRACE_INLINE void step() {
+    for (Piece& piece : pieces_) {
+      for (Index left = std::min(piece.each_step, piece.rows); left > 0;
+           --left, --piece.rows, piece.done += piece.row_step) {
+        for (Index at = 0; at < piece.row_bytes; at += line) __builtin_prefetch(piece.start + piece.done + at, 0, 2);
+      }
+    }
+  }
+
+ private:
+  static constexpr Index line = 64;
+
+  struct Piece {
+    const char* start = nullptr;
+    Index done = 0;
+    Index rows = 0;
+    Index row_bytes = 0;
+    Index row_step = 0;
+    Index each_step = 0;
+  };
+
+  std::array<Piece, 2> pieces_{};
+};
+
+}  // namespace millrace::detail::cpu
