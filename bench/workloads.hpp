@@ -47,13 +47,16 @@ struct Workload {
   const char* name;
 };
 
+inline constexpr Workload<mr::Input<32, 32, 3>, mr::ResNet20<10>, 128> resnet20{"resnet20"};
+inline constexpr Workload<mr::Input<41, 41, 1>, Vdsr, 16, mr::MSE> vdsr{"vdsr"};
+
 void for_each(const auto& visit) {
   visit(Workload<mr::Input<28, 28, 1>, Mlp, 128>{"mlp"});
   visit(Workload<mr::Input<28, 28, 1>, Cnn, 128>{"cnn"});
   visit(Workload<mr::Input<4096, 4>, Signal, 64>{"signal"});
-  visit(Workload<mr::Input<32, 32, 3>, mr::ResNet20<10>, 128>{"resnet20"});
+  visit(resnet20);
   visit(Workload<mr::Input<128, 128, 3>, mr::UNet<3, 32, 4>, 4>{"unet"});
-  visit(Workload<mr::Input<41, 41, 1>, Vdsr, 16, mr::MSE>{"vdsr"});
+  visit(vdsr);
 }
 
 void for_each_untuned(const auto& visit) {

@@ -67,3 +67,38 @@ TEST_CASE("options that the processor cannot meet are refused") {
               mr::detail::cpu::supported_set_named("neon"));
   CHECK(mr::Cpu().threads() == mr::core_budget());
 }
+
+TEST_CASE("bf16 products match naive loops, round their factors, and are listed") {
+  const mr::Cpu cpu = mr::Cpu({.threads = 3, .direct_convolution = true}).with_precision(mr::Precision::bf16);
+  for (unsigned seed = 0; seed < 200; ++seed) suite::check_gemm<float>(cpu, mr::Random(seed), true);
+  for (unsigned seed = 0; seed < 40; ++seed) {
+    mr::Random random(seed);
+    const mr::Index groups = random.integer(1, 2);
+    const mr::Window window{random.integer(4, 5), random.integer(1, 2), random.integer(0, 3)};
+    suite::check_convolution<float>(std::vector{cpu},
+                                    {random.integer(1, 3),
+                                     11,
+                                     13,
+                                     2 * groups * random.integer(8, 12),
+                                     2 * groups * random.integer(8, 20),
+                                     window,
+                                     {3, 1, 1},
+                                     groups},
+                                    random, true);
+  }
+  const auto a = test::noise({90, 200}, 1);
+  const auto b = test::noise({200, 70}, 2);
+  const double error = test::error_of(product(cpu, a, b), product(mr::Cpu(), a, b));
+  CHECK(error < 4e-3);
+  CHECK((error > 1e-4) == mr::detail::cpu::has_bf16(cpu.instruction_set()));
+
+  const mr::Cpu fresh = mr::Cpu().with_precision(mr::Precision::bf16);
+  product(fresh, a, b);
+  product(fresh, a, test::noise({200, 3}));
+  if (error > 1e-4)
+    CHECK(mr::detail::joined(fresh.info().notes) ==
+          "in bf16: dense from 200 to 70, kept in fp32, which is faster for them: dense from 200 to 3");
+  const mr::Cpu without =
+      mr::Cpu({.instruction_set = mr::InstructionSet::baseline}).with_precision(mr::Precision::bf16);
+  CHECK(without.info().notes.at(0).ends_with("so everything runs in fp32"));
+}

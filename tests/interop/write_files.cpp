@@ -42,8 +42,8 @@ int main() {
       "enlarging", small, test::noise({2, 3, 4, 3}));
   export_with_example<Input<dynamic, 2>,
                       Sequential<Conv1d<4, 4, Dilation<2>>, ConcatSkip<MaxPool<2>, Upsample<2, Bilinear>>,
-                                 GlobalMaxPool, BatchNorm, PReLU>>("signal", {.input = {20, 2}},
-                                                                   test::noise({3, 33, 2}) | cast<std::int16_t>(9));
+                                 GlobalMaxPool, BatchNorm, PReLU, Rescale>>(
+      "signal", {.input = {20, 2}}, test::noise({3, 33, 2}) | cast<std::int16_t>(9));
 
   const std::vector<std::string> names{"=1+1", "<script>alert(\"a, b\")</script>", "é"};
   const auto data = arrays(test::noise({60, 4, 4, 1}), std::vector<int>(60, 1), names);

@@ -148,6 +148,24 @@ TEST_CASE("fused layers give what separate ones do, with ties, negative scales a
   }
 }
 
+TEST_CASE("at inference, a norm folded into the product before it gives what a separate one does") {
+  using Apart = Dropout<0.0>;
+  const auto output_of = []<class... Between>(const Cpu& cpu, Between... /*layers*/) {
+    using Normed = Sequential<Conv2d<9, 3>, Between..., BatchNorm>;
+    Model<Input<8, 7, 9>,
+          Sequential<Residual<Sequential<Normed, ReLU, Normed>>, ReLU, Flatten, Dense<5>, Between..., BatchNorm>, Cpu>
+        model({}, cpu);
+    Random random(1);
+    for (const ParameterInfo& info : model.parameters().table()) {
+      Tensor<float> values = test::noise(info.shape, random);
+      for (float& value : values) value = info.name.ends_with("var") ? 1.5F + value : value;
+      model.parameters().write(info.name, values);
+    }
+    return run(model, test::noise({3, 8, 7, 9}));
+  };
+  for (const Cpu& cpu : test::variants_of<Cpu>()) CHECK(test::error_of(output_of(cpu), output_of(cpu, Apart{})) < 1e-5);
+}
+
 TEST_CASE("batch norm keeps its digits where the mean dwarfs the deviation") {
   Model<Input<500, 3>, BatchNorm, Cpu> model;
   Tensor<float> inputs = test::noise({8, 500, 3});

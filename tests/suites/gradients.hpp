@@ -66,6 +66,9 @@ TEST_CASE_TEMPLATE_DEFINE("batch norm's gradients match finite differences, fuse
 TEST_CASE_TEMPLATE_DEFINE("residual gradients match finite differences", B, residual_gradients) {
   check_layers<B, Input<6>, Residual<Tanh>, Repeat<2, Residual<Sequential<Dense<6>, Tanh>>, ReLU>,
                Residual<Dense<4>, Dense<4, NoBias>>, Residual<Residual<Dropout<0.3>>>, Residual<Flatten>, ReLU>();
+  using Normed = Sequential<Conv2d<8, 3, NoBias>, BatchNorm>;
+  check_layers<B, Input<8, 7, 8>, Conv2d<8, 1>, ReLU, Repeat<2, Residual<Sequential<Normed, ReLU, Normed>>, ReLU>,
+               Residual<Residual<Conv2d<8, 3>>, Normed>, ReLU, Conv2d<2, 3, Stride<2>>>(2);
 }
 
 TEST_CASE_TEMPLATE_DEFINE("the image-to-image layers' gradients match finite differences", B, image_gradients) {

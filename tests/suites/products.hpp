@@ -17,8 +17,55 @@ inline Index one_of(mr::Random& random, std::initializer_list<Index> choices) {
   return choices.begin()[random.integer(0, static_cast<Index>(choices.size()) - 1)];
 }
 
+/// For bf16 they have eight bits, so that its products are as exact as fp32's.
+inline Values factors(mr::Index count, mr::Random& random, bool in_bf16) {
+  Values values = test::noise<double>({count}, random);
+  for (double& value : values) value = in_bf16 ? std::round(value * 128) / 128 : value;
+  return values;
+}
+
+/// A random epilogue.
+struct Tail {
+  Tail(mr::Index columns, mr::Index elements, mr::Random& random) : relu(random.chance(0.4)) {
+    const auto maybe = [&](mr::Index count, double chance) {
+      return random.chance(chance) ? test::noise<double>({count}, random) : Values();
+    };
+    bias = maybe(columns, 0.5);
+    scale = maybe(columns, 0.2);
+    shift = maybe(columns, scale.empty() ? 0 : 1);
+    added = maybe(elements, 0.2);
+    gate = maybe(elements, 0.2);
+  }
+
+  template <class T>
+  void with(const auto& backend, const auto& use) const {
+    const auto on = [&](const Values& values) { return OnDevice(backend, converted<T>(values)); };
+    const std::array all{on(bias), on(scale), on(shift), on(added), on(gate)};
+    use(mr::Epilogue<T>{all[0].data(), relu, all[1].data(), all[2].data(), all[3].data(), all[4].data()});
+  }
+
+  Values after(Values values) const {
+    for (std::size_t i = 0; i < values.size(); ++i) {
+      double& value = values[i];
+      if (!bias.empty()) value += bias[i % bias.size()];
+      if (!scale.empty()) value = value * scale[i % scale.size()] + shift[i % scale.size()];
+      if (!added.empty()) value += added[i];
+      if (relu) value = std::max(value, 0.0);
+      if (!gate.empty() && gate[i] <= 0) value = 0;
+    }
+    return values;
+  }
+
+  bool relu;
+  Values bias;
+  Values scale;
+  Values shift;
+  Values added;
+  Values gate;
+};
+
 template <class T, class B>
-void check_gemm(const B& backend, mr::Random random) {
+void check_gemm(const B& backend, mr::Random random, bool in_bf16 = false) {
   const auto extent = [&] {
     return random.chance(0.5) ? random.integer(1, 20) : one_of(random, {31, 32, 48, 65, 130, 257});
   };
@@ -27,22 +74,22 @@ void check_gemm(const B& backend, mr::Random random) {
   g.accumulate = random.chance(0.5);
   INFO(backend.description(), ": ", g.rows, "x", g.columns, "x", g.depth, ", transposed ", g.a.transposed,
        g.b.transposed);
-  const Values a = test::noise<double>({g.rows * g.depth}, random);
-  const Values b = test::noise<double>({g.depth * g.columns}, random);
+  const Values a = factors(g.rows * g.depth, random, in_bf16);
+  const Values b = factors(g.depth * g.columns, random, in_bf16);
   const Values c = test::noise<double>({g.rows * g.columns}, random);
-  const Values bias = random.chance(0.5) ? test::noise<double>({g.columns}, random) : Values();
+  const Tail tail(g.columns, g.rows * g.columns, random);
 
   const OnDevice on_a(backend, converted<T>(a));
   const OnDevice on_b(backend, converted<T>(b));
   const OnDevice on_c(backend, converted<T>(c));
-  const OnDevice on_bias(backend, converted<T>(bias));
   g.a.data = on_a.data();
   g.b.data = on_b.data();
   g.c = on_c.data();
-  g.epilogue = {on_bias.data(), random.chance(0.5)};
-  backend.gemm(g);
-  CHECK(error_of(on_c.host(), reference::finished(reference::multiply(g, a, b, c), bias, g.epilogue.relu)) <
-        test::tolerance<T>);
+  tail.with<T>(backend, [&](const mr::Epilogue<T>& epilogue) {
+    g.epilogue = epilogue;
+    backend.gemm(g);
+  });
+  CHECK(error_of(on_c.host(), tail.after(reference::multiply(g, a, b, c))) < test::tolerance<T>);
 }
 
 /// Any geometry, or one of the kinds that have a kernel of their own.
@@ -53,7 +100,7 @@ inline mr::Convolution random_convolution(mr::Random& random) {
   const auto width = [&] { return one_of(random, {1, 2, 3, 7, 8, 12, 16, 17, 33}); };
   mr::Convolution c{
       random.integer(1, 4), random.integer(1, 14), random.integer(1, 14), width(), width(), window(), window()};
-  switch (random.integer(0, 7)) {
+  switch (random.integer(0, 8)) {
     case 0:
       c.groups = random.integer(2, 3);
       c.channels *= c.groups;
@@ -75,6 +122,16 @@ inline mr::Convolution random_convolution(mr::Random& random) {
            {3, 1, random.integer(0, 3)},
            {3, 1, random.integer(0, 2)}};
       break;
+    case 5:
+      c = {c.samples,
+           random.integer(1, 2),
+           random.integer(60, 330),
+           random.integer(16, 35),
+           random.integer(16, 20),
+           {},
+           {one_of(random, {6, 8, 9, 11, 14}), 1, random.integer(0, 7)}};
+      c.samples = (c.samples + 1) / 2;
+      break;
     default:
       break;
   }
@@ -82,15 +139,15 @@ inline mr::Convolution random_convolution(mr::Random& random) {
 }
 
 template <class T, class B>
-void check_convolution(const std::vector<B>& backends, const mr::Convolution& c, mr::Random random) {
+void check_convolution(const std::vector<B>& backends, const mr::Convolution& c, mr::Random random,
+                       bool in_bf16 = false) {
   INFO(c.samples, "x", c.height, "x", c.width, "x", c.channels, " to ", c.filters, " in ", c.groups, " groups, by ",
        c.vertical.size, "x", c.horizontal.size, ", stride ", c.vertical.stride, "x", c.horizontal.stride);
-  const Values x = test::noise<double>({c.input_elements()}, random);
-  const Values w = test::noise<double>({c.weight_elements()}, random);
-  const Values dy = test::noise<double>({c.output_elements()}, random);
-  const bool with_epilogue = random.chance(0.5);
-  const Values y_bias = with_epilogue ? test::noise<double>({c.filters}, random) : Values();
-  const Values dx_bias = with_epilogue ? test::noise<double>({c.channels}, random) : Values();
+  const Values x = factors(c.input_elements(), random, in_bf16);
+  const Values w = factors(c.weight_elements(), random, in_bf16);
+  const Values dy = factors(c.output_elements(), random, in_bf16);
+  const Tail y_tail(c.filters, c.output_elements(), random);
+  const Tail dx_tail(c.channels, c.input_elements(), random);
 
   Values y(dy.shape());
   Values dx(x.shape());
@@ -106,14 +163,17 @@ void check_convolution(const std::vector<B>& backends, const mr::Convolution& c,
   for (const B& backend : backends) {
     INFO(backend.description());
     const auto on = [&](const Values& values) { return OnDevice(backend, converted<T>(values)); };
-    const auto [on_x, on_w, on_dy, on_y_bias, on_dx_bias] = std::array{on(x), on(w), on(dy), on(y_bias), on(dx_bias)};
+    const auto [on_x, on_w, on_dy] = std::array{on(x), on(w), on(dy)};
     const auto [on_y, on_dx, on_dw] = std::array{on(dy), on(x), on(w)};
-    backend.convolve(c, on_x.data(), on_w.data(), on_y.data(), mr::Epilogue<T>{on_y_bias.data(), with_epilogue});
-    backend.convolve_input_gradient(c, on_dy.data(), on_w.data(), on_dx.data(),
-                                    mr::Epilogue<T>{on_dx_bias.data(), with_epilogue});
+    y_tail.with<T>(backend, [&](const mr::Epilogue<T>& tail) {
+      backend.convolve(c, on_x.data(), on_w.data(), on_y.data(), tail);
+    });
+    dx_tail.with<T>(backend, [&](const mr::Epilogue<T>& tail) {
+      backend.convolve_input_gradient(c, on_dy.data(), on_w.data(), on_dx.data(), tail);
+    });
     backend.convolve_weight_gradient(c, on_x.data(), on_dy.data(), on_dw.data());
-    CHECK(error_of(on_y.host(), reference::finished(y, y_bias, with_epilogue)) < test::tolerance<T>);
-    CHECK(error_of(on_dx.host(), reference::finished(dx, dx_bias, with_epilogue)) < test::tolerance<T>);
+    CHECK(error_of(on_y.host(), y_tail.after(y)) < test::tolerance<T>);
+    CHECK(error_of(on_dx.host(), dx_tail.after(dx)) < test::tolerance<T>);
     CHECK(error_of(on_dw.host(), dw) < test::tolerance<T>);
   }
 }

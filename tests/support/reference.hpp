@@ -31,15 +31,6 @@ inline void for_each_product(const mr::Convolution& c, const auto& visit) {
   }
 }
 
-/// An empty `bias` is none.
-inline Values finished(Values values, const Values& bias, bool relu) {
-  for (std::size_t i = 0; i < values.size(); ++i) {
-    if (!bias.empty()) values[i] += bias[i % bias.size()];
-    if (relu) values[i] = std::max(values[i], 0.0);
-  }
-  return values;
-}
-
 /// `a` and `b` are stored transposed where the product says so.
 template <class T>
 Values multiply(const mr::Gemm<T>& g, const Values& a, const Values& b, Values c) {

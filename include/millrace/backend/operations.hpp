@@ -1,15 +1,41 @@
 #pragma once
 
 #include <millrace/core/index.hpp>
+#include <millrace/core/math.hpp>
 
 // The arguments of the operations that a backend implements with kernels or libraries of its own.
 namespace millrace {
 
-/// What happens to a product on its way to memory: first the bias of its column, then the ReLU.
+/// What happens to a product on its way to memory, in this order.
 template <class T>
 struct Epilogue {
-  const T* bias = nullptr;
-  bool relu = false;
+  const T* bias = nullptr;   ///< for each column
+  bool relu = false;         ///< which comes after `added`
+  const T* scale = nullptr;  ///< for each column, and then `shift`: a batch norm at inference
+  const T* shift = nullptr;
+  const T* added = nullptr;  ///< laid out as the result: a residual
+  const T* gate = nullptr;   ///< likewise: the result is zero where this is not positive, as behind a ReLU
+
+  /// Whether it has more than a bias and a ReLU.
+  MILLRACE_PORTABLE bool is_long() const { return scale != nullptr || added != nullptr || gate != nullptr; }
+
+  template <class V>
+  MILLRACE_PORTABLE V operator()(const auto& lanes, const V& sum, Index column, Index element) const {
+    V value = sum;
+    if (bias != nullptr) value += lanes.load(bias + column);
+    if (scale != nullptr) value = value * lanes.load(scale + column) + lanes.load(shift + column);
+    if (added != nullptr) value += lanes.load(added + element);
+    if (relu) value = math::max(value, V(0));
+    if (gate != nullptr) value = math::select(lanes.load(gate + element) > V(0), value, V(0));
+    return value;
+  }
+
+  /// For the part of the result that starts at a column and an element.
+  Epilogue from(Index column, Index element) const {
+    const auto moved = [](const T* array, Index by) { return array != nullptr ? array + by : nullptr; };
+    return {moved(bias, column), relu, moved(scale, column), moved(shift, column), moved(added, element),
+            moved(gate, element)};
+  }
 };
 
 /// A dense row-major matrix, used as it is or transposed.

@@ -50,6 +50,18 @@ struct Draw {
 
 namespace detail {
 
+/// What a built-in layer can do for its neighbours, or let them do, so that a tensor is read and written once less.
+struct Fusions {
+  bool takes_tail = false;    // applies `ForwardPass::tail`'s residual and ReLU to its output
+  bool absorbs_norm = false;  // and its scale and shift
+  bool folds = false;         // at inference it is only a scale and a shift, which its `fold` gives
+  bool adds = false;          // applies `BackwardPass::tail`'s residual to its input's gradient
+  bool gates = false;         // and its gate
+  bool wants_gate = false;    // ends in a ReLU, which the next layer may take the gradient through
+
+  static constexpr Fusions of_product(bool with_relu) { return {!with_relu, !with_relu, false, true, true, with_relu}; }
+};
+
 /// Everything about a network that follows from its type, its input's shape and its widths.
 struct Blueprint {
   std::vector<LayerInfo> layers;
@@ -137,7 +149,8 @@ template <class T, Backend B>
 struct ForwardPass : LayerPass<T, B> {
   const T* input;
   T* output;
-  T* kept;  ///< see `LayerMemory::kept`
+  T* kept;             ///< see `LayerMemory::kept`
+  Epilogue<T> tail{};  // see `detail::Fusions`
 };
 
 template <class T, Backend B>
@@ -147,7 +160,9 @@ struct BackwardPass : LayerPass<T, B> {
   const T* output_gradient;
   T* input_gradient;  ///< to be overwritten. Null where nothing needs it, which only a layer with parameters meets.
   T* kept;
-  T* scratch;  ///< as large as the output gradient, and possibly the same memory
+  T* scratch;             ///< as large as the output gradient, and possibly the same memory
+  Epilogue<T> tail{};     // see `detail::Fusions`
+  bool is_gated = false;  // the output's gradient has been through this layer's ReLU already
 
   /// To be added to, never overwritten.
   T* gradient(Parameter parameter) const { return this->parameters.gradients() + parameter.offset; }

@@ -9,7 +9,8 @@
 // A network runs as a tree of nodes. A node is built from a `Binder`, and has
 //   Lease forward(const Execution&, Lease input)
 //   Lease backward(const Execution&, Lease output_gradient)
-// It holds on to the leases that its backward pass will read, and that is all the planner needs to know.
+// It holds on to the leases that its backward pass will read, and that is all the planner needs to know. A node
+// with `fusions` takes a third argument in each: an `Epilogue` forward, and a `Handoff` backward.
 namespace millrace::detail {
 
 /// Hands each node the shapes of its layers, in the order of the trace.
@@ -49,6 +50,23 @@ struct Execution {
   T* at(const Lease& lease) const { return lease ? memory + lease.offset() : nullptr; }
 };
 
+/// What a node's neighbours have settled for its backward pass.
+template <class T>
+struct Handoff {
+  const T* added = nullptr;  // to its input's gradient
+  bool gate = false;         // its input is a ReLU's output, and it is to take that gradient through the ReLU
+  bool is_gated = false;     // the same has been done for its own output
+};
+
+template <class Node>
+constexpr Fusions fusions_of() {
+  if constexpr (requires { Fusions{Node::fusions}; }) {
+    return Node::fusions;
+  } else {
+    return {};
+  }
+}
+
 /// The memory of a node that wraps one layer's `Bound`.
 class LeafMemory {
  public:
@@ -82,9 +100,10 @@ class LeafMemory {
   }
 
   [[gnu::noinline]] Gradients begin_backward(Workspace& workspace, Index batch, bool wants_input_gradient,
-                                             const Lease& output_gradient) const {
+                                             const Lease& output_gradient, bool is_gated) const {
     Gradients gradients;
-    if (memory_.backward_scratch) gradients.scratch = workspace.reuse_or_take(output_gradient, batch * output_size_);
+    if (memory_.backward_scratch && !is_gated)
+      gradients.scratch = workspace.reuse_or_take(output_gradient, batch * output_size_);
     if (wants_input_gradient || follows_parameters_) {
       const Replaces replaces = memory_.input_gradient_replaces;
       gradients.input =
@@ -112,29 +131,46 @@ class LeafMemory {
 template <class Bound, std::size_t Layers, class T, Backend B>
 class Leaf : LeafMemory {
  public:
+  static constexpr Fusions fusions = fusions_of<Bound>();
+
   [[gnu::cold, gnu::noinline]] explicit Leaf(Binder& binder)
       : Leaf(binder,
              Before{binder.upcoming(), binder.trained_so_far(), binder.tensors_so_far(), binder.values_so_far()}) {}
 
-  [[gnu::noinline]] Lease forward(const Execution<T, B>& run, Lease input) {
+  [[gnu::noinline]] Lease forward(const Execution<T, B>& run, Lease input, const Epilogue<T>& tail = {}) {
     if (memory_.only_reshapes) return input;
     Lease output = begin_forward(run.workspace, run.batch, run.training, input);
     if (run.pass != nullptr) {
       const Stopwatch elapsed;
-      bound_.forward(ForwardPass<T, B>{own(*run.pass), run.at(input), run.at(output), run.at(kept_)});
+      bound_.forward(ForwardPass<T, B>{own(*run.pass), run.at(input), run.at(output), run.at(kept_), tail});
       if (B::shares_host_memory && run.training) info_.seconds_forward += elapsed.seconds();
     }
     if (!run.training) let_go();
     return output;
   }
 
-  [[gnu::noinline]] Lease backward(const Execution<T, B>& run, Lease output_gradient) {
+  /// In place of `forward`: adds its work to the epilogue of the product before it, for as long as the lease lasts.
+  Lease fold(const Execution<T, B>& run, Epilogue<T>& tail) const {
+    Lease factors = run.workspace.take(memory_.kept);
+    if (run.pass != nullptr) bound_.fold(*run.pass, run.at(factors), tail);
+    return factors;
+  }
+
+  [[gnu::noinline]] Lease backward(const Execution<T, B>& run, Lease output_gradient, const Handoff<T>& handoff = {}) {
     if (memory_.only_reshapes) return output_gradient;
-    Gradients gradients = begin_backward(run.workspace, run.batch, run.wants_input_gradient, output_gradient);
+    Gradients gradients =
+        begin_backward(run.workspace, run.batch, run.wants_input_gradient, output_gradient, handoff.is_gated);
     if (run.pass != nullptr && (gradients.input || has_parameters_)) {
       const Stopwatch elapsed;
-      bound_.backward(BackwardPass<T, B>{own(*run.pass), run.at(input_), run.at(output_), run.at(output_gradient),
-                                         run.at(gradients.input), run.at(kept_), run.at(gradients.scratch)});
+      bound_.backward(BackwardPass<T, B>{own(*run.pass),
+                                         run.at(input_),
+                                         run.at(output_),
+                                         run.at(output_gradient),
+                                         run.at(gradients.input),
+                                         run.at(kept_),
+                                         run.at(gradients.scratch),
+                                         {.added = handoff.added, .gate = handoff.gate ? run.at(input_) : nullptr},
+                                         handoff.is_gated});
       if (B::shares_host_memory) info_.seconds_backward += elapsed.seconds();
     }
     if (run.pass != nullptr && run.pass->peers != nullptr) run.pass->peers->gradients_done(values_);

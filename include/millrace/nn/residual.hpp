@@ -23,7 +23,11 @@ struct Add {
 
 template <class Body, class Skip, bool WithReLU, class T, Backend B>
 class ResidualNode {
+  using BodyNode = NodeOf<Sequential<Body>, T, B>;
+
  public:
+  static constexpr Fusions fusions{.gates = BodyNode::fusions.adds && BodyNode::fusions.gates, .wants_gate = WithReLU};
+
   [[gnu::noinline]] explicit ResidualNode(Binder& binder)
       : follows_parameters_(binder.trained_so_far() > 0), body_(binder), skip_(binder) {
     const LayerSetup setup = binder.next(WithReLU ? 2 : 1);
@@ -32,19 +36,29 @@ class ResidualNode {
   }
 
   [[gnu::noinline]] Lease forward(const Execution<T, B>& run, Lease input) {
-    const Lease from_body = body_.forward(run, input);
-    const Lease from_skip = skip_.forward(run, std::move(input));
-    Lease output = add(run, from_body, from_skip, output_size_, WithReLU);
+    const Lease from_skip = skip_.forward(run, input);
+    Lease output;
+    if constexpr (BodyNode::fusions.takes_tail) {
+      output = body_.forward(run, std::move(input), {.relu = WithReLU, .added = run.at(from_skip)});
+    } else {
+      const Lease from_body = body_.forward(run, std::move(input));
+      output = add(run, from_body, from_skip, output_size_, WithReLU);
+    }
     if (WithReLU && run.training) output_ = output;
     return output;
   }
 
-  [[gnu::noinline]] Lease backward(const Execution<T, B>& run, Lease gradient) {
-    if (WithReLU && gradient) gradient = through_relu(run, gradient);
-    const Lease from_body = body_.backward(run, gradient);
-    const Lease from_skip = skip_.backward(run, std::move(gradient));
-    if (!follows_parameters_ && !run.wants_input_gradient) return {};
-    return add(run, from_body, from_skip, input_size_, false);
+  [[gnu::noinline]] Lease backward(const Execution<T, B>& run, Lease gradient, const Handoff<T>& handoff = {}) {
+    if (WithReLU && gradient && !handoff.is_gated) gradient = through_relu(run, gradient);
+    output_ = {};
+    const Lease from_skip = skip_.backward(run, gradient);
+    if constexpr (BodyNode::fusions.adds) {
+      return body_.backward(run, std::move(gradient), {run.at(from_skip), handoff.gate});
+    } else {
+      const Lease from_body = body_.backward(run, std::move(gradient));
+      if (!follows_parameters_ && !run.wants_input_gradient) return {};
+      return add(run, from_body, from_skip, input_size_, false);
+    }
   }
 
  private:
@@ -64,12 +78,11 @@ class ResidualNode {
           Grid::flat(run.batch * output_size_),
           ApplySlope<T, ReLUFunction>{{}, run.at(output_), run.at(gradient), run.at(masked)});
     }
-    output_ = {};
     return masked;
   }
 
   bool follows_parameters_;
-  NodeOf<Sequential<Body>, T, B> body_;
+  BodyNode body_;
   NodeOf<Sequential<Skip>, T, B> skip_;
   Index input_size_ = 0;
   Index output_size_ = 0;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <millrace/nn/node.hpp>
 #include <type_traits>
@@ -55,29 +56,69 @@ class Chain;
 /// Bases rather than a tuple, because they are sure to be built in order.
 template <std::size_t... Positions, class... Nodes>
 class Chain<std::index_sequence<Positions...>, Nodes...> : Link<Positions, Nodes>... {
+  static constexpr std::size_t count = sizeof...(Nodes);
+  // Each node's, counted from 1, between two that can do nothing.
+  static constexpr std::array<Fusions, count + 2> at{Fusions{}, fusions_of<Nodes>()..., Fusions{}};
+
  public:
+  static constexpr Fusions fusions{.takes_tail = at[count].takes_tail, .adds = at[1].adds, .gates = at[1].gates};
+
   explicit Chain([[maybe_unused]] Binder& binder) : Link<Positions, Nodes>{Nodes(binder)}... {}
 
-  Lease forward([[maybe_unused]] const auto& run, Lease value) {
-    (step_forward<Positions>(*this, run, value), ...);
+  template <class T, class B>
+  Lease forward([[maybe_unused]] const Execution<T, B>& run, Lease value,
+                [[maybe_unused]] const Epilogue<T>& tail = {}) {
+    (step_forward<Positions>(run, value, tail), ...);
     return value;
   }
 
-  Lease backward([[maybe_unused]] const auto& run, Lease gradient) {
-    (step_backward<sizeof...(Nodes) - 1 - Positions>(*this, run, gradient), ...);
+  template <class T, class B>
+  Lease backward([[maybe_unused]] const Execution<T, B>& run, Lease gradient,
+                 [[maybe_unused]] const Handoff<T>& handoff = {}) {
+    (step_backward<count - 1 - Positions>(run, gradient, handoff), ...);
     return gradient;
   }
 
  private:
-  // Functions of their own: inside the fold, each argument's lease would last until the whole fold ends.
   template <std::size_t Position, class Node>
-  static void step_forward(Link<Position, Node>& link, const auto& run, Lease& value) {
-    value = link.node.forward(run, std::move(value));
+  static Node& node_at(Link<Position, Node>& link) {
+    return link.node;
   }
 
-  template <std::size_t Position, class Node>
-  static void step_backward(Link<Position, Node>& link, const auto& run, Lease& gradient) {
-    gradient = link.node.backward(run, std::move(gradient));
+  // Functions of their own: inside the fold, each argument's lease would last until the whole fold ends.
+  template <std::size_t Position, class T, class B>
+  void step_forward(const Execution<T, B>& run, Lease& value, [[maybe_unused]] const Epilogue<T>& tail) {
+    constexpr Fusions own = at[Position + 1];
+    auto& node = node_at<Position>(*this);
+    if constexpr (at[Position].absorbs_norm && own.folds) {
+      if (!run.training) return;
+    }
+    if constexpr (own.absorbs_norm && at[Position + 2].folds) {
+      if (!run.training) {
+        Epilogue<T> folded = Position + 2 == count ? tail : Epilogue<T>{};
+        const Lease factors = node_at<Position + 1>(*this).fold(run, folded);
+        value = node.forward(run, std::move(value), folded);
+        return;
+      }
+    }
+    if constexpr (own.takes_tail && Position + 1 == count) {
+      value = node.forward(run, std::move(value), tail);
+    } else {
+      value = node.forward(run, std::move(value));
+    }
+  }
+
+  template <std::size_t Position, class T, class B>
+  void step_backward(const Execution<T, B>& run, Lease& gradient, [[maybe_unused]] const Handoff<T>& outer) {
+    constexpr Fusions own = at[Position + 1];
+    auto& node = node_at<Position>(*this);
+    if constexpr (own.gates || own.wants_gate) {
+      Handoff<T> handoff = Position == 0 ? outer : Handoff<T>{.gate = own.gates && at[Position].wants_gate};
+      handoff.is_gated = own.wants_gate && at[Position + 2].gates;
+      gradient = node.backward(run, std::move(gradient), handoff);
+    } else {
+      gradient = node.backward(run, std::move(gradient));
+    }
   }
 };
 

@@ -24,7 +24,7 @@ struct Correlate {
 
   MILLRACE_INLINE void operator()(const auto& lanes, const Site& site) const {
     using V = ValueOf<decltype(lanes)>;
-    V sum = epilogue.bias != nullptr ? lanes.load(epilogue.bias + site.channel) : V(0);
+    V sum(0);
     for (Index i = 0, row = y.origin + site.y * y.stride; i < y.taps; ++i, row += y.tap_step) {
       if (row < 0 || row >= y.input) continue;
       const T* line = input + (site.sample * y.input + row) * x.input * channels + site.channel;
@@ -36,7 +36,8 @@ struct Correlate {
     }
     const Index row = site.sample * y.output + y.first_output + site.y * y.output_step;
     const Index pixel = row * x.output + x.first_output + site.x * x.output_step;
-    lanes.store(output + pixel * channels + site.channel, epilogue.relu ? math::max(sum, V(0)) : sum);
+    const Index at = pixel * channels + site.channel;
+    lanes.store(output + at, epilogue(lanes, sum, site.channel, at));
   }
 };
 

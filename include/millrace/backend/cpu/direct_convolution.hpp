@@ -44,7 +44,12 @@ void correlate_directly(Machine& machine, const Multiplier<T>& multiply, const C
         }
       }
     }
-    Lookahead ahead = patches.next_input(task, input, c.groups * multiply.tiles(patch.pixels(), c.outputs));
+    const Index steps = c.groups * multiply.tiles(patch.pixels(), c.outputs);
+    Lookahead ahead = patches.next_input(task, input, steps);
+    if (c.y.output_step == 1 && c.x.output_step == 1) {
+      const Index next = to[0] + patch.pixels() * c.output_channels();
+      ahead.add(output, c.samples * c.y.output * c.x.output * c.output_channels(), {next, 2 * next - to[0]}, steps);
+    }
     for (Index group = 0; group < c.groups; ++group) {
       Product<T> product{.rows = patch.pixels(),
                          .columns = c.outputs,
@@ -57,7 +62,7 @@ void correlate_directly(Machine& machine, const Multiplier<T>& multiply, const C
                          .outer = {c.y.taps, c.y.tap_step * in.row_step, c.x.taps * c.inputs * packed.width},
                          .middle = {c.x.taps, c.x.tap_step * channels, c.inputs * packed.width},
                          .inner = {c.inputs, 1, packed.width},
-                         .epilogue = from_column(epilogue, group * c.outputs),
+                         .epilogue = epilogue.from(group * c.outputs, group * c.outputs),
                          .lookahead = &ahead};
       merge_loops(product);
       multiply(product);

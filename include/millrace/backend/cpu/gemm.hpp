@@ -68,7 +68,9 @@ void gemm(Machine& machine, const Multiplier<T>& multiply, const Gemm<T>& g) {
                   .c_rows = {g.columns},
                   .inner = {depth.size(), a.column_step, in_place ? b.row_step : width},
                   .accumulate = g.accumulate || slice > 0,
-                  .epilogue = slice + 1 == slices ? from_column(g.epilogue, columns.begin) : Epilogue<T>{},
+                  .epilogue = slice + 1 == slices
+                                  ? g.epilogue.from(columns.begin, rows.begin * g.columns + columns.begin)
+                                  : Epilogue<T>{},
                   .lookahead = &ahead});
       }
     }

@@ -91,7 +91,7 @@ struct Transform {
     for (Index i = 0; i < task.rule.to && place < task.to.end; ++i, place += task.to.step, f += points) {
       const Pack sum = Pack::multiply_add(d1, f[1], d0 * f[0]) +
                        Pack::multiply_add(d4, f[4], Pack::multiply_add(d3, f[3], d2 * f[2]));
-      lanes.store(task.to.data + place + channel, finished(lanes, sum, task.epilogue, channel));
+      lanes.store(task.to.data + place + channel, task.epilogue(lanes, sum, channel, place + channel));
     }
   }
 
@@ -202,8 +202,9 @@ void correlate(Machine& machine, const Correlation& c, const T* input, const T* 
                 .inner = {stretches.groups * c.inputs, 1, packed.width},
                 .lookahead = &ahead});
     }
-    stretches.transform({output_rule, line_of<const T>(output_planes, outputs[thread]),
-                         stretches.output(output, stretch), tiles, c.outputs, epilogue});
+    const Line<T> row = stretches.output(output, stretch);
+    stretches.transform({output_rule, line_of<const T>(output_planes, outputs[thread]), row, tiles, c.outputs,
+                         epilogue.from(0, row.data - output)});
   });
 }
 

@@ -3,11 +3,12 @@
 #include <algorithm>
 #include <array>
 #include <millrace/core/index.hpp>
+#include <span>
 
 namespace millrace::detail::cpu {
 
 /// Memory that will be needed soon. A product fetches a little of it before each tile, so that it arrives while the
-/// arithmetic goes on. There is room for two pieces.
+/// arithmetic goes on. There is room for four pieces.
 class Lookahead {
  public:
   /// The part of `wanted` that lies in an array of `size`, to be fetched in `steps`.
@@ -22,12 +23,12 @@ class Lookahead {
   template <class T>
   void add_rows(const T* corner, Index rows, Index columns, Index row_step, Index steps) {
     constexpr Index size = sizeof(T);
-    pieces_[pieces_[0].rows == 0 ? 0 : 1] = {
+    pieces_[count_++] = {
         reinterpret_cast<const char*>(corner), 0, rows, columns * size, row_step * size, divide_up(rows, steps)};
   }
 
   MILLRACE_INLINE void step() {
-    for (Piece& piece : pieces_) {
+    for (Piece& piece : std::span(pieces_.data(), count_)) {
       for (Index left = std::min(piece.each_step, piece.rows); left > 0;
            --left, --piece.rows, piece.done += piece.row_step) {
         for (Index at = 0; at < piece.row_bytes; at += line) __builtin_prefetch(piece.start + piece.done + at, 0, 2);
@@ -47,7 +48,8 @@ class Lookahead {
     Index each_step = 0;
   };
 
-  std::array<Piece, 2> pieces_{};
+  std::array<Piece, 4> pieces_{};
+  std::size_t count_ = 0;
 };
 
 }  // namespace millrace::detail::cpu

@@ -48,36 +48,24 @@ struct Product {
   Lookahead* lookahead = nullptr;
 };
 
-/// The epilogue of the columns from `first` on.
-template <class T>
-Epilogue<T> from_column(const Epilogue<T>& epilogue, Index first) {
-  return {epilogue.bias != nullptr ? epilogue.bias + first : nullptr, epilogue.relu};
-}
-
-template <class T, class Pack>
-MILLRACE_INLINE Pack finished(const auto& lanes, const Pack& sum, const Epilogue<T>& epilogue, Index column) {
-  const Pack value = epilogue.bias != nullptr ? sum + lanes.load(epilogue.bias + column) : sum;
-  return epilogue.relu ? math::max(value, Pack(0)) : value;
-}
-
-/// Finishes a tile that sticks out of the result, from a copy of it in memory.
+/// Finishes a tile that sticks out of the result, or has a long epilogue, from a copy of it in memory.
 template <class T>
 struct StoreEdge {
   template <class Isa>
   MILLRACE_INLINE static void run(const T* tile, Index tile_width, const Product<T>* p, Interval rows,
                                   Interval columns) {
-    const Epilogue<T> epilogue = from_column(p->epilogue, columns.begin);
-    for (Index row = rows.begin; row < rows.end; ++row, tile += tile_width) {
-      T* c = p->c + p->c_rows[row] + columns.begin;
-      for_each_vector<typename Isa::template PackOf<T>, StoreEdge>(columns.size(), tile, c, p->accumulate, epilogue);
-    }
+    const Product<T> product = *p;
+    for (Index row = rows.begin; row < rows.end; ++row, tile += tile_width)
+      for_each_vector<typename Isa::template PackOf<T>, StoreEdge>(columns.size(), tile, product, product.c_rows[row],
+                                                                   columns.begin);
   }
 
-  MILLRACE_INLINE static void vector(const auto& lanes, Index column, const T* tile, T* c, bool accumulate,
-                                     const Epilogue<T>& epilogue) {
-    auto value = ValueOf<decltype(lanes)>::load(tile + column);
-    if (accumulate) value += lanes.load(c + column);
-    lanes.store(c + column, finished(lanes, value, epilogue, column));
+  MILLRACE_INLINE static void vector(const auto& lanes, Index first, const T* tile, const Product<T>& p,
+                                     Index row_start, Index left) {
+    const Index at = row_start + left + first;
+    auto value = ValueOf<decltype(lanes)>::load(tile + first);
+    if (p.accumulate) value += lanes.load(p.c + at);
+    lanes.store(p.c + at, p.epilogue(lanes, value, left + first, at));
   }
 };
 
@@ -106,10 +94,10 @@ struct Tiles {
       if (p.lookahead != nullptr) p.lookahead->step();
       Tile<Pack> tile;
       sum(tile, p, strip->b, row, rows);
-      if (rows == height && strip->columns.size() == width) {
+      if (rows == height && strip->columns.size() == width && !p.epilogue.is_long()) {
         store(tile, p, row, strip->columns.begin);
       } else {
-        std::array<T, cells * Pack::lanes> spilled;
+        alignas(64) std::array<T, cells * Pack::lanes> spilled;
         MILLRACE_UNROLL
         for (std::size_t i = 0; i < cells; ++i) tile[i].store(&spilled[i * Pack::lanes]);
         strip->store_edge(spilled.data(), width, &p, {row, row + rows}, strip->columns);

@@ -105,6 +105,14 @@ struct Planes {
   Index step;
 };
 
+/// Filters that do not fit in a core's cache are read again for each block, so blocks are then larger. Where blocks are
+/// few, each thread gets as many.
+inline Index tiles_in_a_block(Index tiles, std::size_t filter_bytes, int threads) {
+  const Index most = filter_bytes > (std::size_t{1} << 20U) ? 48 : 24;
+  const Index blocks = round_up(divide_up(tiles, most), threads);
+  return blocks > Index{8} * threads ? most : std::max<Index>(divide_up(tiles, blocks), 6);
+}
+
 /// For each point, rows are tiles, columns are output channels, and the depth is input channels.
 template <class T>
 void correlate(Machine& machine, const Correlation& c, const T* input, const T* weights, T* output,
@@ -123,7 +131,7 @@ void correlate(Machine& machine, const Correlation& c, const T* input, const T* 
   });
 
   const Tiling tiling(c);
-  const Index block = std::min<Index>(24, round_up(divide_up(tiling.count(), machine.threads()), 6));
+  const Index block = tiles_in_a_block(tiling.count(), to_size(filter_planes.size()) * sizeof(T), machine.threads());
   const Planes planes(block, round_up(std::max(c.inputs, c.outputs), multiply.lanes()));
   // Each point's product goes where the input of the point before it was, which is still in cache.
   const PerThread<T> outputs = machine.per_thread<T>(Scratch::first, planes.size() + planes.step);
@@ -139,7 +147,9 @@ void correlate(Machine& machine, const Correlation& c, const T* input, const T* 
     Lookahead ahead;
     const Index steps = points * multiply.tiles(tiles.size(), c.outputs);
     tiling.fetch(ahead, input, tiling.input_elements(), {tiles.end, tiles.end + block}, 1.25, steps);
-    tiling.fetch(ahead, output, tiling.output_elements(), tiles, 1, steps);
+    for (const T* alike : {static_cast<const T*>(output), epilogue.added, epilogue.gate}) {
+      if (alike != nullptr) tiling.fetch(ahead, alike, tiling.output_elements(), tiles, 1, steps);
+    }
     Product<T> product{.rows = tiles.size(),
                        .columns = round_up(c.outputs, multiply.lanes()),
                        .a_rows = {planes.row_step},

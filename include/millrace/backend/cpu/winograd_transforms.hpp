@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <array>
 #include <cstddef>
-#include <millrace/backend/cpu/multiply.hpp>
 #include <millrace/backend/grid.hpp>
 #include <millrace/backend/operations.hpp>
 #include <millrace/core/simd/lanes.hpp>
@@ -111,11 +110,12 @@ struct Transform {
     using Pack = typename Isa::template PackOf<T>;
     const Square<const T> from = *source;
     const Square<T> to = *target;
+    const Epilogue<T> own = *epilogue;
     if constexpr (Rule::from == 3 || Rule::to == 3) {  // filters are in scratch memory too
       for (Index channel = 0; channel < channels; channel += Pack::lanes)
-        vector(VectorLanes<Pack, true>{}, channel, from, to, *epilogue);
+        vector(VectorLanes<Pack, true>{}, channel, from, to, own);
     } else {
-      for_each_vector<Pack, Transform>(channels, from, to, *epilogue);
+      for_each_vector<Pack, Transform>(channels, from, to, own);
     }
   }
 
@@ -127,7 +127,7 @@ struct Transform {
     for (Index x = 0; x < to_index(Rule::from); ++x)
       down(lanes, from, x, channel, ToColumn{half.data() + x * Lanes::Value::lanes}, line);
     for (Index y = 0; y < (expands ? input_size : std::min(to_index(Rule::to), to.rows.end)); ++y) {
-      const ToRow<Lanes> out{lanes, to.data + (to.corner + y * to.row_step + channel), to, channel, epilogue};
+      const ToRow<Lanes> out{lanes, to.corner + y * to.row_step + channel, to, channel, epilogue};
       along<typename Lanes::Value>(half.data() + y * to_index(Rule::from) * Lanes::Value::lanes, out, line);
     }
   }
@@ -146,7 +146,7 @@ struct Transform {
   template <class Lanes>
   struct ToRow {
     const Lanes& lanes;
-    T* row;
+    Index row;
     const Square<T>& to;
     Index channel;
     const Epilogue<T>& epilogue;
@@ -157,10 +157,11 @@ struct Transform {
     }
 
     MILLRACE_INLINE void put(Index x, const typename Lanes::Value& value) const {
+      const Index at = row + x * to.column_step;
       if constexpr (expands || Rule::to == 3) {
-        value.store(row + x * to.column_step);
+        value.store(to.data + at);
       } else if (x < to.columns.end) {
-        lanes.store(row + x * to.column_step, finished(lanes, value, epilogue, channel));
+        lanes.store(to.data + at, epilogue(lanes, value, channel, at));
       }
     }
   };

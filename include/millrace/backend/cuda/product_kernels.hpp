@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <cstring>
+#include <millrace/backend/grid.hpp>
 #include <millrace/backend/operations.hpp>
 
 // The kernels around cuBLAS's and cuDNN's products, and the convolutions that cuDNN does not do.
@@ -45,12 +46,11 @@ struct Destination {
   Epilogue<T> epilogue;
   bool accumulate;
 
-  bool changes_values() const { return accumulate || epilogue.bias != nullptr || epilogue.relu; }
+  bool changes_values() const { return accumulate || epilogue.bias != nullptr || epilogue.relu || epilogue.is_long(); }
 
   MILLRACE_PORTABLE void put(Index i, T value) const {
     if (accumulate) value += to[i];
-    if (epilogue.bias != nullptr) value += epilogue.bias[i % columns];
-    to[i] = epilogue.relu && value < 0 ? T(0) : value;
+    to[i] = epilogue(ScalarLanes<T>{}, value, i % columns, i);
   }
 };
 

@@ -26,6 +26,8 @@ struct BatchNormWith {
 
   template <class T, Backend B, bool WithReLU = false>
   struct Bound : detail::BatchNormCore<T, B> {
+    static constexpr detail::Fusions fusions{.takes_tail = !WithReLU, .folds = true};
+
     explicit Bound(LayerSetup& setup) : detail::BatchNormCore<T, B>(setup, {Momentum, Epsilon}, WithReLU) {}
   };
 };

@@ -30,7 +30,17 @@ class BatchNormCore {
   }
 
   void forward(const ForwardPass<T, B>& pass) const {
-    pass.backend.template for_each<T>(grid(pass), Normalise<T>{measure(pass), pass.input, pass.output});
+    pass.backend.template for_each<T>(
+        grid(pass), Normalise<T>{measure(pass), pass.input, pass.output, pass.tail.added, pass.tail.relu});
+  }
+
+  void fold(const LayerPass<T, B>& pass, T* kept, Epilogue<T>& tail) const {
+    pass.backend.for_each_index(
+        channels_, FoldNorm<T>{pass.value(weight_), pass.value(bias_), pass.value(mean_), pass.value(variance_),
+                               options_.epsilon, kept, kept + channels_});
+    tail.scale = kept;
+    tail.shift = kept + channels_;
+    tail.relu = tail.relu || relu_;
   }
 
   void backward(const BackwardPass<T, B>& pass) const {

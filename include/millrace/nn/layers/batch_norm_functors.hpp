@@ -121,14 +121,36 @@ struct SetFactors {
   }
 };
 
+/// A channel's running statistics and parameters, as one scale and one shift.
+template <class T>
+struct FoldNorm {
+  const T* weight;
+  const T* bias;
+  const T* mean;
+  const T* variance;
+  double epsilon;
+  T* scale;
+  T* shift;
+
+  MILLRACE_PORTABLE void operator()(Index channel) const {
+    scale[channel] = static_cast<T>(weight[channel] / math::sqrt(variance[channel] + epsilon));
+    shift[channel] = static_cast<T>(bias[channel] - static_cast<double>(mean[channel]) * scale[channel]);
+  }
+};
+
 template <class T>
 struct Normalise {
   NormFactors<T> factors;
   const T* input;
   T* output;
+  const T* residual;  // or null
+  bool then_relu;
 
   MILLRACE_PORTABLE void operator()(const auto& lanes, const Site& site) const {
-    lanes.store(output + site.index, factors.output(lanes, site, lanes.load(input + site.index)));
+    auto value = factors.output(lanes, site, lanes.load(input + site.index));
+    if (residual != nullptr) value += lanes.load(residual + site.index);
+    if (then_relu) value = math::max(value, decltype(value)(0));
+    lanes.store(output + site.index, value);
   }
 };
 

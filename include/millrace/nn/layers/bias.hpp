@@ -45,19 +45,25 @@ class BiasAndReLU {
     setup.memory = LayerMemory{.backward_reads_output = relu_, .backward_scratch = relu_};
   }
 
-  Epilogue<T> epilogue(const LayerPass<T, B>& pass) const { return {bias_ ? pass.value(*bias_) : nullptr, relu_}; }
+  Epilogue<T> epilogue(const ForwardPass<T, B>& pass) const {
+    Epilogue<T> whole = pass.tail;
+    whole.bias = bias_ ? pass.value(*bias_) : nullptr;
+    whole.relu = whole.relu || relu_;
+    return whole;
+  }
 
   const std::optional<Parameter>& bias() const { return bias_; }
 
   /// Adds to the bias's gradient, and gives the gradient of the product under it.
   const T* backward(const BackwardPass<T, B>& pass) const {
     const bool sums = bias_ && pass.jacobian.data == nullptr;
-    if (sums || relu_) {
+    const bool masks = relu_ && !pass.is_gated;
+    if (sums || masks) {
       pass.backend.template reduce<T>(Grid::matrix(pass.batch * pixels_, channels_),
-                                      SumRows<T>{pass.output_gradient, pass.output, pass.scratch},
+                                      SumRows<T>{pass.output_gradient, masks ? pass.output : nullptr, pass.scratch},
                                       AddTotals<T>{sums ? pass.gradient(*bias_) : nullptr});
     }
-    return relu_ ? pass.scratch : pass.output_gradient;
+    return masks ? pass.scratch : pass.output_gradient;
   }
 
  private:

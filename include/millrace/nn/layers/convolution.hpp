@@ -35,7 +35,7 @@ class ConvolutionCore {
     pass.backend.convolve_weight_gradient(of_batch(pass.batch), pass.input, gradient, pass.gradient(weight_));
     if (pass.input_gradient == nullptr) return;
     pass.backend.convolve_input_gradient(of_batch(pass.batch), gradient, pass.value(weight_), pass.input_gradient,
-                                         Epilogue<T>{});
+                                         pass.tail);
   }
 
  private:
@@ -131,6 +131,8 @@ class ConvolutionLayer : public AnyConvolution {
 
   template <class T, Backend B, bool WithReLU = false>
   struct Bound : ConvolutionCore<T, B> {
+    static constexpr Fusions fusions = Fusions::of_product(WithReLU);
+
     explicit Bound(LayerSetup& setup) : ConvolutionCore<T, B>(setup, options, WithReLU) {}
   };
 };

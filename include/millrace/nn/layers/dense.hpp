@@ -53,8 +53,8 @@ class DenseCore {
       write_rows(pass, gradient);
     }
     if (pass.input_gradient == nullptr) return;
-    pass.backend.gemm(
-        Gemm<T>{pass.batch, inputs_, outputs_, {gradient}, {pass.value(weight_), true}, pass.input_gradient});
+    pass.backend.gemm(Gemm<T>{
+        pass.batch, inputs_, outputs_, {gradient}, {pass.value(weight_), true}, pass.input_gradient, false, pass.tail});
   }
 
  private:
@@ -108,6 +108,8 @@ struct Dense {
 
   template <class T, Backend B, bool WithReLU = false>
   struct Bound : detail::DenseCore<T, B> {
+    static constexpr detail::Fusions fusions = detail::Fusions::of_product(WithReLU);
+
     explicit Bound(LayerSetup& setup)
         : detail::DenseCore<T, B>(setup, Options::initializer(setup.input[0], setup.output[0]), with_bias, WithReLU) {}
   };

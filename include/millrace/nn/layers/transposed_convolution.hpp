@@ -34,7 +34,7 @@ class TransposedConvolutionCore {
     const T* gradient = tail_.backward(pass);
     pass.backend.convolve_weight_gradient(of_batch(pass.batch), gradient, pass.input, pass.gradient(weight_));
     if (pass.input_gradient == nullptr) return;
-    pass.backend.convolve(of_batch(pass.batch), gradient, pass.value(weight_), pass.input_gradient, Epilogue<T>{});
+    pass.backend.convolve(of_batch(pass.batch), gradient, pass.value(weight_), pass.input_gradient, pass.tail);
   }
 
  private:
@@ -116,6 +116,8 @@ class ConvTranspose2d : public detail::AnyConvolution {
 
   template <class T, Backend B, bool WithReLU = false>
   struct Bound : detail::TransposedConvolutionCore<T, B> {
+    static constexpr detail::Fusions fusions = detail::Fusions::of_product(WithReLU);
+
     explicit Bound(LayerSetup& setup) : detail::TransposedConvolutionCore<T, B>(setup, options, WithReLU) {}
   };
 };
