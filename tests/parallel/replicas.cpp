@@ -152,6 +152,7 @@ TEST_CASE("what a callback writes to the model reaches every replica") {
     BlotRun run;
     run.each_step.action = [&](RunState& state) {
       if (state.history.steps == 5) model.parameters().write("9.bias", Tensor<double>({3}, {1, 2, 3}));
+      if (state.history.steps == 9) recompute_statistics(model, test::Blots{8});
     };
     run(model, in_step(count));
     return model;
@@ -160,9 +161,17 @@ TEST_CASE("what a callback writes to the model reaches every replica") {
 }
 
 TEST_CASE("options that replicas cannot serve are refused") {
-  auto model = blot_model();
+  auto model = blot_model(Cpu(), 4);
+  model.build({6, 6, 2});
   CHECK_FAILS(Error, "the number of replicas is 0", replicas(0));
   CHECK_FAILS(Error, "there are 3 shares, but 2 are needed", BlotRun{}(model, in_step(2, {1, 1, 1})));
+  CHECK_FAILS(Error, "take no shares",
+              train(model, test::BlotStream{9}, CrossEntropy{}, SGD{}, test::twenty_steps(), in_step(2, {3, 1})));
+  CHECK_FAILS(DataError, "gave no batch in this epoch",
+              train(model, test::BlotStream{0}, CrossEntropy{}, SGD{}, test::twenty_steps(), in_step(2)));
+  BlotRun thawing;
+  thawing.each_step.action = [&](RunState&) { model.set_layer_rates({{"0", 0.5}}); };
+  CHECK_FAILS(Error, "cannot change while replicas train it", thawing(model, in_step(2)));
   CHECK_FAILS(Error, "a share is -1", BlotRun{}(model, in_step(2, {2, -1})));
   CHECK_FAILS(Error, "cannot be used with accumulation", BlotRun{.options = {.accumulation = 2}}(model, in_step(2)));
 }

@@ -68,6 +68,10 @@ TEST_CASE("a NARX network learns a system, and simulates, forecasts and steps al
   CHECK(first == free_run(2, 0));
   CHECK_FAILS(ShapeError, "the model has 2 input(s), but was given 0", predictor.step());
 
+  auto broken = series_model(samples);
+  broken.parameters().write("2.bias", Tensor<double>({2}, NAN));
+  CHECK(std::isinf(simulate(broken, fresh)(99, 0)));
+
   fresh.inputs(40, 0) = NAN;
   const Tensor<double> restarted = simulate(model, fresh);
   CHECK(std::isnan(restarted(42, 0)));

@@ -61,6 +61,17 @@ TEST_CASE("Bayesian regularisation keeps a large network from fitting noise") {
   CHECK(error(false) > 2 * error(true));
 }
 
+TEST_CASE("the scale of the outputs' weights changes nothing") {
+  const auto data = surface(40, 0.1);
+  const auto after = [&](double weight) {
+    Fit model = scaled_for(data);
+    CHECK(train(model, data, WeightedMSE{{weight, weight}}, LevenbergMarquardt{.stop = {20}, .bayesian = true}, quietly)
+              .steps == 20);
+    return model.parameters().read("0.weight");
+  };
+  for (const double weight : {0x1p-40, 0x1p60}) CHECK(after(weight) == after(1));
+}
+
 TEST_CASE("weights and missing targets count as they should, and a constant column is harmless") {
   const Tensor<double> inputs({4, 2}, {5, 0, 5, 0, 5, 0, 5, 0});  // J'J is singular
   const auto data = arrays(inputs, Tensor<double>({4, 2}, {1, 7, 2, NAN, 4, 7, NAN, NAN}));

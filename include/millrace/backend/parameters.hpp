@@ -132,8 +132,9 @@ class Parameters {
     if (!info.trained()) backend_.upload(pending_statistics() + info.offset, tensor.data(), bytes);
   }
 
-  /// The calls of `write` so far.
+  /// The calls of `write` so far, by which replicas and solvers notice a change. Count one that goes by a pointer.
   std::uint64_t writes() const { return writes_; }
+  void count_write() { ++writes_; }
 
  private:
   B backend_;

@@ -20,7 +20,7 @@ namespace millrace::detail {
 /// Runs numbered tasks on the calling thread and some helpers, with no allocation.
 ///
 /// Each thread starts on its own stretch of the tasks, so that it meets the same memory from one
-/// job to the next, and then takes what is left of the others'. The caller never waits for a helper
+/// job to the next, and then takes the later half of what another has left. The caller never waits for a helper
 /// that has not joined the job, so a helper that lost its core costs nothing.
 class ThreadPool {
  public:
@@ -42,29 +42,47 @@ class ThreadPool {
 
   int threads() const { return static_cast<int>(stretches_.size()); }
 
-  /// Runs tasks [0, count) and returns when all are done. One caller at a time.
+  /// Runs tasks [0, count), fewer than 2^32, and returns when all are done. One caller at a time.
   [[gnu::noinline]] void run(Index count, Task task) {
     if (count <= 1 || helpers_.empty()) {
       for (Index i = 0; i < count; ++i) task(i, 0);
       return;
     }
-    for (int thread = 0; thread < threads(); ++thread) {
-      const Interval share = even_share(count, thread, threads());
-      stretch(thread).next.store(share.begin, std::memory_order_relaxed);
-      stretch(thread).end = share.end;
-    }
+    for (int thread = 0; thread < threads(); ++thread) stretch(thread).set(even_share(count, thread, threads()));
     task_ = &task;
     job_.fetch_add(1);  // odd: open
     if (sleeping_.load() > 0) wake_helpers();
     work(0);
     job_.fetch_add(1);  // even: closed
     for (int spins = 0; joined_.load() > 0; ++spins) pause(spins);
+    work(0);  // what a helper took and then left, to stand aside
   }
 
  private:
-  struct alignas(64) Stretch {
-    std::atomic<Index> next{0};
-    Index end = 0;
+  /// Tasks that are not begun. Both ends are in one word, so that the owner and a thief can each take from theirs.
+  class alignas(64) Stretch {
+   public:
+    void set(Interval tasks) { ends_.store(packed(tasks), std::memory_order_relaxed); }
+
+    /// The first task, or else the later half. Empty if there is none.
+    Interval take(bool is_owner) {
+      for (std::uint64_t ends = ends_.load(std::memory_order_relaxed);;) {
+        const Interval all{static_cast<Index>(ends >> 32U), static_cast<Index>(ends & 0xFFFF'FFFFU)};
+        if (all.size() == 0) return {};
+        const Index cut = is_owner ? all.begin + 1 : all.begin + all.size() / 2;
+        const Interval early{all.begin, cut};
+        const Interval late{cut, all.end};
+        if (ends_.compare_exchange_weak(ends, packed(is_owner ? late : early), std::memory_order_relaxed))
+          return is_owner ? early : late;
+      }
+    }
+
+   private:
+    static std::uint64_t packed(Interval tasks) {
+      return std::uint64_t{to_size(tasks.begin)} << 32U | to_size(tasks.end);
+    }
+
+    std::atomic<std::uint64_t> ends_{0};
   };
 
   // Longer than the gaps between the jobs of a step: waking a thread takes tens of microseconds.
@@ -88,12 +106,13 @@ class ThreadPool {
   }
 
   void work(int thread) {
-    for (int offset = 0; offset < threads(); ++offset) {
-      Stretch& from = stretch((thread + offset) % threads());
-      while (from.next.load(std::memory_order_relaxed) < from.end && !stands_aside(thread)) {
-        const Index task = from.next.fetch_add(1, std::memory_order_relaxed);
-        if (task < from.end) (*task_)(task, thread);
-      }
+    while (!stands_aside(thread)) {
+      Interval taken = stretch(thread).take(true);
+      for (int offset = 1; taken.size() == 0 && offset < threads(); ++offset)
+        taken = stretch((thread + offset) % threads()).take(false);
+      if (taken.size() == 0) return;
+      if (taken.size() > 1) stretch(thread).set({taken.begin + 1, taken.end});
+      (*task_)(taken.begin, thread);
     }
   }
 

@@ -89,7 +89,7 @@ class Chain<std::index_sequence<Positions...>, Nodes...> : Link<Positions, Nodes
   template <std::size_t Position, class T, class B>
   void step_forward(const Execution<T, B>& run, Lease& value, [[maybe_unused]] const Epilogue<T>& tail) {
     constexpr Fusions own = at[Position + 1];
-    auto& node = node_at<Position>(*this);
+    auto& current = node_at<Position>(*this);
     if constexpr (at[Position].absorbs_norm && own.folds) {
       if (!run.training) return;
     }
@@ -97,27 +97,27 @@ class Chain<std::index_sequence<Positions...>, Nodes...> : Link<Positions, Nodes
       if (!run.training) {
         Epilogue<T> folded = Position + 2 == count ? tail : Epilogue<T>{};
         const Lease factors = node_at<Position + 1>(*this).fold(run, folded);
-        value = node.forward(run, std::move(value), folded);
+        value = current.forward(run, std::move(value), folded);
         return;
       }
     }
     if constexpr (own.takes_tail && Position + 1 == count) {
-      value = node.forward(run, std::move(value), tail);
+      value = current.forward(run, std::move(value), tail);
     } else {
-      value = node.forward(run, std::move(value));
+      value = current.forward(run, std::move(value));
     }
   }
 
   template <std::size_t Position, class T, class B>
   void step_backward(const Execution<T, B>& run, Lease& gradient, [[maybe_unused]] const Handoff<T>& outer) {
     constexpr Fusions own = at[Position + 1];
-    auto& node = node_at<Position>(*this);
+    auto& current = node_at<Position>(*this);
     if constexpr (own.gates || own.wants_gate) {
       Handoff<T> handoff = Position == 0 ? outer : Handoff<T>{.gate = own.gates && at[Position].wants_gate};
       handoff.is_gated = own.wants_gate && at[Position + 2].gates;
-      gradient = node.backward(run, std::move(gradient), handoff);
+      gradient = current.backward(run, std::move(gradient), handoff);
     } else {
-      gradient = node.backward(run, std::move(gradient));
+      gradient = current.backward(run, std::move(gradient));
     }
   }
 };

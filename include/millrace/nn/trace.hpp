@@ -30,6 +30,8 @@ struct LayerInfo {
 struct LayerRate {
   std::string layer;
   double factor = 1;
+
+  friend bool operator==(const LayerRate&, const LayerRate&) = default;
 };
 
 namespace detail {

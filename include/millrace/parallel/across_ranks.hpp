@@ -88,7 +88,7 @@ template <Backend B>
 template <class Transport, class Job>
 [[gnu::cold]] History descend_across_ranks(const Job& job, Group& group, const ReplicaOptions& options) {
   const LoaderOptions loading = or_abort(group, [&] {
-    check_replicas(options, group.size(), job.options);
+    check_replicas(options, group.size(), job.options, Stream<typename Job::Data>);
     LoaderOptions prepared = prepare_loading(job.model, job.data, job.options);
     build_alike(job, group);
     return prepared;

@@ -65,8 +65,13 @@ template <class Transport, bool Measure, class Job, class Others>
     std::apply([&](const auto&... lists) { (each_of(lists), ...); }, others);
   };
   Roster roster{{job.model.backend().description()}, job.options.batch_size, options.shares};
-  each_other([&](std::size_t /*number*/, const auto& backend) { roster.devices.push_back(backend.description()); });
-  check_replicas(options, static_cast<int>(roster.devices.size()), job.options);
+  each_other([&]<class B>(std::size_t /*number*/, const B& backend) {
+    if (!B::shares_host_memory &&
+        std::find(roster.devices.begin(), roster.devices.end(), backend.description()) != roster.devices.end())
+      fail<DeviceError>("each replica needs a GPU of its own, but two are on ", backend.description());
+    roster.devices.push_back(backend.description());
+  });
+  check_replicas(options, static_cast<int>(roster.devices.size()), job.options, Stream<typename Job::Data>);
   LoaderOptions loading = prepare_loading(job.model, job.data, job.options);
   if (!job.model.is_built()) job.model.build(first_input_shape(job.data));
   if constexpr (Measure && Indexed<typename Job::Data>) {

@@ -35,12 +35,16 @@ class Leader final : public Stepper {
 
   void start_epoch(Index epoch, Index first_step) override {
     bring_up_to_date();
+    has_begun_ = first_step > 0;
     order({Order::Kind::start_epoch, epoch, first_step}, [&] { own_.start_epoch(epoch, first_step); });
   }
 
   Index next() override {
     Index samples = 0;
     order({Order::Kind::next}, [&] { samples = team_->next(); });
+    if (samples == 0 && !has_begun_)
+      fail<DataError>("the stream's partitions gave no batch in this epoch; `open` must start them afresh each time");
+    has_begun_ = true;
     return samples;
   }
 
@@ -55,6 +59,8 @@ class Leader final : public Stepper {
     bring_up_to_date();
     Tally total;
     order({Order::Kind::validate}, [&] { total = team_->add_up(own(team_->shard())); });
+    if (total.samples == 0)
+      fail<DataError>("the validation stream's partitions gave no samples; `open` must start them afresh each time");
     return total;
   }
 
@@ -93,6 +99,8 @@ class Leader final : public Stepper {
 
   /// At the start, and after a callback has written to the parameters.
   void bring_up_to_date() {
+    if (!member_.has_its_settings())
+      fail("a model's scaling and layer rates cannot change while replicas train it; call train again for that");
     if (shared_at_ == member_.writes()) return;
     order({Order::Kind::share_state}, [&] { team_->share_state(); });
     shared_at_ = member_.writes();
@@ -103,7 +111,8 @@ class Leader final : public Stepper {
   Roster roster_;
   Convene convene_;
   std::unique_ptr<Teammate> team_;
-  bool in_order_ = false;  // the others are not listening for the next one
+  bool has_begun_ = false;  // the epoch has had a batch
+  bool in_order_ = false;   // the others are not listening for the next one
   std::optional<std::uint64_t> shared_at_;
 };
 

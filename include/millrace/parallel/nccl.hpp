@@ -5,6 +5,7 @@
 #include <memory>
 #include <millrace/backend/cuda/basic_cuda.hpp>
 #include <millrace/parallel/replicas.hpp>
+#include <set>
 #include <utility>
 
 namespace millrace {
@@ -27,8 +28,7 @@ class NcclAdder final : public Adder {
     if (group.rank() == 0) check(ncclGetUniqueId(&id), "start");
     group.share(id);
     ncclComm_t ranks = nullptr;
-    check(ncclCommInitRank(&ranks, group.size(), id, group.rank()),
-          "connect the GPUs, of which each replica needs its own");
+    check(ncclCommInitRank(&ranks, group.size(), id, group.rank()), "connect the GPUs");
     ranks_.reset(ranks);
   }
 
@@ -62,14 +62,22 @@ class NcclAdder final : public Adder {
   Owned<ncclComm_t, ncclCommAbort> ranks_;  // which, unlike ncclCommDestroy, waits for no other rank
 };
 
+/// NCCL needs every rank on a card of its own. Otherwise they all go through the host.
 struct NcclTransport {
   template <Backend B>
-  static std::unique_ptr<Adder> connect(const B& backend, Group& group) {
+  [[gnu::cold]] static std::unique_ptr<Adder> connect(const B& backend, Group& group) {
     if constexpr (B::shares_host_memory) {
-      return HostTransport::connect(backend, group);
+      group.gather(std::string());
     } else {
-      return std::make_unique<NcclAdder<B>>(backend, group);
+      cudaDeviceProp card{};
+      check(cudaGetDeviceProperties(&card, backend.gpu().index), "describe a device");
+      const std::vector<std::string> all =
+          group.gather(std::string(std::begin(card.uuid.bytes), std::end(card.uuid.bytes)));
+      const std::set<std::string> distinct(all.begin(), all.end());
+      if (distinct.size() == all.size() && !distinct.contains(""))
+        return std::make_unique<NcclAdder<B>>(backend, group);
     }
+    return HostTransport::connect(backend, group);
   }
 };
 
@@ -81,7 +89,7 @@ inline LikeReplicas<detail::cuda::NcclTransport> over_nccl(const LikeReplicas<>&
   return {{}, plan.count, plan.options};
 }
 
-/// Every rank must be on a GPU of its own, or every rank on the CPU.
+/// Every rank must ask for it. Unless each is on a GPU of its own, it changes nothing.
 template <Communicator C>
 RankReplicas<C, detail::cuda::NcclTransport> over_nccl(const RankReplicas<C>& plan) {
   return {{}, plan.ranks, plan.options};

@@ -36,6 +36,11 @@ class Replica final : public Member,
   Stepper& stepper() override { return *this; }
   std::uint64_t writes() const override { return this->model.parameters().writes(); }
 
+  bool has_its_settings() const override {
+    return this->model.options().scaling == settings_.scaling &&
+           this->model.options().layer_rates == settings_.layer_rates;
+  }
+
   [[gnu::cold]] void join(Group& group, const Shard& shard) override {
     group_ = &group;
     this->loader.set_shard(shard);
@@ -121,6 +126,7 @@ class Replica final : public Member,
   const Job& job_;
   bool synchronise_norms_;
   BatchParts<B> parts_;
+  ModelOptions settings_ = this->model.options();
   Group* group_ = nullptr;
   std::optional<GradientExchange<T, B>> exchange_;
   HostMemory copy_;

@@ -14,9 +14,11 @@ struct ReplicaOptions {
 
 namespace detail {
 
-[[gnu::cold]] inline void check_replicas(const ReplicaOptions& replicas, int count, const TrainOptions& options) {
+[[gnu::cold]] inline void check_replicas(const ReplicaOptions& replicas, int count, const TrainOptions& options,
+                                         bool is_stream) {
   check_option(options.batch_size > 0, "the batch size", options.batch_size, "positive");
   check_shard({0, count, replicas.shares});
+  if (is_stream && !replicas.shares.empty()) fail("a stream makes its own partitions, so its replicas take no shares");
   if (options.keep_on_device) fail("keep_on_device holds the data on one device, so it cannot be used with replicas");
   if (replicas.synchronise_norms && options.accumulation > 1)
     fail("synchronise_norms needs the whole batch at once, so it cannot be used with accumulation");

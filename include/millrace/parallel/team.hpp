@@ -42,6 +42,9 @@ class Member {
 
   /// Changes when something other than the optimiser changes the parameters.
   virtual std::uint64_t writes() const = 0;
+
+  /// Whether its model still has the settings that the others copied.
+  virtual bool has_its_settings() const = 0;
 };
 
 struct Order {

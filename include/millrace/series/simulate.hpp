@@ -43,6 +43,9 @@ class Predictor {
     return {outputs, result_.size()};
   }
 
+  /// Whether the last step lacked a value that it needs, and so predicted NaN.
+  bool is_in_gap() const { return detail::count_missing(features_.data(), std::ssize(features_)) > 0; }
+
   /// The measured outputs of the row that was last predicted. A NaN keeps the prediction.
   void observe(std::span<const double> outputs) {
     check_count(outputs, line_.outputs, "output(s)");
@@ -94,7 +97,8 @@ enum class Feedback : std::uint8_t {
 };
 
 /// The model's outputs for each row of a series, as rows x outputs. It takes the first rows as its initial state, and
-/// does so again after a gap that it cannot predict across. Those rows are NaN.
+/// does so again after a gap that it cannot predict across. Those rows are NaN. Where the network blows up, they are
+/// infinite.
 template <class Model>
 Tensor<double> simulate(Model& model, const TimeSeries& series, Feedback feedback = Feedback::predicted) {
   Predictor predictor(model);
@@ -104,7 +108,12 @@ Tensor<double> simulate(Model& model, const TimeSeries& series, Feedback feedbac
   for (Index row = 0; row < outputs.shape()[0]; ++row) {
     const std::span<const double> predicted = predictor.step(predictor.row_of(series.inputs, row, line.inputs));
     std::copy(predicted.begin(), predicted.end(), &outputs[row * line.outputs]);
-    if (feedback == Feedback::measured || std::isnan(predicted[0]))
+    if (!predictor.is_in_gap() && detail::count_missing(predicted.data(), line.outputs) > 0) {
+      const Index end = feedback == Feedback::measured ? row + 1 : outputs.shape()[0];
+      std::fill_n(&outputs[row * line.outputs], (end - row) * line.outputs, std::numeric_limits<double>::infinity());
+      row = end - 1;
+    }
+    if (feedback == Feedback::measured || predictor.is_in_gap())
       predictor.observe(predictor.row_of(series.outputs, row, line.outputs));
   }
   return outputs;
@@ -122,7 +131,7 @@ Tensor<double> forecast(Model& model, const TimeSeries& history, Extent steps, c
   Tensor<double> outputs({steps, line.outputs});
   for (Index row = 0; row < steps; ++row) {
     const std::span<const double> predicted = predictor.step(predictor.row_of(inputs, row, line.inputs));
-    if (row == 0 && std::isnan(predicted[0]))
+    if (row == 0 && predictor.is_in_gap())
       detail::fail<DataError>(
           "a forecast cannot start from a gap: its last rows of history, or its inputs, hold a NaN");
     std::copy(predicted.begin(), predicted.end(), &outputs[row * line.outputs]);

@@ -46,14 +46,19 @@ inline Metric top_k(int k) {
           }};
 }
 
-/// The root of the mean squared error, named "rmse".
+/// The root of the mean squared error, named "rmse". A target that is NaN is left out.
 inline Metric rmse() {
   return {"rmse",
           [](Metric::Values output, Metric::Values target) {
             if (output.size() != target.size()) detail::fail("rmse needs a target for each output");
             double sum = 0;
-            for (std::size_t i = 0; i < output.size(); ++i) sum += (output[i] - target[i]) * (output[i] - target[i]);
-            return sum / static_cast<double>(output.size());
+            double count = 0;
+            for (std::size_t i = 0; i < output.size(); ++i) {
+              if (std::isnan(target[i])) continue;
+              sum += std::isnan(output[i]) ? HUGE_VAL : (output[i] - target[i]) * (output[i] - target[i]);
+              ++count;
+            }
+            return sum / count;
           },
           [](double mean) { return std::sqrt(mean); }};
 }

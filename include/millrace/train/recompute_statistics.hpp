@@ -50,6 +50,7 @@ void recompute_statistics(Model& model, const D& data, Extent batch_size = 128) 
       statistics[i] = weights[i] > 0 ? static_cast<T>(sums[i] / weights[i]) : statistics[i];
     for (T* to : {parameters.statistics(), parameters.pending_statistics()})
       model.backend().upload(to, statistics.data(), statistics.size() * sizeof(T));
+    model.parameters().count_write();
     model.draw_position() = position;
     model.release_memory();
   }

@@ -52,6 +52,7 @@ TEST_CASE("a replica on each GPU, over NCCL, learns what the CPU does alone") {
   CHECK(test::distance(model, alone) < 1e-10);
   CHECK(fake::machine().contexts == std::set{0, 1});
   CHECK(fake::machine().all_reduces == 20 * (4 + 2 + 2));  // the norms, the buckets, the statistics and the loss
+  CHECK_FAILS(mr::DeviceError, "but two are on gpu:0", test::BlotRun{}(model, mr::replicas_with(model.backend())));
   CHECK_FAILS(mr::DeviceError, "each replica needs a GPU of its own, and this machine has 2",
               test::BlotRun{}(model, mr::over_nccl(mr::replicas(3))));
 }

@@ -196,6 +196,7 @@ cudaError_t cudaGetDeviceCount(int* count) {
 cudaError_t cudaGetDeviceProperties(cudaDeviceProp* properties, int index) {
   const fake::Card& card = fake::card(index);
   card.name.copy(properties->name, sizeof properties->name - 1);
+  properties->uuid.bytes[0] = static_cast<char>(index);
   properties->major = card.capability / 10;
   properties->minor = card.capability % 10;
   properties->totalGlobalMem = card.memory;

@@ -51,11 +51,12 @@ class Machine {
     return static_cast<T*>(memory.data());
   }
 
-  /// Reserved for all threads up front, so that the size never depends on which took what.
+  /// Reserved for all threads up front, so that the size never depends on which took what. Each keeps its place
+  /// from one operation to the next: taking over lines from another core's cache is slow.
   template <class T>
   PerThread<T> per_thread(Scratch which, Index count) {
-    const Index stride = round_up(count, 64);
-    return {shared<T>(which, stride * threads()), stride};
+    T* base = shared<T>(which, round_up(count, 64) * threads());
+    return {base, to_index(scratch_[static_cast<std::size_t>(which)].size() / sizeof(T)) / threads() / 64 * 64};
   }
 
  private:

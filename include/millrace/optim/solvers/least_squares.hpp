@@ -78,7 +78,7 @@ LeastSquaresResult least_squares(const Residual& residual, Extent count, std::ve
         for (std::size_t k = 0; k <= j; ++k) normal[k] += row[j] * row[k];
       }
     }
-    sums[1] = static_cast<double>(count.value);
+    sums[1] = sums[2] = static_cast<double>(count.value);
     return sums;
   };
 

@@ -48,7 +48,7 @@ class LevenbergMarquardt::State {
     const double weight = sums[1];
     side_ = detail::to_size(detail::SumsLayout{detail::to_index(count)}.side());
     normal_.assign(sums.begin() + detail::SumsLayout::head, sums.end());
-    if (rule_.bayesian) estimate_penalty(at, weight);
+    if (rule_.bayesian) estimate_penalty(at, weight, sums[2]);
     const double* errors = normal_.data() + count * side_;
     const Numbers slope = along({errors, errors + count}, penalty_, at.parameters);
     at.gradient_norm = 2 * std::sqrt(dot(slope, slope)) / weight;
@@ -90,7 +90,7 @@ class LevenbergMarquardt::State {
 
   /// The ratio of the errors' variance to the parameters', each over the degrees of freedom that it has. It is
   /// brought in slowly: the first errors are not noise, and taking them for it would shrink the network to a line.
-  void estimate_penalty(const detail::Iterate& at, double errors) {
+  void estimate_penalty(const detail::Iterate& at, double weight, double errors) {
     const std::size_t count = at.parameters.size();
     auto determined = static_cast<double>(count);
     if (penalty_ > 0) {
@@ -100,7 +100,7 @@ class LevenbergMarquardt::State {
       determined = std::min(determined, errors / 2);
     }
     const double estimate =
-        at.loss * errors / (errors - determined) * determined / detail::dot(at.parameters, at.parameters);
+        at.loss * weight / (errors - determined) * determined / detail::dot(at.parameters, at.parameters);
     if (estimate > 0 && std::isfinite(estimate))
       penalty_ = penalty_ > 0 ? std::min(estimate, 2 * penalty_) : 1e-4 * estimate;
   }

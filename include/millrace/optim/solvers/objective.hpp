@@ -31,8 +31,8 @@ using Numbers = std::vector<double>;
 
 enum class Want : std::uint8_t { value, gradient, normal_equations };
 
-/// Sums over the samples, as one array, so that the parts of several workers simply add up: the loss, its weight, and
-/// from `head` on the gradient or the normal equations.
+/// Sums over the samples, as one array, so that the parts of several workers simply add up: the loss, its weight, the
+/// number of squared errors that count, and from `head` on the gradient or the normal equations.
 struct SumsLayout {
   static constexpr Index head = 8;
 

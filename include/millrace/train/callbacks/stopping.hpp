@@ -55,9 +55,9 @@ class EarlyStop {
 
   void on_finish(auto& run) const {
     using T = typename std::remove_reference_t<decltype(run.model)>::Scalar;
-    if (best_.empty() || record_.step == run.history.steps) return;
     for (std::size_t i = 0; i < best_.size(); ++i)
       run.model.parameters().write(run.model.parameters().table()[i].name, detail::converted<T>(best_[i]));
+    if (best_.empty() || record_.step == run.history.steps) return;
     run.say(detail::text("the model is that of step ", record_.step, ", whose validation ", record_.measure(), " was ",
                          detail::significant(record_.best, 4)));
   }

@@ -70,13 +70,14 @@ struct WeightedTargets {
   std::vector<double> values;
   std::vector<double> roots;
   double weight = 0;  // of them all
+  double counted = 0;
 
   /// `of_outputs` is a root for each output.
   template <SquaredLoss Loss, class D>
   void set([[maybe_unused]] const D& data, const BatchOf<D>& block, const std::vector<double>& of_outputs) {
     values.resize(block.targets.size());
     roots.resize(values.size());
-    weight = 0;
+    weight = counted = 0;
     for (std::size_t sample = 0, i = 0; sample < block.size(); ++sample) {
       double own = 1;
       if constexpr (HasWeights<D>) own = std::sqrt(data.weight(block.indices[sample]));
@@ -88,6 +89,7 @@ struct WeightedTargets {
         values[i] = is_missing ? 0 : value;
         roots[i] = is_missing ? 0 : own * of_output;
         weight += roots[i] * roots[i];
+        counted += roots[i] > 0 ? 1 : 0;
         ++i;
       }
     }

@@ -32,10 +32,12 @@ struct WeighErrors {
 struct AddToLoss {
   double* sums;
   LossTotal more;
+  double counted;
 
   MILLRACE_PORTABLE void operator()(Index /*channel*/, const Sums<double, 1>& squares) const {
     sums[0] += more.sum + squares[0];
     sums[1] += more.weight;
+    sums[2] += counted;
   }
   MILLRACE_PORTABLE void operator()(Index channel) const { (*this)(channel, {}); }
 };
@@ -83,7 +85,7 @@ class SquaredErrorSums {
     backend.template reduce<double>(Grid::flat(count),
                                     WeighErrors{output.data, values_.borrow(targets_.values), roots,
                                                 errors_.reserve(count), gradient_.reserve(count)},
-                                    AddToLoss{sums, {0, targets_.weight}});
+                                    AddToLoss{sums, {0, targets_.weight}, targets_.counted});
     const DeviceView<double> gradient{gradient_.data(), output.shape};
     if (want == Want::gradient) model.backward(gradient, {.accumulate = true});
     if constexpr (Most == Want::normal_equations) {

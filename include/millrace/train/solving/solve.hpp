@@ -58,7 +58,8 @@ template <class Job>
 
 /// The model's device, and the CPU too if "auto" chose a card, since many are slow in double.
 template <class Job>
-[[gnu::cold]] Candidates candidates_for(const Job& job, const SumsLayout& layout, Interval samples) {
+[[gnu::cold]] Candidates candidates_for(const Job& job, const SumsLayout& layout, Interval samples,
+                                        [[maybe_unused]] bool may_choose) {
   Candidates devices;
   const auto add = [&]<class B>(const B& backend) {
     devices.all.push_back(std::make_unique<SummingOn<Job, B>>(job, backend, layout, samples));
@@ -66,7 +67,7 @@ template <class Job>
   };
   add(job.model.backend());
   if constexpr (!Job::ModelType::BackendType::shares_host_memory) {
-    if (job.model.backend().info().chosen_automatically()) add(Cpu());
+    if (may_choose && job.model.backend().info().chosen_automatically()) add(Cpu());
   }
   devices.choose(Job::RuleType::wants, SolverSteps<Job>::free_parameters(job.model));
   return devices;
@@ -89,7 +90,7 @@ template <class Model, class D, class Loss, class Solver, class... Callbacks>
 template <class Job>
 History solve_alone(const Job& job) {
   const SumsLayout layout = prepare_solving(job);
-  Candidates devices = candidates_for(job, layout, {0, static_cast<Index>(job.data.size())});
+  Candidates devices = candidates_for(job, layout, {0, static_cast<Index>(job.data.size())}, true);
   return lead_solving(job, devices, [&](Want want, std::span<const double> at) {
     return devices.all[devices.chosen]->add_up(want, at);
   });

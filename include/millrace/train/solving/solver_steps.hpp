@@ -66,7 +66,8 @@ class SolverSteps final : public Stepper {
         objective_(objective),
         state_(job.rule),
         at_{free_parameters(job.model)},
-        unit_(unit_of_loss()) {}
+        units_(units_of_loss()),
+        fixed_(fixed_numbers()) {}
 
   [[gnu::cold]] static Numbers free_parameters(const typename Job::ModelType& model) {
     Numbers all;
@@ -88,6 +89,8 @@ class SolverSteps final : public Stepper {
   void start_epoch(Index /*epoch*/, Index /*first_step*/) override { elapsed_ = {}; }
 
   Index next() override {
+    if (job_.model.options().scaling != scaling_ || fixed_numbers() != fixed_)
+      fail("the model's scaling or frozen layers changed during a solver's run; call train again for that");
     if (job_.model.parameters().writes() != writes_) start_from_model();
     judge(run_->history.steps, 0);
     return run_->stopping() ? 0 : static_cast<Index>(job_.data.size());
@@ -102,7 +105,7 @@ class SolverSteps final : public Stepper {
       parameters.write(info.name, converted<T>(Tensor<double>(info.shape, values)));
     });
     writes_ = parameters.writes();
-    loss_ = LossTotal{at_.loss * unit_, 1};
+    loss_ = LossTotal{at_.loss * units_.mean(), 1};
     judge(run_->history.steps + 1, elapsed_.seconds());
     return at_.step_size;
   }
@@ -128,25 +131,38 @@ class SolverSteps final : public Stepper {
   }
 
  private:
-  /// The mean square of a last `Rescale`'s factors. In that unit, the damping and `min_gradient` mean the same for
-  /// volts as for microvolts.
-  double unit_of_loss() const {
+  /// What an error of a last `Rescale`'s size adds to the loss and to its weight. In those units, the damping and
+  /// `min_gradient` mean the same for volts as for microvolts.
+  LossTotal units_of_loss() const {
     if constexpr (SquaredLoss<typename Job::LossType> && ends_in_rescale<typename Job::ModelType::NetType>()) {
       const Tensor<T> scales = job_.model.parameters().read(job_.model.layers().back().path + ".scale");
       const Numbers roots = output_roots(job_.loss, scales.shape(), scales.shape());
-      double sum = 0;
-      for (std::size_t i = 0; i < roots.size(); ++i) sum += std::pow(roots[i] * scales[i], 2);
-      if (sum > 0) return sum / static_cast<double>(roots.size());
+      const auto count = static_cast<double>(roots.size());
+      LossTotal mean;
+      for (std::size_t i = 0; i < roots.size(); ++i)
+        mean += {std::pow(roots[i] * scales[i], 2) / count, roots[i] * roots[i] / count};
+      if (mean.sum > 0) return mean;
     }
-    return 1;
+    return {1, 1};
   }
 
   std::span<const double> in_units(Want want, std::span<const double> parameters) {
     const std::span<const double> sums = objective_(want, parameters);
-    if (unit_ == 1) return sums;
     scaled_.resize(sums.size());
-    for (std::size_t i = 0; i < sums.size(); ++i) scaled_[i] = i == 1 ? sums[i] : sums[i] / unit_;
+    for (std::size_t i = 0; i < sums.size(); ++i) scaled_[i] = sums[i] / units_.sum;
+    scaled_[1] = sums[1] / units_.weight;
+    scaled_[2] = sums[2];
     return scaled_;
+  }
+
+  /// The frozen parameters and the statistics, of which the workers have copies.
+  Numbers fixed_numbers() const {
+    Numbers all;
+    for (const ParameterInfo& info : job_.model.parameters().table()) {
+      if (info.trained() && info.rate > 0) continue;
+      for (const T value : job_.model.parameters().read(info.name)) all.push_back(value);
+    }
+    return all;
   }
 
   /// At first, and after a callback has written to the model.
@@ -176,7 +192,7 @@ class SolverSteps final : public Stepper {
 
   void judge(Index iterations, double seconds) const {
     Stopping stopping = job_.rule.stop;
-    stopping.goal /= unit_;
+    stopping.goal /= units_.mean();
     if (std::string reason = at_.verdict(stopping, iterations, seconds); !reason.empty()) run_->stop(std::move(reason));
   }
 
@@ -185,7 +201,9 @@ class SolverSteps final : public Stepper {
   Objective objective_;
   typename Solver::State state_;
   Iterate at_;
-  double unit_;
+  LossTotal units_;
+  Numbers fixed_;
+  InputScaling scaling_ = job_.model.options().scaling;
   Numbers scaled_;
   std::optional<std::uint64_t> writes_;
   std::optional<LossTotal> loss_;

@@ -38,7 +38,7 @@ class ClosedLoopSums {
       loss.sum += error * error;
       outputs_[i] = 2 * error * targets_.roots[i];
     }
-    model.backend().for_each_index(1, AddToLoss{sums, loss});
+    model.backend().for_each_index(1, AddToLoss{sums, loss, targets_.counted});
     for (Index step = steps - 1; step >= 0 && want == Want::gradient; --step) step_back(model, block, step);
   }
 
