@@ -94,8 +94,8 @@ TEST_CASE("a J'J that is too large for memory is refused with its size") {
 
 TEST_CASE("a pattern network learns classes by scaled conjugate gradient") {
   const Tensor<float> points = test::noise({200, 2});
-  std::vector<int> quadrants;
-  for (int i = 0; i < 200; ++i) quadrants.push_back(points(i, 0) * points(i, 1) > 0 ? 1 : 0);
+  std::vector<int> quadrants(200);
+  for (std::size_t i = 0; i < quadrants.size(); ++i) quadrants[i] = points(i, 0) * points(i, 1) > 0 ? 1 : 0;
   const auto data = arrays(points, quadrants, {"odd", "even"});
   Model<Input<dynamic>, PatternNet<6>, Cpu> model;
   fit_scaling(model, data);

@@ -103,7 +103,7 @@ class Mpi {
     std::array<char, MPI_MAX_ERROR_STRING> cause{};
     int length = 0;
     MPI_Error_string(status, cause.data(), &length);
-    detail::fail("MPI failed to ", doing, ": ", cause.data());
+    detail::fail("MPI failed to ", doing, ": ", std::string_view(cause.data()));
   }
 
   [[gnu::cold]] void join(MPI_Comm ranks) {

@@ -8,6 +8,62 @@
 
 namespace millrace::detail::cpu {
 
+/// A block of a product.
+struct GemmBlock {
+  Interval rows;
+  Interval columns;
+  Interval depth;
+};
+
+template <class T>
+Strided<T> block_of_b(const Gemm<T>& g, const GemmBlock& block) {
+  const Index row_step = g.b.transposed ? 1 : g.columns;
+  const Index column_step = g.b.transposed ? g.depth : 1;
+  return {g.b.data + block.depth.begin * row_step + block.columns.begin * column_step, row_step, column_step};
+}
+
+/// What `next` reads of B, and of the result if it is the first to touch that.
+template <class T>
+Lookahead looking_at(const Gemm<T>& g, const GemmBlock& next, Index steps) {
+  Lookahead ahead;
+  if (next.depth.size() == 0) return ahead;
+  const Strided<T> b = block_of_b(g, next);
+  g.b.transposed ? ahead.add_rows(b.data, next.columns.size(), next.depth.size(), b.column_step, steps)
+                 : ahead.add_rows(b.data, next.depth.size(), next.columns.size(), b.row_step, steps);
+  if (next.depth.begin == 0)
+    ahead.add_rows(g.c + next.rows.begin * g.columns + next.columns.begin, next.rows.size(), next.columns.size(),
+                   g.columns, steps);
+  return ahead;
+}
+
+/// `packed` has room for the block's panel of B.
+template <class T>
+void multiply_block(const Multiplier<T>& multiply, const Gemm<T>& g, GemmBlock block, const GemmBlock& next,
+                    T* packed) {
+  auto& [rows, columns, depth] = block;
+  if (g.lower_only) rows.begin = std::max(rows.begin, columns.begin);
+  if (rows.size() <= 0) return;
+  const Index width = multiply.packed_width(g.columns);
+  const Strided<T> a{g.a.data, g.a.transposed ? 1 : g.depth, g.a.transposed ? g.rows : 1};
+  const Strided<T> b = block_of_b(g, block);
+  // A panel that a single tile reads is not worth a copy.
+  const bool in_place = rows.size() <= 4 && b.column_step == 1 && columns.size() == width;
+  if (!in_place) pack(b, depth.size(), columns.size(), packed, width);
+  Lookahead ahead = in_place ? Lookahead() : looking_at(g, next, multiply.tiles(rows.size(), width));
+  const Index corner = rows.begin * g.columns + columns.begin;
+  multiply({.rows = rows.size(),
+            .columns = columns.size(),
+            .a = a.data + rows.begin * a.row_step + depth.begin * a.column_step,
+            .a_rows = {a.row_step},
+            .b = in_place ? b.data : packed,
+            .c = g.c + corner,
+            .c_rows = {g.columns},
+            .inner = {depth.size(), a.column_step, in_place ? b.row_step : width},
+            .accumulate = g.accumulate || depth.begin > 0,
+            .epilogue = depth.end == g.depth ? g.epilogue.from(columns.begin, corner) : Epilogue<T>{},
+            .lookahead = &ahead});
+}
+
 /// Each task takes a block of the result. It packs B one cache-sized panel at a time, and reads A where
 /// it lies. The depth is cut by the shape alone, so the way the tasks are cut cannot change a sum.
 template <class T>
@@ -27,51 +83,19 @@ void gemm(Machine& machine, const Multiplier<T>& multiply, const Gemm<T>& g) {
   const Index row_blocks = divide_up(g.rows, block_rows);
   const Index column_blocks = std::min(panels, divide_up(wanted, row_blocks));
 
-  const Strided<T> a{g.a.data, g.a.transposed ? 1 : g.depth, g.a.transposed ? g.rows : 1};
-  const Strided<T> b{g.b.data, g.b.transposed ? 1 : g.columns, g.b.transposed ? g.depth : 1};
   const PerThread<T> packed = machine.per_thread<T>(Scratch::first, max_depth * width);
 
   machine.run(row_blocks * column_blocks, [&](Index task, int thread) {
-    const Interval own_rows = block_of(g.rows, task / column_blocks, block_rows);
-    const Interval own_panels = even_share(panels, task % column_blocks, column_blocks);
+    const Interval rows = block_of(g.rows, task / column_blocks, block_rows);
+    const Interval own = even_share(panels, task % column_blocks, column_blocks);
+    const auto block = [&](Index slice, Index panel) {
+      return GemmBlock{rows, block_of(g.columns, panel, width),
+                       slice < slices ? even_share(g.depth, slice, slices) : Interval{}};
+    };
     for (Index slice = 0; slice < slices; ++slice) {
-      const Interval depth = even_share(g.depth, slice, slices);
-      for (Index panel = own_panels.begin; panel < own_panels.end; ++panel) {
-        const Interval columns = block_of(g.columns, panel, width);
-        const Interval rows{g.lower_only ? std::max(own_rows.begin, columns.begin) : own_rows.begin, own_rows.end};
-        if (rows.size() <= 0) continue;
-        const Strided<T> source{b.data + depth.begin * b.row_step + columns.begin * b.column_step, b.row_step,
-                                b.column_step};
-        // A panel that a single tile reads is not worth a copy.
-        const bool in_place = rows.size() <= 4 && b.column_step == 1 && columns.size() == width;
-        if (!in_place) pack(source, depth.size(), columns.size(), packed[thread], width);
-        // The next panel of B, which is the first of the next slice after the last.
-        const bool wraps = panel + 1 == own_panels.end;
-        const Interval next_depth = wraps ? Interval{depth.end, std::min(depth.end + depth.size(), g.depth)} : depth;
-        const Interval next_columns = block_of(g.columns, wraps ? own_panels.begin : panel + 1, width);
-        const Index steps = multiply.tiles(rows.size(), width);
-        Lookahead ahead;
-        if (next_depth.size() > 0 && !in_place) {
-          const T* corner = b.data + next_depth.begin * b.row_step + next_columns.begin * b.column_step;
-          g.b.transposed ? ahead.add_rows(corner, next_columns.size(), next_depth.size(), b.column_step, steps)
-                         : ahead.add_rows(corner, next_depth.size(), next_columns.size(), b.row_step, steps);
-        }
-        if (!wraps && slice == 0)
-          ahead.add_rows(g.c + rows.begin * g.columns + next_columns.begin, rows.size(), next_columns.size(), g.columns,
-                         steps);
-        multiply({.rows = rows.size(),
-                  .columns = columns.size(),
-                  .a = a.data + rows.begin * a.row_step + depth.begin * a.column_step,
-                  .a_rows = {a.row_step},
-                  .b = in_place ? source.data : packed[thread],
-                  .c = g.c + rows.begin * g.columns + columns.begin,
-                  .c_rows = {g.columns},
-                  .inner = {depth.size(), a.column_step, in_place ? b.row_step : width},
-                  .accumulate = g.accumulate || slice > 0,
-                  .epilogue = slice + 1 == slices
-                                  ? g.epilogue.from(columns.begin, rows.begin * g.columns + columns.begin)
-                                  : Epilogue<T>{},
-                  .lookahead = &ahead});
+      for (Index panel = own.begin; panel < own.end; ++panel) {
+        const GemmBlock next = panel + 1 < own.end ? block(slice, panel + 1) : block(slice + 1, own.begin);
+        multiply_block(multiply, g, block(slice, panel), next, packed[thread]);
       }
     }
   });

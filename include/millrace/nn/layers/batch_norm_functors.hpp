@@ -143,8 +143,8 @@ struct Normalise {
   NormFactors<T> factors;
   const T* input;
   T* output;
-  const T* residual;  // or null
-  bool then_relu;
+  const T* residual = nullptr;
+  bool then_relu = false;
 
   MILLRACE_PORTABLE void operator()(const auto& lanes, const Site& site) const {
     auto value = factors.output(lanes, site, lanes.load(input + site.index));

@@ -137,7 +137,8 @@ class LossSums {
   void add(Model& model, const BatchOf<D>& block, Want want, double* sums) {
     const auto gradient =
         criterion_(model.forward(block.inputs, want == Want::value ? Mode::inference : Mode::training), block.targets);
-    model.backend().for_each_index(1, AddLoss{criterion_.total_on_device(), reinterpret_cast<LossTotal*>(sums), false});
+    auto* total = reinterpret_cast<LossTotal*>(sums);
+    model.backend().for_each_index(1, AddLoss{criterion_.total_on_device(), total, false});
     if (want == Want::gradient) model.backward(gradient, {.accumulate = true});
   }
 
