@@ -44,7 +44,9 @@ def compare_steps(arguments: argparse.Namespace) -> None:
     ratios = []
     for workload in arguments.workloads or WORKLOADS:
         turns = [[lines_of([*command, workload]) for command in (ours, theirs)] for _round in range(arguments.rounds)]
-        (own, _), (other, mode) = (min((line[figure], line["mode"]) for turn in turns for line in turn[side]) for side in (0, 1))
+        (own, _), (other, mode) = (
+            min((line[figure], line["mode"]) for turn in turns for line in turn[side]) for side in (0, 1)
+        )
         ratios.append(other / own)
         print(f"| {workload} | {own:.3g} | {other:.3g} | {mode} | {ratios[-1]:.2f} |", flush=True)
     print(f"| geometric mean | | | | {statistics.geometric_mean(ratios):.2f} |")
@@ -69,7 +71,9 @@ def main() -> None:
     parser.add_argument("--device", default="cpu", choices=["cpu", "gpu"])
     parser.add_argument("--precision", default="fp32", choices=["fp32", "tf32", "bf16"])
     parser.add_argument("--avx2", action="store_true", help="hold Millrace and PyTorch to AVX2")
-    parser.add_argument("--inference", action="store_true", help="compare a prediction for one sample with ONNX Runtime")
+    parser.add_argument(
+        "--inference", action="store_true", help="compare a prediction for one sample with ONNX Runtime"
+    )
     parser.add_argument("--memory", action="store_true", help="compare the peak memory of the two processes")
     parser.add_argument("--loader", metavar="FOLDER", help="compare the loaders, on the files under FOLDER")
     arguments = parser.parse_args()

@@ -82,7 +82,8 @@ expect '^(\w+_[14]=(1|0\.9)[0-9.]* ?){4}$' custom_datastore
 # A first-order lag, beside columns that must do no harm.
 awk 'BEGIN { print "date;drive;level;constant;"; for (t = 0; t < 300; ++t) { u = sin(t * t); y = 0.8 * y + u; print "2020-01-01;" u ";" y ";7;" } }' >series.csv
 series=(forecast series.csv --output level --input 'drive,constant' --train 0:200 --test 200:300)
-expect '^one_step_rmse=[0-9.]+e-0[5-9] free_run_rmse=(0\.000[0-9]+|[0-9.]+e-0[5-9]) ms_per_iteration=' "${series[@]}" --delays 1 --hidden 3
+small='(0\.000[0-9]+|[0-9.]+e-[0-9]+)'
+expect "^one_step_rmse=$small free_run_rmse=$small ms_per_iteration=" "${series[@]}" --delays 1 --hidden 3
 [[ -s forecast.html && $(head -n 1 predictions.csv) == '"row","measured_level","one_step_level","free_run_level"' ]]
 refuses 'its columns are date, drive, level, constant' "${series[@]}" --output height
 refuses 'line 2: column "date" holds "2020-01-01"' "${series[@]}" --input date

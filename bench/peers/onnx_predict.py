@@ -25,13 +25,17 @@ def main() -> None:
     sample = torch.randn(1, *workload.batch[1:])
     exported = io.BytesIO()
     with warnings.catch_warnings(action="ignore"):
-        torch.onnx.export(nn.Sequential(*workload.layers()).eval(), (sample,), exported, input_names=["x"], dynamo=False)
+        torch.onnx.export(
+            nn.Sequential(*workload.layers()).eval(), (sample,), exported, input_names=["x"], dynamo=False
+        )
     for threads in sorted({1, len(os.sched_getaffinity(0))}):
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = threads
         session = onnxruntime.InferenceSession(exported.getvalue(), options, ["CPUExecutionProvider"])
         time = median_milliseconds(partial(session.run, None, {"x": sample.numpy()}), arguments.seconds)
-        print(json.dumps({"workload": arguments.workload, "mode": f"{threads} thread(s)", "ms_per_step": round(time, 4)}))
+        print(
+            json.dumps({"workload": arguments.workload, "mode": f"{threads} thread(s)", "ms_per_step": round(time, 4)})
+        )
 
 
 if __name__ == "__main__":

@@ -72,7 +72,12 @@ def vdsr() -> list[nn.Module]:
 
 
 def odd() -> list[nn.Module]:
-    return [conv_norm(3, 21), nn.ReLU(), *pooled_stages([21, 37, 53], (3, 3), (2, 2)), *dense_head([11 * 9 * 53, 75, 7])]
+    return [
+        conv_norm(3, 21),
+        nn.ReLU(),
+        *pooled_stages([21, 37, 53], (3, 3), (2, 2)),
+        *dense_head([11 * 9 * 53, 75, 7]),
+    ]
 
 
 def separable() -> list[nn.Module]:
@@ -94,6 +99,8 @@ WORKLOADS = {
     "unet": Workload(lambda: [*unet_level(3, 32, 3), nn.Conv2d(32, 4, 1)], (4, 3, 128, 128)),
     "vdsr": Workload(vdsr, (16, 1, 41, 41), classifies=False),
     "odd": Workload(odd, (50, 3, 45, 37)),
-    "five_by_five": Workload(lambda: pooled_stages([3, 32, 48, 96], (5, 5), (2, 2)) + dense_head([1536, 10]), (64, 3, 32, 32)),
+    "five_by_five": Workload(
+        lambda: pooled_stages([3, 32, 48, 96], (5, 5), (2, 2)) + dense_head([1536, 10]), (64, 3, 32, 32)
+    ),
     "separable": Workload(separable, (32, 3, 48, 48)),
 }

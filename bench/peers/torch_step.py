@@ -72,14 +72,18 @@ def main() -> None:
     torch.backends.cudnn.allow_tf32 = torch.backends.cuda.matmul.allow_tf32 = arguments.precision != "fp32"
 
     device = "cuda" if arguments.device == "gpu" else "cpu"
-    modes = [(name, layout, False) for name, layout in LAYOUTS.items() if not arguments.memory or name == "channels_last"]
+    modes = [
+        (name, layout, False) for name, layout in LAYOUTS.items() if not arguments.memory or name == "channels_last"
+    ]
     if device == "cuda":  # on the CPU, compiling is slower than channels last
         modes.append(("compiled", torch.channels_last, True))
     for mode, layout, compiled in modes:
         step = make_step(WORKLOADS[arguments.workload], layout, device, arguments.precision == "bf16", compiled)
         time = median_milliseconds(step, arguments.seconds)
         peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss // 1024
-        print(json.dumps({"workload": arguments.workload, "mode": mode, "ms_per_step": round(time, 3), "peak_mb": peak}))
+        print(
+            json.dumps({"workload": arguments.workload, "mode": mode, "ms_per_step": round(time, 3), "peak_mb": peak})
+        )
 
 
 if __name__ == "__main__":

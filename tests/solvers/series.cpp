@@ -5,8 +5,8 @@ namespace suite {
 namespace {
 
 std::vector<double> targets_of(const auto& data) {
-  std::vector<double> all;
-  for (std::size_t i = 0; i < data.size(); ++i) all.push_back(data.read(i).target[0]);
+  std::vector<double> all(data.size());
+  for (std::size_t i = 0; i < all.size(); ++i) all[i] = data.read(i).target[0];
   return all;
 }
 

@@ -10,20 +10,18 @@ namespace millrace::detail::cpu {
 /// Which kinds of layer have run in bf16, and which were kept in fp32.
 class PrecisionLog {
  public:
-  /// A dense layer has no taps.
   struct Entry {
-    Index tap_rows;
-    Index tap_columns;
-    Index inputs;
-    Index outputs;
+    std::array<Index, 4> shape;  // the rows and columns of taps, which a dense layer lacks; inputs; outputs
     bool in_bf16;
-
-    friend bool operator==(const Entry&, const Entry&) = default;
   };
 
   [[gnu::noinline]] void add(const Entry& entry) {
-    if (entries_.size() < 256 && std::find(entries_.begin(), entries_.end(), entry) == entries_.end())
-      entries_.push_back(entry);
+    for (Entry& known : entries_) {
+      if (known.shape != entry.shape) continue;
+      known.in_bf16 = known.in_bf16 || entry.in_bf16;  // a short last batch may be too small for it
+      return;
+    }
+    if (entries_.size() < 256) entries_.push_back(entry);
   }
 
   [[gnu::cold]] std::vector<std::string> notes() const {
@@ -32,8 +30,9 @@ class PrecisionLog {
       std::string kinds;
       for (const Entry& e : entries_) {
         if (e.in_bf16 != in_bf16) continue;
-        kinds += text(kinds.empty() ? "" : ", ", e.tap_rows == 0 ? "dense" : text(e.tap_rows, 'x', e.tap_columns),
-                      " from ", e.inputs, " to ", e.outputs);
+        const auto [rows, columns, inputs, outputs] = e.shape;
+        kinds += text(kinds.empty() ? "" : ", ", rows == 0 ? "dense" : text(rows, 'x', columns), " from ", inputs,
+                      " to ", outputs);
       }
       if (!kinds.empty()) lines.push_back((in_bf16 ? "in bf16: " : "kept in fp32, which is faster for them: ") + kinds);
     }
