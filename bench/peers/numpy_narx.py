@@ -3,11 +3,12 @@
 import argparse
 import json
 import time
+from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
-Matrix = NDArray[np.float64]
+Matrix: TypeAlias = NDArray[np.float64]
 UNITS, ITERATIONS = 10, 200
 
 

@@ -1,4 +1,4 @@
-"""Times ONNX Runtime on one sample of a workload, as PyTorch exports it, and prints a JSON line for each thread count."""
+"""Times ONNX Runtime on one sample of a workload, as PyTorch exports it. Prints JSON for each thread count."""
 
 import argparse
 import io
@@ -19,7 +19,7 @@ def main() -> None:
     parser.add_argument("--seconds", type=float, default=2)
     arguments = parser.parse_args()
 
-    import onnxruntime  # noqa: PLC0415  # after PyTorch, which may need a newer C++ library than the system's
+    import onnxruntime  # after PyTorch, which may need a newer C++ library than the system's
 
     workload = WORKLOADS[arguments.workload]
     sample = torch.randn(1, *workload.batch[1:])

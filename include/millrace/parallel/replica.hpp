@@ -14,6 +14,17 @@
 
 namespace millrace::detail {
 
+/// A shard's part of the job's validation, which is among its callbacks.
+template <class Model, class Job>
+Tally tally_of(Model& model, const Job& job, const Shard& shard) {
+  Tally own;
+  const auto part = [&](auto& callback) -> decltype(void(callback.tally(model, job.loss, job.options, shard))) {
+    own = callback.tally(model, job.loss, job.options, shard);
+  };
+  tell(part, job.callbacks);
+  return own;
+}
+
 /// Gradient descent on one shard of each batch, with the gradients of all the shards. `Job` is rank 0's.
 template <class Model, class Job, class Transport>
 class Replica final : public Member,
@@ -68,15 +79,7 @@ class Replica final : public Member,
     whole_ = whole;
   }
 
-  [[gnu::cold]] Tally tally(const Shard& shard) override {
-    Tally own;
-    const auto part =
-        [&](auto& callback) -> decltype(void(callback.tally(this->model, job_.loss, job_.options, shard))) {
-      own = callback.tally(this->model, job_.loss, job_.options, shard);
-    };
-    tell(part, job_.callbacks);
-    return own;
-  }
+  [[gnu::cold]] Tally tally(const Shard& shard) override { return tally_of(this->model, job_, shard); }
 
  private:
   /// Shows the model its peers while it lives.

@@ -115,7 +115,7 @@ class Cpu {
     if constexpr (std::is_same_v<T, float>) {
       const bool in_bf16 = uses_bf16_ && detail::cpu::gains_from_bf16(product);
       if (uses_bf16_ && !product.a.transposed && !product.b.transposed)
-        shared_->precisions.add({{0, 0, product.depth, product.columns}, in_bf16});
+        shared_->precisions.add(0, 0, product.depth, product.columns, in_bf16);
       if (in_bf16) return detail::cpu::gemm_in_bf16(turn.machine, product);
     }
     detail::cpu::gemm(turn.machine, detail::cpu::Multiplier<T>::of(instruction_set()), product);
@@ -174,8 +174,8 @@ class Cpu {
     const bool may_use_bf16 = uses_bf16_ && std::is_same_v<T, float>;
     const Algorithm algorithm = detail::cpu::algorithm_for(c, shared_->direct_convolution, may_use_bf16);
     if (may_use_bf16)
-      shared_->precisions.add(
-          {{c.vertical.size, c.horizontal.size, c.channels, c.filters}, algorithm == Algorithm::direct_in_bf16});
+      shared_->precisions.add(c.vertical.size, c.horizontal.size, c.channels, c.filters,
+                              algorithm == Algorithm::direct_in_bf16);
     return {turn.machine, c, algorithm};
   }
 

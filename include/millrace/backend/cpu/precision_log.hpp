@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <millrace/backend/operations.hpp>
 #include <millrace/core/text.hpp>
 #include <string>
@@ -10,18 +11,15 @@ namespace millrace::detail::cpu {
 /// Which kinds of layer have run in bf16, and which were kept in fp32.
 class PrecisionLog {
  public:
-  struct Entry {
-    std::array<Index, 4> shape;  // the rows and columns of taps, which a dense layer lacks; inputs; outputs
-    bool in_bf16;
-  };
-
-  [[gnu::noinline]] void add(const Entry& entry) {
+  /// A dense layer has no taps.
+  [[gnu::noinline]] void add(Index tap_rows, Index tap_columns, Index inputs, Index outputs, bool in_bf16) {
+    const std::array shape{tap_rows, tap_columns, inputs, outputs};
     for (Entry& known : entries_) {
-      if (known.shape != entry.shape) continue;
-      known.in_bf16 = known.in_bf16 || entry.in_bf16;  // a short last batch may be too small for it
+      if (known.shape != shape) continue;
+      known.in_bf16 = known.in_bf16 || in_bf16;  // a short last batch may be too small for it
       return;
     }
-    if (entries_.size() < 256) entries_.push_back(entry);
+    if (entries_.size() < 256) entries_.push_back(Entry{shape, in_bf16});
   }
 
   [[gnu::cold]] std::vector<std::string> notes() const {
@@ -40,6 +38,11 @@ class PrecisionLog {
   }
 
  private:
+  struct Entry {
+    std::array<Index, 4> shape;
+    bool in_bf16;
+  };
+
   std::vector<Entry> entries_;
 };
 
