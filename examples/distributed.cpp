@@ -33,14 +33,14 @@ void train_and_test(mr::Mpi& world, const Backend& device, const Settings& setti
   mr::Model<mr::Input<28, 28, 1>, Net, Backend> model({.seed = flags.seed, .class_names = fit.class_names()}, device);
 
   // The batch size is that of all the ranks together, and each reads only its share of a batch.
-  const mr::History history =
-      mr::train(model, fit, mr::CrossEntropy{}, mr::Adam{.learning_rate = 1e-3},
-                {.epochs = settings.steps,
-                 .batch_size = settings.batch_size,
-                 .schedule = mr::cosine_schedule(),
-                 .max_steps = settings.steps,
-                 .loader_threads = flags.loader_threads},
-                mr::validate_on(test), flags.callbacks(test), example::with_best_link(mr::replicas(world)));
+  const mr::History history = mr::train(
+      model, fit, mr::CrossEntropy{}, mr::Adam{.learning_rate = 1e-3},
+      {.epochs = mr::Index{settings.steps} * settings.batch_size / std::max<mr::Index>(std::ssize(fit), 1) + 1,
+       .batch_size = settings.batch_size,
+       .schedule = mr::cosine_schedule(),
+       .max_steps = settings.steps,
+       .loader_threads = flags.loader_threads},
+      mr::validate_on(test), flags.callbacks(test), example::with_best_link(mr::replicas(world)));
 
   // Every rank has the same model and history now, so one is enough to save and print them.
   if (world.rank() != 0) return;
@@ -59,7 +59,8 @@ void run(int count, char** arguments) {
   command_line.flag("--batch-size", "N", settings.batch_size, "samples in a step, over all the ranks (default: 128)");
   example::TrainingFlags flags(command_line);
   if (!command_line.parse(count, arguments)) return;
-  if (settings.ranks < 1 || settings.steps < 1) throw mr::Error("--ranks and --steps must be positive");
+  if (std::min({settings.ranks, settings.steps, settings.batch_size}) < 1)
+    throw mr::Error("--ranks, --steps and --batch-size must be positive");
   if (flags.replicas != 1) throw mr::Error("each rank is one replica here; use --ranks");
   if (!example::is_a_rank()) example::relaunch_as_ranks(settings.ranks, {arguments, arguments + count});
 
