@@ -185,7 +185,7 @@ TEST_CASE("shares balance the paces, and a replica that would slow the step gets
 }
 
 TEST_CASE("measured shares follow the speeds, and a resumed run keeps them") {
-  using Slow = Model<Input<6, 6, 2>, Sequential<test::Sluggish, Flatten, Dense<4>, BatchNorm, Dense<3>>, Cpu, Fp64>;
+  using Slow = Model<Input<6, 6, 2>, Sequential<test::Sluggish<8>, Flatten, Dense<4>, BatchNorm, Dense<3>>, Cpu, Fp64>;
   const test::ScratchFolder folder;
   const auto run = [&](Slow& model, int threads, int steps, const std::string& name) {
     return train(model, test::Blots{}, CrossEntropy{}, SGD{0.01},

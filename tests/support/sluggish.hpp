@@ -8,8 +8,9 @@ namespace test {
 
 /// A layer that makes a backend slow: it takes `delay` for each sample on a card, and on the CPU that times the
 /// threads.
+template <int Milliseconds>
 struct Sluggish {
-  static constexpr std::chrono::milliseconds delay{4};
+  static constexpr std::chrono::milliseconds delay{Milliseconds};
 
   static std::string name() { return "Sluggish"; }
 

@@ -59,14 +59,16 @@ TEST_CASE("a replica on each GPU, over NCCL, learns what the CPU does alone") {
 
 TEST_CASE("a GPU and the CPU share a batch by their speeds, and learn what one replica does") {
   const fake::Scene scene;
-  using Net = mr::Sequential<test::Sluggish, mr::Flatten, mr::Dense<4>, mr::BatchNorm, mr::Dropout<0.2>, mr::Dense<3>>;
+  // The delay dwarfs the double's own slowness, which counts as the cost of passing gradients on.
+  using Net =
+      mr::Sequential<test::Sluggish<40>, mr::Flatten, mr::Dense<4>, mr::BatchNorm, mr::Dropout<0.2>, mr::Dense<3>>;
   const mr::TrainOptions options{.batch_size = 12, .progress = mr::Progress::silent};
   mr::Model<mr::Input<6, 6, 2>, Net, fake::Cuda, mr::Fp64> model;
   const auto replicas = mr::train(model, test::Blots{}, mr::CrossEntropy{}, mr::Adam{0.01}, options,
                                   mr::replicas_with(mr::Cpu({.threads = 3}), {.synchronise_norms = true}))
                             .resources.replicas;
   CHECK(replicas[0].share > 1.5 * replicas[1].share);
-  CHECK(replicas[1].share > 0);
+  CHECK_MESSAGE(replicas[1].share > 0, replicas[0].note, replicas[1].note);
   decltype(model)::On<mr::Cpu> alone({}, mr::Cpu({.threads = 1}));
   mr::train(alone, test::Blots{}, mr::CrossEntropy{}, mr::Adam{0.01}, options);
   CHECK(test::distance(model, alone) < 1e-8);  // Adam magnifies the rounding in a gradient that is zero
