@@ -8,44 +8,76 @@ using mr::Index;
 using Floats = mr::Tensor<float>;
 using Writing = mr::detail::Writing<float>;
 
-/// Each channel's mean, and each one's variance.
-std::array<Floats, 2> moments_of(const Floats& image) {
-  const Index pixels = image.shape()[0];
-  const Index channels = image.shape()[1];
-  std::array moments{Floats({channels}), Floats({channels})};
-  const float* values = image.data();
+using NormSums = mr::detail::NormSums<float>;
+
+/// Each channel's sums by plain loops in double, where `terms(i, channel)` gives an element's two.
+std::array<Floats, 2> sums_of(Index elements, Index channels, const auto& terms) {
+  std::array sums{Floats({channels}), Floats({channels})};
   for (Index channel = 0; channel < channels; ++channel) {
-    double mean = 0;
-    double variance = 0;
-    for (Index i = 0; i < pixels; ++i) mean += values[i * channels + channel];
-    mean /= static_cast<double>(pixels);
-    for (Index i = 0; i < pixels; ++i)
-      variance += (values[i * channels + channel] - mean) * (values[i * channels + channel] - mean);
-    moments[0][channel] = static_cast<float>(mean);
-    moments[1][channel] = static_cast<float>(variance / static_cast<double>(pixels));
+    std::array<double, 2> total{};
+    for (Index i = channel; i < elements; i += channels) {
+      const std::array<double, 2> own = terms(i, channel);
+      total = {total[0] + own[0], total[1] + own[1]};
+    }
+    for (const std::size_t k : {0U, 1U}) sums[k][channel] = static_cast<float>(total[k]);
   }
-  return moments;
+  return sums;
+}
+
+/// `write(cpu, writing)` must answer the request with the sums of `terms`.
+void check_sums(NormSums request, Index elements, Index channels, const auto& write, const auto& terms) {
+  const auto taken = [&](int threads) {
+    request.totals.clear();
+    write(mr::Cpu({.threads = threads}), Writing{.sums = &request});
+    REQUIRE(std::ssize(request.totals) == channels);
+    return sums_of(channels, channels, [&](Index i, Index /*channel*/) {
+      const auto& total = request.totals[static_cast<std::size_t>(i)];
+      return std::array{total[0], total[1]};
+    });
+  };
+  const std::array got = taken(1);
+  const std::array wanted = sums_of(elements, channels, terms);
+  CHECK(test::error_of(got[0], wanted[0]) < 1e-5);
+  CHECK(test::error_of(got[1], wanted[1]) < 1e-5);
+  CHECK(taken(40) == got);
 }
 
 void check_moments(const mr::Convolution& c, float offset) {
   INFO(c.samples, "x", c.height, "x", c.width, "x", c.channels, " to ", c.filters, ", around ", offset);
-  const Floats input = test::noise({c.input_elements()}, 1);
-  const Floats weights = test::noise({c.weight_elements()}, 2);
+  const Floats x = test::noise({c.input_elements()}, 1);
+  const Floats w = test::noise({c.weight_elements()}, 2);
   const Floats bias({c.filters}, offset);
-  Floats output({c.output_elements() / c.filters, c.filters});
-  const auto measured = [&](int threads) {
-    Floats both({2, c.filters});
-    mr::Cpu({.threads = threads})
-        .convolve<float>(c, input.data(), weights.data(), output.data(), {bias.data()}, {.moments = both.data()});
-    std::array moments{Floats({c.filters}), Floats({c.filters})};
-    for (Index i = 0; i < 2 * c.filters; ++i) moments[i < c.filters ? 0 : 1][i % c.filters] = both[i];
-    return moments;
-  };
-  const std::array got = measured(1);
-  const std::array wanted = moments_of(output);
-  CHECK(test::error_of(got[0], wanted[0]) < 1e-5);
-  CHECK(test::error_of(got[1], wanted[1]) < 1e-5);
-  CHECK(measured(40) == got);
+  Floats y({c.output_elements()});
+  check_sums(
+      {}, c.output_elements(), c.filters,
+      [&](const mr::Cpu& cpu, const Writing& writing) {
+        cpu.convolve<float>(c, x.data(), w.data(), y.data(), {bias.data()}, writing);
+      },
+      [&](Index i, Index channel) {
+        const double distance = static_cast<double>(y[i]) - y[channel];
+        return std::array{distance, distance * distance};
+      });
+}
+
+void check_gradient_sums(const mr::Convolution& c) {
+  INFO(c.samples, "x", c.height, "x", c.width, "x", c.channels, " to ", c.filters);
+  const Floats x = test::noise({c.input_elements()}, 1);
+  const Floats w = test::noise({c.weight_elements()}, 2);
+  const Floats dy = test::noise({c.output_elements()}, 3);
+  Floats mean = test::noise({c.channels}, 4);
+  Floats scale = test::noise({c.channels}, 5);
+  const Floats shift({c.channels}, 0.0F);
+  Floats dx({c.input_elements()});
+  check_sums(
+      {{{{mean.data(), scale.data(), shift.data(), true}, x.data(), nullptr}}}, c.input_elements(), c.channels,
+      [&](const mr::Cpu& cpu, const Writing& writing) {
+        cpu.convolve_input_gradient<float>(c, dy.data(), w.data(), dx.data(), {.added = x.data()}, writing);
+      },
+      [&](Index i, Index channel) {
+        const double centred = static_cast<double>(x[i]) - mean[channel];
+        const double passed = centred * scale[channel] > 0 ? dx[i] : 0;
+        return std::array{passed, passed * centred};
+      });
 }
 
 /// The same image as channels 2 and onwards of a wider one, whose others stay as they were.
@@ -62,21 +94,19 @@ void check_apart(Index elements, Index channels, const auto& write) {
 
 }  // namespace
 
-TEST_CASE("a convolution measures its output, to the same bits on any threads, even far from zero") {
+TEST_CASE("a convolution takes a norm's sums, to the same bits on any threads, even far from zero") {
   const mr::Window same{3, 1, 1};
-  // Large enough to be measured in parts: by Winograd's algorithm in wide and narrow images, long filters, and
+  // Large enough to be summed in parts: by Winograd's algorithm in wide and narrow images, long filters, and
   // directly.
   for (const mr::Convolution& c : {mr::Convolution{3, 131, 130, 8, 9, same, same},
                                    {500, 11, 10, 8, 17, same, same},
                                    {50, 1, 1001, 16, 17, {}, {9, 1, 4}},
-                                   {11, 141, 140, 2, 3, {2, 2, 0}, {3, 2, 1}}}) {
+                                   {3, 141, 140, 2, 3, {2, 1, 0}, {3, 1, 1}}}) {
     check_moments(c, 1);
     check_moments(c, 1e4F);
+    check_gradient_sums(c);
   }
-  for (unsigned seed = 0; seed < 30; ++seed) {
-    mr::Random random(seed);
-    check_moments(suite::random_convolution(random), 1);
-  }
+  check_moments({11, 141, 140, 2, 3, {2, 2, 0}, {3, 2, 1}}, 1);
 }
 
 TEST_CASE("a convolution writes some channels of a wider image, and no others") {

@@ -45,6 +45,15 @@ template <class... Between>
 using Normed = Sequential<Conv2d<9, 3, NoBias>, Between..., BatchNorm, ReLU, MaxPool<2>, Conv2d<5, 1, NoBias>,
                           Between..., BatchNorm>;
 
+/// Each way for a gradient to reach a norm: through a pooling, directly, through a residual's ReLU or not, and strided.
+template <class... Between>
+using NormedBlocks =
+    Sequential<Conv2d<3, 1, NoBias>, Between..., BatchNorm, ReLU, MaxPool<1, KernelWidth<2>>, Between...,
+               Residual<Sequential<Conv2d<2, 3, NoBias>, Between..., BatchNorm, ReLU, Between..., Conv2d<3, 1, NoBias>,
+                                   BatchNorm>>,
+               ReLU, Between..., Residual<Sequential<Conv2d<3, 1, NoBias>, BatchNorm, ReLU>>, Between...,
+               Conv2d<3, 3, NoBias, Groups<3>>, Between..., BatchNorm, Between..., Conv2d<2, 3, Stride<2>>>;
+
 template <class... Between>
 using Skips = Sequential<Conv2d<9, 3>, ReLU, Between...,
                          ConcatSkip<MaxPool<2>, Conv2d<8, 3, NoBias>, BatchNorm, ReLU, Between...,
@@ -92,8 +101,9 @@ TEST_CASE("at inference, a norm folded into the product before it gives what a s
   for (const Cpu& cpu : test::variants_of<Cpu>()) CHECK(test::error_of(output_of(cpu), output_of(cpu, Apart{})) < 1e-5);
 }
 
-TEST_CASE("a norm that is handed its input's moments gives what one that measures them does") {
-  check_against_separate<Normed, Input<9, 8, 8>>({}, 3);
+TEST_CASE("a norm that is handed its sums gives what one that takes them does") {
+  check_against_separate<Normed, Input<9, 8, 8>>({}, 3);  // too small, so the convolutions decline
+  check_against_separate<NormedBlocks, Input<130, 260, 2>>({}, 3);
 }
 
 TEST_CASE("a frozen norm behind a convolution keeps to its running statistics") {

@@ -109,12 +109,16 @@ struct Convolution {
 
 namespace detail {
 
-/// A last argument that a backend's `convolve` and `convolve_input_gradient` may take. At most one part is set, and
-/// then the epilogue has no `added` or `gate`.
+template <class T>
+struct NormSums;
+
+/// A last argument that a backend's `convolve` and `convolve_input_gradient` may take. At most one part is set.
 template <class T>
 struct Writing {
-  Index pixel_step = 0;  ///< from one pixel of the result to the next, if it is some channels of a wider image
-  T* moments = nullptr;  ///< gets each channel's mean, and then each one's variance. Only for `convolve`.
+  /// From one pixel of the result to the next, if it is some channels of a wider image. The epilogue then has no
+  /// `added` or `gate`.
+  Index pixel_step = 0;
+  NormSums<T>* sums = nullptr;
 };
 
 template <class B>

@@ -64,8 +64,8 @@ class ConcatSkipNode {
     const bool takes_body = body.writes_apart && inner_.height == joined_.height && inner_.width == joined_.width;
     if (takes_body && !has_input) expect_input(run);
     place_.first_channel = own_.channels;
-    const Lease from_body = body_.forward(
-        run, input, {.place = takes_body ? &place_ : nullptr, .input_step = has_input ? joined_.channels : 0});
+    const Lease from_body =
+        body_.forward(run, input, {{.input_step = has_input ? joined_.channels : 0}, takes_body ? &place_ : nullptr});
     Lease output = place_.image ? std::move(place_.image) : take(run, joined_);
     if (run.training) output_ = output;
     if (run.pass == nullptr) return output;

@@ -149,9 +149,10 @@ struct BackwardPass : LayerPass<T, B> {
   const T* output_gradient;
   T* input_gradient;  ///< to be overwritten. Null where nothing needs it, which only a layer with parameters meets.
   T* kept;
-  T* scratch;             ///< as large as the output gradient, and possibly the same memory
-  Epilogue<T> tail{};     ///< Internal: see `detail::Fusions`
-  bool is_gated = false;  ///< Internal: the output's gradient has been through this layer's ReLU already
+  T* scratch;                           ///< as large as the output gradient, and possibly the same memory
+  Epilogue<T> tail{};                   ///< Internal: see `detail::Fusions`
+  bool is_gated = false;                ///< Internal: the output's gradient has been through this layer's ReLU already
+  detail::NormSums<T>* sums = nullptr;  ///< Internal: what the layer before wants of the input's gradient
 
   /// To be added to, never overwritten.
   T* gradient(Parameter parameter) const { return this->parameters.gradients() + parameter.offset; }

@@ -60,18 +60,17 @@ struct Place {
 /// What a node's neighbours have settled for its forward pass.
 template <class T>
 struct Errand {
-  Epilogue<T> tail{};
+  Forwarding<T> fused{};
   const Place* place = nullptr;  // its image is then the node's result
-  Index input_step = 0;          // as in `Forwarding`
-  T* moments = nullptr;
 };
 
 /// What a node's neighbours have settled for its backward pass.
 template <class T>
 struct Handoff {
-  const T* added = nullptr;  // to its input's gradient
-  bool gate = false;         // its input is a ReLU's output, and it is to take that gradient through the ReLU
-  bool is_gated = false;     // the same has been done for its own output
+  const T* added = nullptr;     // to its input's gradient
+  bool gate = false;            // its input is a ReLU's output, and it is to take that gradient through the ReLU
+  bool is_gated = false;        // the same has been done for its own output
+  NormSums<T>* sums = nullptr;  // that the node before it wants of its input's gradient
 };
 
 template <class Node>
@@ -113,12 +112,8 @@ class LeafMemory {
     Lease output = place != nullptr ? place->image : Lease();
     if (!output) output = memory_.forward_in_place ? workspace.reuse_or_take(input, size) : workspace.take(size);
     if (training && memory_.backward_reads_output) output_ = output;
-    if (!kept_) take_kept(workspace, batch);
-    return output;
-  }
-
-  [[gnu::noinline]] void take_kept(Workspace& workspace, Index batch) {
     if (const Index kept = memory_.kept + batch * memory_.kept_per_sample; kept > 0) kept_ = workspace.take(kept);
+    return output;
   }
 
   [[gnu::noinline]] Gradients begin_backward(Workspace& workspace, Index batch, bool wants_input_gradient,
@@ -161,15 +156,10 @@ class Leaf : LeafMemory {
 
   [[gnu::noinline]] Lease forward(const Execution<T, B>& run, Lease input, const Errand<T>& errand = {}) {
     if (memory_.only_reshapes) return input;
-    const bool is_measured = static_cast<bool>(kept_);  // only `expect_moments` takes it this early
     Lease output = begin_forward(run.workspace, run.batch, run.training, input, errand.place);
     if (run.pass != nullptr) {
       const Stopwatch elapsed;
-      ForwardPass<T, B> pass{own(*run.pass),
-                             run.at(input),
-                             run.at(output),
-                             run.at(kept_),
-                             {errand.tail, errand.input_step, 0, errand.moments, is_measured}};
+      ForwardPass<T, B> pass{own(*run.pass), run.at(input), run.at(output), run.at(kept_), errand.fused};
       if (errand.place != nullptr) {
         pass.output += errand.place->first_channel;
         pass.fused.output_step = errand.place->channels;
@@ -181,10 +171,14 @@ class Leaf : LeafMemory {
     return output;
   }
 
-  /// Before `forward`: where the node before it is to leave the moments of its input, if they are of use.
-  T* expect_moments(const Execution<T, B>& run) {
-    if (run.training && !frozen_) take_kept(run.workspace, run.batch);
-    return run.at(kept_);
+  /// Before `forward`: a request for the node that writes its input, or null.
+  NormSums<T>* request_input_sums(const Execution<T, B>& run) {
+    return run.pass != nullptr && run.training && !frozen_ ? bound_.request_input_sums() : nullptr;
+  }
+
+  /// Before `backward`: likewise for the node that writes its output's gradient.
+  NormSums<T>* request_gradient_sums(const Execution<T, B>& run) {
+    return run.pass != nullptr ? bound_.request_gradient_sums(*run.pass, run.at(input_), run.at(kept_)) : nullptr;
   }
 
   /// In place of `forward`: adds its work to the epilogue of the product before it, for as long as the lease lasts.
@@ -208,7 +202,8 @@ class Leaf : LeafMemory {
                                          run.at(kept_),
                                          run.at(gradients.scratch),
                                          {.added = handoff.added, .gate = handoff.gate ? run.at(input_) : nullptr},
-                                         handoff.is_gated});
+                                         handoff.is_gated,
+                                         handoff.sums});
       if (B::shares_host_memory) info_.seconds_backward += elapsed.seconds();
     }
     if (run.pass != nullptr && run.pass->peers != nullptr) run.pass->peers->gradients_done(values_);

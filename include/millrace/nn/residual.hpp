@@ -24,9 +24,13 @@ struct Add {
 template <class Body, class Skip, bool WithReLU, class T, Backend B>
 class ResidualNode {
   using BodyNode = NodeOf<Sequential<Body>, T, B>;
+  static constexpr Fusions body = BodyNode::fusions;
 
  public:
-  static constexpr Fusions fusions{.gates = BodyNode::fusions.adds && BodyNode::fusions.gates, .wants_gate = WithReLU};
+  static constexpr Fusions fusions{.gates = body.adds && body.gates,
+                                   .wants_gate = WithReLU,
+                                   .sums_gradient = body.adds && body.sums_gradient,
+                                   .wants_gradient_sums = body.wants_gradient_sums && !body.wants_gate};
 
   [[gnu::noinline]] explicit ResidualNode(Binder& binder)
       : follows_parameters_(binder.trained_so_far() > 0), body_(binder), skip_(binder) {
@@ -38,8 +42,8 @@ class ResidualNode {
   [[gnu::noinline]] Lease forward(const Execution<T, B>& run, Lease input) {
     const Lease from_skip = skip_.forward(run, input);
     Lease output;
-    if constexpr (BodyNode::fusions.takes_tail) {
-      output = body_.forward(run, std::move(input), {{.relu = WithReLU, .added = run.at(from_skip)}});
+    if constexpr (body.takes_tail) {
+      output = body_.forward(run, std::move(input), {{.tail = {.relu = WithReLU, .added = run.at(from_skip)}}});
     } else {
       const Lease from_body = body_.forward(run, std::move(input));
       output = add(run, from_body, from_skip, output_size_, WithReLU);
@@ -48,12 +52,15 @@ class ResidualNode {
     return output;
   }
 
+  NormSums<T>* request_gradient_sums(const Execution<T, B>& run) { return body_.request_gradient_sums(run); }
+
   [[gnu::noinline]] Lease backward(const Execution<T, B>& run, Lease gradient, const Handoff<T>& handoff = {}) {
     if (WithReLU && gradient && !handoff.is_gated) gradient = through_relu(run, gradient);
     output_ = {};
     const Lease from_skip = skip_.backward(run, gradient);
-    if constexpr (BodyNode::fusions.adds) {
-      return body_.backward(run, std::move(gradient), {run.at(from_skip), handoff.gate});
+    if constexpr (body.adds) {
+      return body_.backward(run, std::move(gradient),
+                            {.added = run.at(from_skip), .gate = handoff.gate, .sums = handoff.sums});
     } else {
       const Lease from_body = body_.backward(run, std::move(gradient));
       if (!follows_parameters_ && !run.wants_input_gradient) return {};

@@ -73,6 +73,8 @@ class Chain<std::index_sequence<Positions...>, Nodes...> : Link<Positions, Nodes
                                    .adds = at[1].adds,
                                    .gates = at[1].gates,
                                    .wants_gate = at[count].wants_gate,
+                                   .sums_gradient = at[1].sums_gradient,
+                                   .wants_gradient_sums = at[count].wants_gradient_sums,
                                    .writes_apart = count > 0 && writes_apart(at[count - 1], at[count]),
                                    .reads_apart = at[1].reads_apart};
 
@@ -83,6 +85,11 @@ class Chain<std::index_sequence<Positions...>, Nodes...> : Link<Positions, Nodes
                 [[maybe_unused]] const Errand<T>& errand = {}) {
     (step_forward<Positions>(run, value, errand), ...);
     return value;
+  }
+
+  template <class T, class B>
+  NormSums<T>* request_gradient_sums(const Execution<T, B>& run) {
+    return node_at<count - 1>(*this).request_gradient_sums(run);
   }
 
   template <class T, class B>
@@ -103,11 +110,11 @@ class Chain<std::index_sequence<Positions...>, Nodes...> : Link<Positions, Nodes
   Errand<T> errand_for([[maybe_unused]] const Execution<T, B>& run, [[maybe_unused]] const Errand<T>& outer) {
     constexpr Fusions next = at[Position + 2];
     if constexpr (Position + 1 == count) {
-      return {outer.tail, outer.place};
+      return {{outer.fused.tail}, outer.place};
     } else if constexpr (writes_apart(at[Position], at[Position + 1]) && next.joins) {
       return {.place = node_at<Position + 1>(*this).expect_input(run)};
-    } else if constexpr (at[Position + 1].measures && next.wants_moments) {
-      return {.moments = node_at<Position + 1>(*this).expect_moments(run)};
+    } else if constexpr (at[Position + 1].sums_output && next.wants_input_sums) {
+      return {{.sums = node_at<Position + 1>(*this).request_input_sums(run)}};
     } else {
       return {};
     }
@@ -124,14 +131,14 @@ class Chain<std::index_sequence<Positions...>, Nodes...> : Link<Positions, Nodes
     if constexpr (is_folded(own, at[Position + 2])) {
       if (!run.training) {
         Errand<T> folded = errand_for<Position + 1>(run, outer);
-        const Lease factors = node_at<Position + 1>(*this).fold(run, folded.tail);
+        const Lease factors = node_at<Position + 1>(*this).fold(run, folded.fused.tail);
         value = current.forward(run, std::move(value), folded);
         return;
       }
     }
-    if constexpr (own.takes_tail || own.measures || own.writes_apart || own.reads_apart) {
+    if constexpr (own.takes_tail || own.sums_output || own.writes_apart || own.reads_apart) {
       Errand<T> errand = errand_for<Position>(run, outer);
-      if (Position == 0) errand.input_step = outer.input_step;
+      if (Position == 0) errand.fused.input_step = outer.fused.input_step;
       value = current.forward(run, std::move(value), errand);
     } else {
       value = current.forward(run, std::move(value));
@@ -145,6 +152,9 @@ class Chain<std::index_sequence<Positions...>, Nodes...> : Link<Positions, Nodes
     if constexpr (own.gates || own.wants_gate) {
       Handoff<T> handoff = Position == 0 ? outer : Handoff<T>{.gate = own.gates && at[Position].wants_gate};
       handoff.is_gated = Position + 1 == count ? outer.is_gated : own.wants_gate && at[Position + 2].gates;
+      // The sums are of the gradient as it is written, so it must be through any ReLU by then.
+      if constexpr (own.sums_gradient && at[Position].wants_gradient_sums && (own.gates || !at[Position].wants_gate))
+        handoff.sums = node_at<Position - 1>(*this).request_gradient_sums(run);
       gradient = current.backward(run, std::move(gradient), handoff);
     } else {
       gradient = current.backward(run, std::move(gradient));

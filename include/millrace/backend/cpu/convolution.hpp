@@ -30,12 +30,7 @@ class Convolver {
 
   void forward(const T* input, const T* weights, T* output, const Epilogue<T>& epilogue,
                const Writing<T>& writing) const {
-    const Index pixels = c_.output_elements() / c_.filters;
-    const bool gathers = pixels >= min_gathered_pixels && algorithm_ != Algorithm::depthwise;
-    correlate(forward_correlation(c_), as_factor(input, c_.input_elements()), weights, output, epilogue,
-              {writing.pixel_step, gathers ? writing.moments : nullptr});
-    if (writing.moments != nullptr && !gathers)
-      Moments<T>(machine_, output, c_.filters, writing.moments).measure(pixels);
+    correlate(forward_correlation(c_), as_factor(input, c_.input_elements()), weights, output, epilogue, writing);
   }
 
   void input_gradient(const T* output_gradient, const T* weights, T* gradient, const Epilogue<T>& epilogue,
@@ -43,7 +38,7 @@ class Convolver {
     output_gradient = as_factor(output_gradient, c_.output_elements());
     for (Index y = 0; y < std::min(c_.vertical.stride, c_.height); ++y) {
       for (Index x = 0; x < std::min(c_.horizontal.stride, c_.width); ++x) {
-        correlate(backward_correlation(c_, y, x), output_gradient, weights, gradient, epilogue, {writing.pixel_step});
+        correlate(backward_correlation(c_, y, x), output_gradient, weights, gradient, epilogue, writing);
       }
     }
   }
@@ -65,7 +60,7 @@ class Convolver {
 
  private:
   static constexpr bool is_float = std::is_same_v<T, float>;
-  // With fewer, the parts have to be cut to suit the threads, and so the moments are measured afterwards.
+  // With fewer, the parts have to be cut to suit the threads, and so a norm has to take its own sums.
   static constexpr Index min_gathered_pixels = Index{48} * 1024;
 
   const Multiplier<T>& multiplier() const { return Multiplier<T>::of(machine_.instruction_set()); }
@@ -81,17 +76,19 @@ class Convolver {
                  const Writing<T>& writing) const {
     if (c_.output_elements() == 0) return;
     if (writing.pixel_step > 0) c.pixel_step = writing.pixel_step;
-    const Moments<T> moments(machine_, output, c.output_channels(), writing.moments);
+    const bool gathers = c.output_pixels() >= min_gathered_pixels && c.y.output_step == 1 && c.x.output_step == 1;
+    const Gatherer<T> gatherer(machine_, output, c.output_channels(), gathers ? writing.sums : nullptr);
     if (algorithm_ == Algorithm::winograd)
-      return winograd::correlate(machine_, c, input, weights, output, epilogue, moments);
+      return winograd::correlate(machine_, c, input, weights, output, epilogue, gatherer);
     if (algorithm_ == Algorithm::long_filters)
-      return long_filters::correlate(machine_, c, input, weights, output, epilogue, moments);
+      return long_filters::correlate(machine_, c, input, weights, output, epilogue, gatherer);
     if (algorithm_ == Algorithm::depthwise) return depthwise::correlate(machine_, c, input, weights, output, epilogue);
     if constexpr (is_float) {
       if (algorithm_ == Algorithm::direct_in_bf16)
-        return correlate_in_bf16(machine_, c, input, weights, output, epilogue, moments);
+        return correlate_in_bf16(machine_, c, input, weights, output, epilogue, gatherer);
     }
-    correlate_directly(machine_, multiplier(), c, input, pack_weights(machine_, c, weights), output, epilogue, moments);
+    correlate_directly(machine_, multiplier(), c, input, pack_weights(machine_, c, weights), output, epilogue,
+                       gatherer);
   }
 
   Machine& machine_;

@@ -15,7 +15,7 @@ inline constexpr Index tile_size = 3;
 inline constexpr Index points = 5;
 
 struct InputRule {  // Bt
-  static constexpr std::size_t from = 5;
+  static constexpr std::size_t from = 5, to = 5;
 
   template <class V>
   MILLRACE_INLINE static void apply(const auto& out, const V& d0, const V& d1, const V& d2, const V& d3, const V& d4) {
@@ -27,7 +27,7 @@ struct InputRule {  // Bt
 };
 
 struct FilterRule {  // G
-  static constexpr std::size_t from = 3;
+  static constexpr std::size_t from = 3, to = 5;
 
   template <class V>
   MILLRACE_INLINE static void apply(const auto& out, const V& g0, const V& g1, const V& g2) {
@@ -38,7 +38,7 @@ struct FilterRule {  // G
 };
 
 struct OutputRule {  // At
-  static constexpr std::size_t from = 5;
+  static constexpr std::size_t from = 5, to = 3;
 
   template <class V>
   MILLRACE_INLINE static void apply(const auto& out, const V& m0, const V& m1, const V& m2, const V& m3, const V& m4) {
@@ -48,7 +48,7 @@ struct OutputRule {  // At
 };
 
 struct OutputGradientRule {  // A
-  static constexpr std::size_t from = 3;
+  static constexpr std::size_t from = 3, to = 5;
 
   template <class V>
   MILLRACE_INLINE static void apply(const auto& out, const V& d0, const V& d1, const V& d2) {
@@ -58,7 +58,7 @@ struct OutputGradientRule {  // A
 };
 
 struct FilterGradientRule {  // Gt
-  static constexpr std::size_t from = 5;
+  static constexpr std::size_t from = 5, to = 3;
 
   template <class V>
   MILLRACE_INLINE static void apply(const auto& out, const V& m0, const V& m1, const V& m2, const V& m3, const V& m4) {
@@ -94,7 +94,7 @@ struct Task {
 /// Applies a rule to each tile, for each channel. The side with five points is in scratch memory, and always whole.
 template <class T, class Rule>
 struct Transform {
-  static constexpr bool expands = !std::is_same_v<Rule, OutputRule> && !std::is_same_v<Rule, FilterGradientRule>;
+  static constexpr bool expands = Rule::to == points;
 
   template <class Isa>
   MILLRACE_INLINE static void run(const Task<T>* shared) {

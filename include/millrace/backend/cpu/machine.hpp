@@ -20,7 +20,7 @@ enum class Scratch : std::uint8_t {
   third,
   offsets,
   partial_sums,
-  counts,
+  chunks,
   paired_a,
   paired_b,
   count

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 #include <millrace/backend/cpu/correlation.hpp>
-#include <millrace/backend/cpu/moments.hpp>
+#include <millrace/backend/cpu/gatherer.hpp>
 #include <millrace/backend/cpu/weight_sums.hpp>
 #include <millrace/backend/cpu/winograd_transforms.hpp>
 
@@ -138,7 +138,7 @@ inline Index tiles_in_a_block(Index tiles, std::size_t filter_bytes, int threads
 /// For each point, rows are tiles, columns are output channels, and the depth is input channels.
 template <class T>
 void correlate(Machine& machine, const Correlation& c, const T* input, const T* weights, T* output,
-               const Epilogue<T>& epilogue, const Moments<T>& moments) {
+               const Epilogue<T>& epilogue, const Gatherer<T>& gatherer) {
   const InstructionSet set = machine.instruction_set();
   const Multiplier<T>& multiply = Multiplier<T>::of(set);
 
@@ -153,7 +153,7 @@ void correlate(Machine& machine, const Correlation& c, const T* input, const T* 
   });
 
   const Tiling tiling(c);
-  const Index block = tiles_in_a_block(tiling.count(), to_size(filter_planes.size()) * sizeof(T), moments.threads());
+  const Index block = tiles_in_a_block(tiling.count(), to_size(filter_planes.size()) * sizeof(T), gatherer.threads());
   const Planes planes(block, round_up(std::max(c.inputs, c.outputs), multiply.lanes()));
   // Each point's product goes where the input of the point before it was, which is still in cache.
   const PerThread<T> outputs = machine.per_thread<T>(Scratch::first, planes.size() + planes.step);
@@ -189,7 +189,7 @@ void correlate(Machine& machine, const Correlation& c, const T* input, const T* 
       transform_output(planes.square<const T>(outputs[thread], i), tiling.output(output, place), c.outputs, epilogue);
     });
   };
-  moments.write_parts(divide_up(tiling.count(), block), write, [&](Index task, PixelVisitor visit) {
+  gatherer.write_parts(divide_up(tiling.count(), block), write, [&](Index task, PixelVisitor visit) {
     tiling.pixels_of(block_of(tiling.count(), task, block), visit);
   });
 }

@@ -26,8 +26,11 @@ struct BatchNormWith {
 
   template <class T, Backend B, bool WithReLU = false>
   struct Bound : detail::BatchNormCore<T, B> {
-    static constexpr detail::Fusions fusions{
-        .takes_tail = !WithReLU, .folds = true, .wants_moments = true, .writes_apart = true};
+    static constexpr detail::Fusions fusions{.takes_tail = !WithReLU,
+                                             .folds = true,
+                                             .wants_input_sums = true,
+                                             .wants_gradient_sums = true,
+                                             .writes_apart = true};
 
     explicit Bound(LayerSetup& setup) : detail::BatchNormCore<T, B>(setup, {Momentum, Epsilon}, WithReLU) {}
   };
@@ -48,7 +51,7 @@ struct detail::Fused<BatchNormWith<Momentum, Epsilon>, ReLU, MaxPool<Size, Tags.
 
   template <class T, Backend B>
   struct Bound : BatchNormPoolCore<T, B, windows.horizontal.size> {
-    static constexpr Fusions fusions{.wants_moments = true};
+    static constexpr Fusions fusions{.wants_input_sums = true, .wants_gradient_sums = true};
 
     explicit Bound(LayerSetup& setup)
         : BatchNormPoolCore<T, B, windows.horizontal.size>(setup, {Momentum, Epsilon}, windows) {}

@@ -53,6 +53,18 @@ class BatchNormCore {
         grid(pass), NormInputGradient<T>{factors, pass.input, pass.output_gradient, pass.input_gradient});
   }
 
+  NormSums<T>* request_input_sums() {
+    input_sums_.totals.clear();
+    return &input_sums_;
+  }
+
+  /// `inputs` are as for `measure_gradient`.
+  NormSums<T>* request_gradient_sums(const LayerPass<T, B>& pass, const T* inputs, T* kept) {
+    gradient_sums_.of_gradient = {NormFactors<T>(kept, channels_, pass.value(bias_), relu_), inputs, nullptr};
+    gradient_sums_.totals.clear();
+    return &gradient_sums_;
+  }
+
  protected:
   [[gnu::noinline]] NormFactors<T> measure(const ForwardPass<T, B>& pass) const {
     const SetFactors<T> set{{pass.kept, channels_, pass.value(bias_), relu_},
@@ -65,9 +77,7 @@ class BatchNormCore {
                             options_.epsilon,
                             shared_sums(pass)};
     const bool measures = set.shared != nullptr || (pass.training && count(pass) > 1);
-    if (measures && pass.fused.is_measured) pass.backend.for_each_index(channels_, TakeMoments<T>{set});
-    if (measures && !pass.fused.is_measured)
-      pass.backend.template reduce<T>(grid(pass), SumMoments<T>{pass.input}, set);
+    if (measures) reduce(pass, input_sums_, grid(pass), SumMoments<T>{pass.input}, set);
     if (set.shared != nullptr) pass.peers->add_up_batch_sums();
     if (set.shared != nullptr || !measures) pass.backend.for_each_index(channels_, set);
     return set.factors;
@@ -79,7 +89,7 @@ class BatchNormCore {
     const NormFactors<T> factors(pass.kept, channels_, pass.value(bias_), relu_);
     const SetGradientFactors<T> set{factors, pass.gradient(weight_), pass.gradient(bias_),
                                     pass.training ? count(pass) : 0, shared_sums(pass)};
-    pass.backend.template reduce<T>(outputs, SumNormGradients<T>{factors, inputs, pass.output_gradient}, set);
+    reduce(pass, gradient_sums_, outputs, SumNormGradients<T>{factors, inputs, pass.output_gradient}, set);
     if (set.shared != nullptr) {
       pass.peers->add_up_batch_sums();
       pass.backend.for_each_index(channels_, set);
@@ -88,6 +98,13 @@ class BatchNormCore {
   }
 
  private:
+  /// The backend's `reduce`, unless a convolution has taken the sums already.
+  void reduce(const LayerPass<T, B>& pass, const NormSums<T>& taken, const Grid& grid, const auto& functor,
+              const auto& finish) const {
+    if (taken.totals.empty()) return pass.backend.template reduce<T>(grid, functor, finish);
+    for (Index channel = 0; channel < channels_; ++channel) finish(channel, taken.totals[to_size(channel)]);
+  }
+
   Grid grid(const LayerPass<T, B>& pass) const { return Grid::matrix(pass.batch * pixels_, channels_); }
   double count(const LayerPass<T, B>& pass) const { return static_cast<double>(pass.batch * pixels_); }
   double* shared_sums(const LayerPass<T, B>& pass) const {
@@ -102,6 +119,8 @@ class BatchNormCore {
   Parameter bias_;
   Statistic mean_;
   Statistic variance_;
+  NormSums<T> input_sums_;
+  NormSums<T> gradient_sums_;
 };
 
 }  // namespace millrace::detail

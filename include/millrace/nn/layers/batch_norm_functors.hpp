@@ -1,49 +1,25 @@
 #pragma once
 
 #include <millrace/backend/backend.hpp>
-#include <millrace/backend/moments.hpp>
+#include <millrace/backend/norm_sums.hpp>
 
 namespace millrace::detail {
 
 /// What a batch norm works out for each channel, in the memory that it keeps for the backward pass.
 template <class T>
-struct NormFactors {
+struct NormFactors : Normalisation<T> {
   static constexpr Index arrays = 5;
 
   NormFactors(T* kept, Index channels, const T* shifts, bool with_relu)
-      : mean(kept),
-        inverse_deviation(kept + channels),
-        scale(kept + 2 * channels),
+      : Normalisation<T>{kept, kept + channels, shifts, with_relu},
+        inverse_deviation(kept + 2 * channels),
         mean_gradient(kept + 3 * channels),
-        correlation(kept + 4 * channels),
-        shift(shifts),
-        relu(with_relu) {}
+        correlation(kept + 4 * channels) {}
 
   MILLRACE_PORTABLE void set(Index channel, double centre, double inverse, T weight) const {
-    mean[channel] = static_cast<T>(centre);
+    this->mean[channel] = static_cast<T>(centre);
     inverse_deviation[channel] = static_cast<T>(inverse);
-    scale[channel] = static_cast<T>(weight * inverse);
-  }
-
-  MILLRACE_PORTABLE auto centred(const auto& lanes, const Site& site, const auto& x) const {
-    return x - lanes.load(mean + site.channel);
-  }
-
-  template <class V>
-  MILLRACE_PORTABLE V before_relu(const auto& lanes, const Site& site, const V& centred_x) const {
-    return centred_x * lanes.load(scale + site.channel) + lanes.load(shift + site.channel);
-  }
-
-  template <class V>
-  MILLRACE_PORTABLE V output(const auto& lanes, const Site& site, const V& x) const {
-    const V y = before_relu(lanes, site, centred(lanes, site, x));
-    return relu ? math::max(y, V(0)) : y;
-  }
-
-  /// The output's gradient, taken back through the ReLU if there is one.
-  template <class V>
-  MILLRACE_PORTABLE V passed(const auto& lanes, const Site& site, const V& centred_x, const V& gradient) const {
-    return relu ? math::select(before_relu(lanes, site, centred_x) > V(0), gradient, V(0)) : gradient;
+    this->scale[channel] = static_cast<T>(weight * inverse);
   }
 
   template <class V>
@@ -51,16 +27,12 @@ struct NormFactors {
                                      const V& passed_gradient) const {
     const V through_statistics =
         lanes.load(mean_gradient + site.channel) + centred_x * lanes.load(correlation + site.channel);
-    return (passed_gradient - through_statistics) * lanes.load(scale + site.channel);
+    return (passed_gradient - through_statistics) * lanes.load(this->scale + site.channel);
   }
 
-  T* mean;
-  T* inverse_deviation;
-  T* scale;  // the weight over the deviation
+  T* inverse_deviation;  // `scale` is the weight times this
   T* mean_gradient;
   T* correlation;  // of the gradient with the centred input, over the variance
-  const T* shift;
-  bool relu;
 };
 
 /// Sets a channel's factors: from the batch's moments, or from the running statistics. Among replicas, the moments
@@ -86,10 +58,8 @@ struct SetFactors {
 
   MILLRACE_PORTABLE void operator()(Index channel, const Sums<double, 2>& total) const {
     const double distance = total[0] / count;
-    take(channel, input[channel] + distance, total[1] / count - distance * distance);
-  }
-
-  MILLRACE_PORTABLE void take(Index channel, double mean, double variance) const {
+    const double mean = input[channel] + distance;
+    const double variance = total[1] / count - distance * distance;
     if (shared == nullptr) return learn(channel, count, mean, variance);
     shared[3 * channel] = count;
     shared[3 * channel + 1] = count * mean;
@@ -106,16 +76,6 @@ struct SetFactors {
 
   MILLRACE_PORTABLE void set(Index channel, double mean, double variance) const {
     factors.set(channel, mean, 1 / math::sqrt(variance + epsilon), weight[channel]);
-  }
-};
-
-/// The same from moments that the layer before has left in the first two arrays of the factors.
-template <class T>
-struct TakeMoments {
-  SetFactors<T> set;
-
-  MILLRACE_PORTABLE void operator()(Index channel) const {
-    set.take(channel, set.factors.mean[channel], set.factors.inverse_deviation[channel]);
   }
 };
 
@@ -150,23 +110,6 @@ struct Normalise {
     if (residual != nullptr) value += lanes.load(residual + site.index);
     if (then_relu) value = math::max(value, decltype(value)(0));
     lanes.store(output + site.x * output_step + site.channel, value);
-  }
-};
-
-template <class T>
-struct SumNormGradients {
-  static constexpr int sums = 2;
-  static constexpr Index cost = 2;
-
-  NormFactors<T> factors;
-  const T* input;
-  const T* output_gradient;
-
-  MILLRACE_PORTABLE void operator()(const auto& lanes, const Site& site, auto& total) const {
-    const auto centred = factors.centred(lanes, site, lanes.load(input + site.index));
-    const auto gradient = factors.passed(lanes, site, centred, lanes.load(output_gradient + site.index));
-    total[0] += gradient;
-    total[1] += gradient * centred;
   }
 };
 

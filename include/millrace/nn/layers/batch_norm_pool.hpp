@@ -105,6 +105,12 @@ class BatchNormPoolCore : BatchNormCore<T, B> {
                                      pass.input_gradient});
   }
 
+  using BatchNormCore<T, B>::request_input_sums;
+
+  NormSums<T>* request_gradient_sums(const LayerPass<T, B>& pass, const T* /*inputs*/, T* kept) {
+    return BatchNormCore<T, B>::request_gradient_sums(pass, kept + first_winner_, kept);
+  }
+
  private:
   Pooling pooling_;
   Index first_winner_;

@@ -18,11 +18,11 @@ struct ConvolutionOptions {
   Initializer (*initializer)(Index fan_in, Index fan_out);
 };
 
-/// Calls `convolve` with the pass's `Writing`, or with nothing where the backend takes none.
-template <class T, Backend B>
-void with_writing([[maybe_unused]] const ForwardPass<T, B>& pass, const auto& convolve) {
+/// Calls `convolve` with `writing`, or with nothing where the backend takes none.
+template <Backend B, class T>
+void with_writing([[maybe_unused]] const Writing<T>& writing, const auto& convolve) {
   if constexpr (TakesWriting<B>) {
-    convolve(pass.fused.writing());
+    convolve(writing);
   } else {
     convolve();
   }
@@ -37,7 +37,7 @@ class ConvolutionCore {
         tail_(setup, options.with_bias, with_relu) {}
 
   [[gnu::noinline]] void forward(const ForwardPass<T, B>& pass) const {
-    with_writing(pass, [&](const auto&... writing) {
+    with_writing<B>(pass.fused.writing(), [&](const auto&... writing) {
       pass.backend.convolve(of_batch(pass.batch), pass.input, pass.value(weight_), pass.output, tail_.epilogue(pass),
                             writing...);
     });
@@ -47,8 +47,10 @@ class ConvolutionCore {
     const T* gradient = tail_.backward(pass);
     pass.backend.convolve_weight_gradient(of_batch(pass.batch), pass.input, gradient, pass.gradient(weight_));
     if (pass.input_gradient == nullptr) return;
-    pass.backend.convolve_input_gradient(of_batch(pass.batch), gradient, pass.value(weight_), pass.input_gradient,
-                                         pass.tail);
+    with_writing<B>(Writing<T>{.sums = pass.sums}, [&](const auto&... writing) {
+      pass.backend.convolve_input_gradient(of_batch(pass.batch), gradient, pass.value(weight_), pass.input_gradient,
+                                           pass.tail, writing...);
+    });
   }
 
  private:

@@ -26,7 +26,7 @@ class TransposedConvolutionCore {
         tail_(setup, options.with_bias, with_relu) {}
 
   void forward(const ForwardPass<T, B>& pass) const {
-    with_writing(pass, [&](const auto&... writing) {
+    with_writing<B>(pass.fused.writing(), [&](const auto&... writing) {
       pass.backend.convolve_input_gradient(of_batch(pass.batch), pass.input, pass.value(weight_), pass.output,
                                            tail_.epilogue(pass), writing...);
     });
