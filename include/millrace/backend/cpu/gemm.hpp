@@ -78,15 +78,19 @@ void gemm(Machine& machine, const Multiplier<T>& multiply, const Gemm<T>& g) {
 
   const Index wanted =
       std::clamp<Index>(2 * g.rows * g.columns * g.depth / min_task_flops, 1, Index{2} * machine.threads());
-  // Multiples of 24 suit every tile's height, and at most 240 rows of A stay in the second-level cache.
-  const Index block_rows = std::min<Index>(240, round_up(divide_up(g.rows, divide_up(wanted, panels)), 24));
-  const Index row_blocks = divide_up(g.rows, block_rows);
+  // Bands of 24 rows suit every tile's height, and at most ten of them stay in the second-level cache.
+  constexpr Index band = 24;
+  const Index bands = divide_up(g.rows, band);
+  const Index least_blocks = std::max(divide_up(bands, 10), divide_up(wanted, panels));
+  const Index row_blocks =
+      std::min(bands, least_blocks > wanted ? round_up(least_blocks, machine.threads()) : least_blocks);
   const Index column_blocks = std::min(panels, divide_up(wanted, row_blocks));
 
   const PerThread<T> packed = machine.per_thread<T>(Scratch::first, max_depth * width);
 
   machine.run(row_blocks * column_blocks, [&](Index task, int thread) {
-    const Interval rows = block_of(g.rows, task / column_blocks, block_rows);
+    const Interval own_bands = even_share(bands, task / column_blocks, row_blocks);
+    const Interval rows{own_bands.begin * band, std::min(own_bands.end * band, g.rows)};
     const Interval own = even_share(panels, task % column_blocks, column_blocks);
     const auto block = [&](Index slice, Index panel) {
       return GemmBlock{rows, block_of(g.columns, panel, width),
