@@ -73,6 +73,12 @@ struct ScalarLanes {
     return static_cast<T>(*from);
   }
 
+  /// `load`, with a hint that the array is large and is being read from front to back.
+  template <class Stored>
+  MILLRACE_PORTABLE Value stream(const Stored* from) const {
+    return load(from);
+  }
+
   MILLRACE_PORTABLE void store(T* to, const Value& value) const { *to = value; }
 
   /// Uniform numbers in [0, 1), a function of `key` and of `counter` plus the lane's number.

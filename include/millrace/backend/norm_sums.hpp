@@ -17,7 +17,7 @@ struct SumMoments {
   const T* input;
 
   MILLRACE_PORTABLE void operator()(const auto& lanes, const Site& site, auto& total) const {
-    const auto distance = lanes.load(input + site.index) - lanes.load(input + site.channel);
+    const auto distance = lanes.stream(input + site.index) - lanes.load(input + site.channel);
     total[0] += distance;
     total[1] += distance * distance;
   }
@@ -64,8 +64,8 @@ struct SumNormGradients {
   const T* output_gradient;
 
   MILLRACE_PORTABLE void operator()(const auto& lanes, const Site& site, auto& total) const {
-    const auto centred = norm.centred(lanes, site, lanes.load(input + site.index));
-    const auto gradient = norm.passed(lanes, site, centred, lanes.load(output_gradient + site.index));
+    const auto centred = norm.centred(lanes, site, lanes.stream(input + site.index));
+    const auto gradient = norm.passed(lanes, site, centred, lanes.stream(output_gradient + site.index));
     total[0] += gradient;
     total[1] += gradient * centred;
   }

@@ -24,9 +24,9 @@ struct Epilogue {
     V value = sum;
     if (bias != nullptr) value += lanes.load(bias + column);
     if (scale != nullptr) value = value * lanes.load(scale + column) + lanes.load(shift + column);
-    if (added != nullptr) value += lanes.load(added + element);
+    if (added != nullptr) value += lanes.stream(added + element);
     if (relu) value = math::max(value, V(0));
-    if (gate != nullptr) value = math::select(lanes.load(gate + element) > V(0), value, V(0));
+    if (gate != nullptr) value = math::select(lanes.stream(gate + element) > V(0), value, V(0));
     return value;
   }
 

@@ -24,12 +24,12 @@ struct CopyChannels {
     const Index at = ((site.sample * destination.height + site.y) * destination.width + site.x) * destination.channels +
                      site.channel;
     using V = ValueOf<decltype(lanes)>;
-    V value = added != nullptr ? lanes.load(added + at) : V(0);
+    V value = added != nullptr ? lanes.stream(added + at) : V(0);
     if (site.y < source.height && site.x < source.width) {
       const Index read =
           ((site.sample * source.height + site.y) * source.width + site.x) * source.channels + site.channel;
-      value += lanes.load(from + read);
-      if (gate != nullptr) value = math::select(lanes.load(gate + read) > V(0), value, V(0));
+      value += lanes.stream(from + read);
+      if (gate != nullptr) value = math::select(lanes.stream(gate + read) > V(0), value, V(0));
     }
     lanes.store(to + at, value);
   }

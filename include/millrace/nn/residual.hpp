@@ -16,7 +16,7 @@ struct Add {
   bool relu;
 
   MILLRACE_PORTABLE void operator()(const auto& lanes, const Site& site) const {
-    const auto total = lanes.load(a + site.index) + lanes.load(b + site.index);
+    const auto total = lanes.stream(a + site.index) + lanes.stream(b + site.index);
     lanes.store(sum + site.index, relu ? ReLUFunction::value(total) : total);
   }
 };

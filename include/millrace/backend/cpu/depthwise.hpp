@@ -32,7 +32,7 @@ struct Correlate {
       const T* taps = weights + i * x.taps * channels + site.channel;
       for (Index j = 0, column = x.origin + site.x * x.stride; j < x.taps; ++j, column += x.tap_step) {
         if (column < 0 || column >= x.input) continue;
-        sum = V::multiply_add(lanes.load(line + column * channels), lanes.load(taps + j * channels), sum);
+        sum = V::multiply_add(lanes.stream(line + column * channels), lanes.load(taps + j * channels), sum);
       }
     }
     const Index row = site.sample * y.output + y.first_output + site.y * y.output_step;
@@ -68,11 +68,11 @@ struct SumTaps {
     const Index row = c.vertical.input_at(site.y, tap_row);
     if (row < 0 || row >= c.height) return;
     const T* line = input + (site.sample * c.height + row) * c.width * c.channels + site.channel;
-    const auto slope = lanes.load(output_gradient + site.index);
+    const auto slope = lanes.stream(output_gradient + site.index);
     MILLRACE_UNROLL
     for (int k = 0; k < sums; ++k) {
       const Index column = c.horizontal.input_at(site.x, first_tap + k);
-      if (column >= 0 && column < c.width) totals[k] += slope * lanes.load(line + column * c.channels);
+      if (column >= 0 && column < c.width) totals[k] += slope * lanes.stream(line + column * c.channels);
     }
   }
 };

@@ -6,6 +6,7 @@
 #include <millrace/backend/grid.hpp>
 #include <millrace/backend/operations.hpp>
 #include <millrace/core/simd/lanes.hpp>
+#include <type_traits>
 #include <utility>
 
 // The transforms of Winograd's F(4x4, 3x3), with the points 0, 1, -1, 2, -2 and infinity. With them,
@@ -177,7 +178,11 @@ struct Transform {
         return Rule::apply(out,
                            (rows.contains(Y) ? lanes.load(from.data + (top + Index{Y} * from.row_step)) : Pack(0))...);
     }
-    Rule::apply(out, lanes.load(from.data + (top + Index{Y} * from.row_step))...);
+    if constexpr (std::is_same_v<Rule, InputRule>) {  // the other rules gain nothing from the hint
+      Rule::apply(out, lanes.stream(from.data + (top + Index{Y} * from.row_step))...);
+    } else {
+      Rule::apply(out, lanes.load(from.data + (top + Index{Y} * from.row_step))...);
+    }
   }
 
   template <class Pack, std::size_t... X>

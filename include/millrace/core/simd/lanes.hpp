@@ -25,6 +25,15 @@ struct VectorLanes {
     }
   }
 
+  /// The processor's own prefetcher falls behind where a kernel walks several rows or arrays at once.
+  template <class Stored>
+  MILLRACE_INLINE Value stream(const Stored* from) const {
+    constexpr std::uintptr_t lead = 4096;  // in bytes. It is added as an integer, because it may pass the array's end.
+    // NOLINTNEXTLINE(performance-no-int-to-ptr)
+    __builtin_prefetch(reinterpret_cast<const void*>(reinterpret_cast<std::uintptr_t>(from) + lead));
+    return load(from);
+  }
+
   MILLRACE_INLINE void store(typename Pack::Scalar* to, const Value& value) const {
     if constexpr (Whole) {
       value.store(to);

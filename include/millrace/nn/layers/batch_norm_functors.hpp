@@ -106,8 +106,8 @@ struct Normalise {
   bool then_relu = false;
 
   MILLRACE_PORTABLE void operator()(const auto& lanes, const Site& site) const {
-    auto value = factors.output(lanes, site, lanes.load(input + site.index));
-    if (residual != nullptr) value += lanes.load(residual + site.index);
+    auto value = factors.output(lanes, site, lanes.stream(input + site.index));
+    if (residual != nullptr) value += lanes.stream(residual + site.index);
     if (then_relu) value = math::max(value, decltype(value)(0));
     lanes.store(output + site.x * output_step + site.channel, value);
   }
@@ -152,8 +152,8 @@ struct NormInputGradient {
   T* input_gradient;
 
   MILLRACE_PORTABLE void operator()(const auto& lanes, const Site& site) const {
-    const auto centred = factors.centred(lanes, site, lanes.load(input + site.index));
-    const auto gradient = factors.passed(lanes, site, centred, lanes.load(output_gradient + site.index));
+    const auto centred = factors.centred(lanes, site, lanes.stream(input + site.index));
+    const auto gradient = factors.passed(lanes, site, centred, lanes.stream(output_gradient + site.index));
     lanes.store(input_gradient + site.index, factors.input_gradient(lanes, site, centred, gradient));
   }
 };

@@ -27,7 +27,7 @@ struct NormaliseWinners {
     for (Index y = 0; y < p.vertical.size; ++y, row += p.in.width * p.in.channels) {
       MILLRACE_UNROLL
       for (Index x = 0; x < Columns; ++x) {
-        const V value = lanes.load(row + x * p.in.channels);
+        const V value = lanes.stream(row + x * p.in.channels);
         const V scaled = value * scale;
         const auto wins = displaces(scaled, largest);
         winner = math::select(wins, value, winner);
@@ -58,14 +58,14 @@ struct SpreadOverWindow {
     V unclaimed(0);  // the gradient, until the first input that equals the winner takes it
     if (site.y < p.out_height && site.x < p.out_width) {
       const Index at = p.output_index(site, site.y, site.x);
-      winner = lanes.load(winners + at);
-      unclaimed = factors.passed(lanes, site, factors.centred(lanes, site, winner), lanes.load(output_gradient + at));
+      winner = lanes.stream(winners + at);
+      unclaimed = factors.passed(lanes, site, factors.centred(lanes, site, winner), lanes.stream(output_gradient + at));
     }
     const Index left = site.x * Columns;
     for (Index y = site.y * p.vertical.size; y < (site.y + 1) * p.vertical.size && y < p.in.height; ++y) {
       Index at = p.input_index(site, y, left);
       for (Index x = 0; x < Columns && left + x < p.in.width; ++x, at += p.in.channels) {
-        const V value = lanes.load(input + at);
+        const V value = lanes.stream(input + at);
         const V own = math::select(value == winner, unclaimed, V(0));
         unclaimed -= own;
         lanes.store(input_gradient + at, factors.input_gradient(lanes, site, factors.centred(lanes, site, value), own));

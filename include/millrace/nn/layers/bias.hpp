@@ -16,9 +16,9 @@ struct SumRows {
 
   MILLRACE_PORTABLE void operator()(const auto& lanes, const Site& site, auto& total) const {
     using V = ValueOf<decltype(lanes)>;
-    V slope = lanes.load(gradient + site.index);
+    V slope = lanes.stream(gradient + site.index);
     if (rectified != nullptr) {
-      slope = math::select(lanes.load(rectified + site.index) > V(0), slope, V(0));
+      slope = math::select(lanes.stream(rectified + site.index) > V(0), slope, V(0));
       lanes.store(masked + site.index, slope);
     }
     total[0] += slope;

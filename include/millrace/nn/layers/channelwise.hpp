@@ -16,7 +16,7 @@ struct ChannelwiseForward {
 
   MILLRACE_PORTABLE void operator()(const auto& lanes, const Site& site) const {
     lanes.store(output + site.index,
-                Function::value(lanes.load(input + site.index), lanes.load(parameters + site.channel)));
+                Function::value(lanes.stream(input + site.index), lanes.load(parameters + site.channel)));
   }
 };
 
@@ -30,9 +30,9 @@ struct ChannelwiseBackward {
   T* input_gradient;
 
   MILLRACE_PORTABLE void operator()(const auto& lanes, const Site& site, auto& total) const {
-    const auto x = lanes.load(input + site.index);
+    const auto x = lanes.stream(input + site.index);
     const auto parameter = lanes.load(parameters + site.channel);
-    const auto gradient = lanes.load(output_gradient + site.index);
+    const auto gradient = lanes.stream(output_gradient + site.index);
     total[0] += gradient * Function::parameter_slope(x, parameter);
     if (input_gradient != nullptr) lanes.store(input_gradient + site.index, gradient * Function::slope(x, parameter));
   }

@@ -22,7 +22,7 @@ struct Drop {
     using V = ValueOf<decltype(lanes)>;
     const V chance = lanes.uniform(draw->key_for(layer, site.x), site.channel);
     lanes.store(to + site.index,
-                lanes.load(from + site.index) * math::select(chance < V(rate), V(0), V(1 / (1 - rate))));
+                lanes.stream(from + site.index) * math::select(chance < V(rate), V(0), V(1 / (1 - rate))));
   }
 };
 

@@ -18,7 +18,7 @@ struct ApplyValue {
   T* output;
 
   MILLRACE_PORTABLE void operator()(const auto& lanes, const Site& site) const {
-    lanes.store(output + site.index, function.value(lanes.load(input + site.index)));
+    lanes.store(output + site.index, function.value(lanes.stream(input + site.index)));
   }
 };
 
@@ -32,8 +32,8 @@ struct ApplySlope {
   T* input_gradient;
 
   MILLRACE_PORTABLE void operator()(const auto& lanes, const Site& site) const {
-    const auto at = lanes.load(point + site.index);
-    const auto gradient = lanes.load(output_gradient + site.index);
+    const auto at = lanes.stream(point + site.index);
+    const auto gradient = lanes.stream(output_gradient + site.index);
     if constexpr (SlopeFromOutput<Function>) {
       lanes.store(input_gradient + site.index, gradient * function.slope_from_output(at));
     } else {

@@ -86,9 +86,9 @@ struct GroupInputGradient {
   T* input_gradient;
 
   MILLRACE_PORTABLE void operator()(const auto& lanes, const Site& site) const {
-    const auto centred = factors.centred(lanes, site, lanes.load(input + site.index));
+    const auto centred = factors.centred(lanes, site, lanes.stream(input + site.index));
     lanes.store(input_gradient + site.index,
-                lanes.load(output_gradient + site.index) * lanes.load(factors.scale + site.channel) -
+                lanes.stream(output_gradient + site.index) * lanes.load(factors.scale + site.channel) -
                     lanes.load(factors.mean_gradient + site.channel) -
                     centred * lanes.load(factors.correlation + site.channel));
   }

@@ -79,7 +79,7 @@ struct MaxPoolForward {
     V winner(static_cast<T>(p.tap(site.y, site.x, rows.begin, columns.begin)));
     for (Index y = rows.begin; y < rows.end; ++y) {
       for (Index x = columns.begin; x < columns.end; ++x) {
-        const V value = lanes.load(input + p.input_index(site, y, x));
+        const V value = lanes.stream(input + p.input_index(site, y, x));
         const auto wins = displaces(value, largest);
         largest = math::select(wins, value, largest);
         winner = math::select(wins, V(static_cast<T>(p.tap(site.y, site.x, y, x))), winner);
@@ -104,7 +104,7 @@ struct AveragePoolForward {
     const Interval columns = p.columns_under(site.x);
     V total(0);
     for (Index y = rows.begin; y < rows.end; ++y) {
-      for (Index x = columns.begin; x < columns.end; ++x) total += lanes.load(input + p.input_index(site, y, x));
+      for (Index x = columns.begin; x < columns.end; ++x) total += lanes.stream(input + p.input_index(site, y, x));
     }
     lanes.store(output + site.index, total / V(static_cast<T>(p.vertical.size * p.horizontal.size)));
   }
