@@ -12,13 +12,15 @@ namespace millrace::detail::cpu {
 
 enum class Algorithm : std::uint8_t { direct, direct_in_bf16, depthwise, winograd, long_filters };
 
-/// A fixed rule, not a timing, so that runs repeat. Winograd's algorithms are too inexact for bf16, and in fp32 they
-/// are faster than direct convolution in bf16.
+/// A fixed rule, not a timing, so that runs repeat. Winograd's algorithms are too inexact for bf16. In fp32 they
+/// are faster than direct convolution in bf16, except for filters of several 3x3 pieces.
 inline Algorithm algorithm_for(const Convolution& c, bool direct_only, bool may_use_bf16) {
   if (depthwise::suits(c)) return Algorithm::depthwise;
-  if (!direct_only && winograd::suits(c)) return Algorithm::winograd;
+  const bool in_bf16 = may_use_bf16 && gains_from_bf16(c);
+  const bool is_one_piece = winograd::Pieces(c.vertical.size, c.horizontal.size).count() == 1;
+  if (!direct_only && winograd::suits(c) && (is_one_piece || !in_bf16)) return Algorithm::winograd;
   if (!direct_only && long_filters::suits(c)) return Algorithm::long_filters;
-  return may_use_bf16 && gains_from_bf16(c) ? Algorithm::direct_in_bf16 : Algorithm::direct;
+  return in_bf16 ? Algorithm::direct_in_bf16 : Algorithm::direct;
 }
 
 /// One convolution, by one algorithm.

@@ -7,16 +7,45 @@
 #include <millrace/backend/cpu/winograd_transforms.hpp>
 
 // 3x3 convolution with a quarter of the multiplications. A block of tiles is transformed, multiplied
-// and transformed back before the next one starts, so that it stays in cache.
+// and transformed back before the next one starts, so that it stays in cache. A larger filter is a sum of 3x3 pieces,
+// each over a shifted input, and the pieces are summed as further input channels would be.
 namespace millrace::detail::cpu::winograd {
 
-/// A fixed rule, not a timing, so that runs repeat. With few channels the transforms cost more than
-/// they save, with few tiles the filter's does, and small images are mostly overhang.
+/// A filter, cut into pieces of 3x3 taps. Zeros fill the last row and column of pieces.
+class Pieces {
+ public:
+  Pieces(Index height, Index width) : height_(height), width_(width), across_(divide_up(width, filter_size)) {}
+
+  Index count() const { return divide_up(height_, filter_size) * across_; }
+  Index top(Index piece) const { return piece / across_ * filter_size; }
+  Index left(Index piece) const { return piece % across_ * filter_size; }
+
+  /// A piece of a filter whose taps lie row by row, `tap_step` apart.
+  template <class T>
+  Square<T> square(T* filter, Index piece, Index tap_step) const {
+    return {filter,
+            (top(piece) * width_ + left(piece)) * tap_step,
+            width_ * tap_step,
+            tap_step,
+            {0, height_ - top(piece)},
+            {0, width_ - left(piece)}};
+  }
+
+ private:
+  Index height_;
+  Index width_;
+  Index across_;
+};
+
+/// A fixed rule, not a timing, so that runs repeat. With few channels the transforms cost more than they save, and with
+/// few tiles the filter's does. What tiles and pieces overhang must still leave the multiplications halved.
 inline bool suits(const Convolution& c) {
-  const auto plain = [](const Window& w) { return w.size == 3 && w.stride == 1 && w.dilation == 1; };
-  if (!plain(c.vertical) || !plain(c.horizontal) || c.groups != 1 || std::min(c.channels, c.filters) < 8) return false;
+  const auto plain = [](const Window& w) { return w.size >= filter_size && w.stride == 1 && w.dilation == 1; };
+  if (!plain(c.vertical) || !plain(c.horizontal) || c.groups != 1) return false;
+  const Index pieces = Pieces(c.vertical.size, c.horizontal.size).count();
+  if (std::min(c.channels, c.filters) < (pieces == 1 ? 8 : 32)) return false;
   const Index tiles = divide_up(c.output_height(), output_size) * divide_up(c.output_width(), output_size);
-  return c.samples * tiles >= 8 && tiles * output_size * output_size <= 2 * c.output_height() * c.output_width();
+  return c.samples * tiles >= 8 && 2 * tiles * pieces * points <= c.output_height() * c.output_width() * c.taps();
 }
 
 /// The 4x4 tiles of a correlation's output, and the 6x6 squares of input under them.
@@ -26,6 +55,8 @@ class Tiling {
     Index sample;
     Index y;
     Index x;
+
+    Place shifted(Index down, Index right) const { return {sample, y + down, x + right}; }
   };
 
   explicit Tiling(const Correlation& c)
@@ -135,7 +166,7 @@ inline Index tiles_in_a_block(Index tiles, std::size_t filter_bytes, int threads
   return blocks > Index{8} * threads ? most : std::max<Index>(divide_up(tiles, blocks), 6);
 }
 
-/// For each point, rows are tiles, columns are output channels, and the depth is input channels.
+/// For each point, rows are tiles, columns are output channels, and the depth is each piece's input channels.
 template <class T>
 void correlate(Machine& machine, const Correlation& c, const T* input, const T* weights, T* output,
                const Epilogue<T>& epilogue, const Gatherer<T>& gatherer) {
@@ -144,17 +175,22 @@ void correlate(Machine& machine, const Correlation& c, const T* input, const T* 
 
   const PackedWeights<T> packed = pack_weights(machine, c, weights);
   const Index tap_size = c.inputs * packed.width;
-  const Planes filter_planes(packed.panels, tap_size);
+  const Pieces pieces(c.y.taps, c.x.taps);
+  const Planes filter_planes(packed.panels, pieces.count() * tap_size);
   T* filters = machine.shared<T>(Scratch::transformed, filter_planes.size());
   const Transformer<T, FilterRule> transform_filter(set);
-  machine.run(packed.panels, [&](Index panel, int) {
-    transform_filter({packed.data, panel * packed.panel_size, 3 * tap_size, tap_size},
-                     filter_planes.square(filters, panel), tap_size);
+  machine.run(packed.panels * pieces.count(), [&](Index task, int) {
+    const Index panel = task / pieces.count();
+    const Index piece = task % pieces.count();
+    transform_filter(pieces.square<const T>(packed.data + panel * packed.panel_size, piece, tap_size),
+                     filter_planes.square(filters + piece * tap_size, panel), tap_size);
   });
 
   const Tiling tiling(c);
   const Index block = tiles_in_a_block(tiling.count(), to_size(filter_planes.size()) * sizeof(T), gatherer.threads());
-  const Planes planes(block, round_up(std::max(c.inputs, c.outputs), multiply.lanes()));
+  // Transforms write whole vectors. So the pieces go in order, each over what the one before spilled.
+  const Index written = (pieces.count() - 1) * c.inputs + round_up(c.inputs, multiply.lanes());
+  const Planes planes(block, round_up(std::max(written, c.outputs), multiply.lanes()));
   // Each point's product goes where the input of the point before it was, which is still in cache.
   const PerThread<T> outputs = machine.per_thread<T>(Scratch::first, planes.size() + planes.step);
   const PerThread<T> inputs{outputs.base + planes.step, outputs.stride};
@@ -163,9 +199,14 @@ void correlate(Machine& machine, const Correlation& c, const T* input, const T* 
 
   const auto write = [&](Index task, int thread) {
     const Interval tiles = block_of(tiling.count(), task, block);
-    tiling.for_each(tiles, [&](Index i, const Tiling::Place& place) {
-      transform_input(tiling.input(input, place), planes.square(inputs[thread], i), c.inputs);
-    });
+    for (Index piece = 0; piece < pieces.count(); ++piece) {
+      const Index top = pieces.top(piece);
+      const Index left = pieces.left(piece);
+      tiling.for_each(tiles, [&](Index i, const Tiling::Place& place) {
+        transform_input(tiling.input(input, place.shifted(top, left)),
+                        planes.square(inputs[thread] + piece * c.inputs, i), c.inputs);
+      });
+    }
     Lookahead ahead;
     const Index steps = points * multiply.tiles(tiles.size(), c.outputs);
     tiling.fetch_input(ahead, input, {tiles.end, tiles.end + block}, steps);
@@ -175,9 +216,9 @@ void correlate(Machine& machine, const Correlation& c, const T* input, const T* 
     Product<T> product{.rows = tiles.size(),
                        .columns = round_up(c.outputs, multiply.lanes()),
                        .a_rows = {planes.row_step},
-                       .b_panel_step = tap_size,
+                       .b_panel_step = filter_planes.row_step,
                        .c_rows = {planes.row_step},
-                       .inner = {c.inputs, 1, packed.width},
+                       .inner = {pieces.count() * c.inputs, 1, packed.width},
                        .lookahead = &ahead};
     for (Index point = 0; point < points; ++point) {
       product.a = inputs[thread] + point * planes.step;
@@ -195,7 +236,7 @@ void correlate(Machine& machine, const Correlation& c, const T* input, const T* 
 }
 
 /// For each point, rows are input channels, columns are filters, and the depth is tiles. A task sums
-/// one chunk of the tiles for one block of the channels and filters.
+/// one chunk of the tiles for one piece, and one block of the channels and filters.
 template <class T>
 void weight_gradient(Machine& machine, const Convolution& convolution, const T* input, const T* output_gradient,
                      T* gradient) {
@@ -206,6 +247,7 @@ void weight_gradient(Machine& machine, const Convolution& convolution, const T* 
   const Correlation c = forward_correlation(convolution);
   const Tiling tiling(c);
   const WeightSums<T> sums(machine, convolution, tiling.count() / (4 * block));
+  const Pieces pieces(c.y.taps, c.x.taps);
   const Index channel_blocks = divide_up(c.inputs, side);
   const Index filter_blocks = divide_up(c.outputs, side);
 
@@ -219,8 +261,11 @@ void weight_gradient(Machine& machine, const Convolution& convolution, const T* 
   const Transformer<T, OutputGradientRule> transform_output(set);
   const Transformer<T, FilterGradientRule> transform_total(set);
 
-  machine.run(sums.chunks() * channel_blocks * filter_blocks, [&](Index task, int thread) {
-    const Index chunk = task / (channel_blocks * filter_blocks);
+  machine.run(sums.chunks() * pieces.count() * channel_blocks * filter_blocks, [&](Index task, int thread) {
+    const Index chunk = task / (pieces.count() * channel_blocks * filter_blocks);
+    const Index piece = task / (channel_blocks * filter_blocks) % pieces.count();
+    const Index top = pieces.top(piece);
+    const Index left = pieces.left(piece);
     const Interval channels = block_of(c.inputs, task / filter_blocks % channel_blocks, side);
     const Interval filters = block_of(c.outputs, task % filter_blocks, side);
     const Interval share = even_share(tiling.count(), chunk, sums.chunks());
@@ -229,8 +274,8 @@ void weight_gradient(Machine& machine, const Convolution& convolution, const T* 
     for (Index b = 0; b < blocks; ++b) {
       const Interval part = even_share(share.size(), b, blocks);
       tiling.for_each({share.begin + part.begin, share.begin + part.end}, [&](Index i, const Tiling::Place& place) {
-        transform_input(tiling.input(input + channels.begin, place), input_planes.square(inputs[thread], i),
-                        channels.size());
+        transform_input(tiling.input(input + channels.begin, place.shifted(top, left)),
+                        input_planes.square(inputs[thread], i), channels.size());
         transform_output(tiling.output(output_gradient + filters.begin, place),
                          output_planes.square(outputs[thread], i), filters.size());
       });
@@ -257,9 +302,9 @@ void weight_gradient(Machine& machine, const Convolution& convolution, const T* 
 
     const Index tap_step = c.inputs * sums.row_step();
     for (Index channel = channels.begin; channel < channels.end; ++channel) {
+      T* first_tap = sums.matrix(chunk, 0) + channel * sums.row_step() + filters.begin;
       transform_total(total_planes.square<const T>(totals[thread], channel - channels.begin),
-                      {sums.matrix(chunk, 0), channel * sums.row_step() + filters.begin, 3 * tap_step, tap_step},
-                      filters.size());
+                      pieces.square(first_tap, piece, tap_step), filters.size());
     }
   });
   sums.add_to(gradient);

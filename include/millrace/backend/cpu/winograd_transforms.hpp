@@ -16,6 +16,7 @@
 // values, because g++ takes an array of vectors through the stack.
 namespace millrace::detail::cpu::winograd {
 
+inline constexpr Index filter_size = 3;
 inline constexpr Index output_size = 4;
 inline constexpr Index input_size = 6;
 inline constexpr Index points = input_size * input_size;
@@ -160,7 +161,7 @@ struct Transform {
     MILLRACE_INLINE void put(Index x, const typename Lanes::Value& value) const {
       const Index at = row + x * to.column_step;
       if constexpr (expands || Rule::to == 3) {
-        value.store(to.data + at);
+        if (expands || x < to.columns.end) value.store(to.data + at);
       } else if (x < to.columns.end) {
         lanes.store(to.data + at, epilogue(lanes, value, channel, at));
       }
@@ -172,7 +173,7 @@ struct Transform {
                                    const ToColumn& out, std::index_sequence<Y...> /*line*/) {
     using Pack = ValueOf<decltype(lanes)>;
     const Index top = from.corner + x * from.column_step + channel;
-    if constexpr (expands && Rule::from > 3) {
+    if constexpr (expands) {
       const Interval rows = from.columns.contains(x) ? from.rows : Interval{};
       if (rows.begin > 0 || rows.end < to_index(Rule::from))
         return Rule::apply(out,
