@@ -4,38 +4,13 @@
 #include <millrace/backend/cpu/correlation.hpp>
 #include <millrace/backend/cpu/gatherer.hpp>
 #include <millrace/backend/cpu/weight_sums.hpp>
+#include <millrace/backend/cpu/winograd_tiling.hpp>
 #include <millrace/backend/cpu/winograd_transforms.hpp>
 
 // 3x3 convolution with a quarter of the multiplications. A block of tiles is transformed, multiplied
 // and transformed back before the next one starts, so that it stays in cache. A larger filter is a sum of 3x3 pieces,
 // each over a shifted input, and the pieces are summed as further input channels would be.
 namespace millrace::detail::cpu::winograd {
-
-/// A filter, cut into pieces of 3x3 taps. Zeros fill the last row and column of pieces.
-class Pieces {
- public:
-  Pieces(Index height, Index width) : height_(height), width_(width), across_(divide_up(width, filter_size)) {}
-
-  Index count() const { return divide_up(height_, filter_size) * across_; }
-  Index top(Index piece) const { return piece / across_ * filter_size; }
-  Index left(Index piece) const { return piece % across_ * filter_size; }
-
-  /// A piece of a filter whose taps lie row by row, `tap_step` apart.
-  template <class T>
-  Square<T> square(T* filter, Index piece, Index tap_step) const {
-    return {filter,
-            (top(piece) * width_ + left(piece)) * tap_step,
-            width_ * tap_step,
-            tap_step,
-            {0, height_ - top(piece)},
-            {0, width_ - left(piece)}};
-  }
-
- private:
-  Index height_;
-  Index width_;
-  Index across_;
-};
 
 /// A fixed rule, not a timing, so that runs repeat. With few channels the transforms cost more than they save, and with
 /// few tiles the filter's does. What tiles and pieces overhang must still leave the multiplications halved.
@@ -47,99 +22,6 @@ inline bool suits(const Convolution& c) {
   const Index tiles = divide_up(c.output_height(), output_size) * divide_up(c.output_width(), output_size);
   return c.samples * tiles >= 8 && 2 * tiles * pieces * points <= c.output_height() * c.output_width() * c.taps();
 }
-
-/// The 4x4 tiles of a correlation's output, and the 6x6 squares of input under them.
-class Tiling {
- public:
-  struct Place {
-    Index sample;
-    Index y;
-    Index x;
-
-    Place shifted(Index down, Index right) const { return {sample, y + down, x + right}; }
-  };
-
-  explicit Tiling(const Correlation& c)
-      : c_(c), down_(divide_up(c.y.count, output_size)), across_(divide_up(c.x.count, output_size)) {}
-
-  Index count() const { return c_.samples * down_ * across_; }
-
-  /// Calls `visit(i, place)` for the `i`th of `tiles`.
-  template <class Visit>
-  void for_each(Interval tiles, const Visit& visit) const {
-    Place place{tiles.begin / (down_ * across_), tiles.begin / across_ % down_ * output_size,
-                tiles.begin % across_ * output_size};
-    for (Index i = 0; i < tiles.size(); ++i) {
-      visit(i, place);
-      place.x += output_size;
-      if (place.x < c_.x.count) continue;
-      place.x = 0;
-      place.y += output_size;
-      if (place.y < c_.y.count) continue;
-      place = {place.sample + 1, 0, 0};
-    }
-  }
-
-  template <class T>
-  Square<T> input(T* image, const Place& at) const {
-    return square(image, {at.sample, at.y + c_.y.origin, at.x + c_.x.origin}, c_.y.input, c_.x.input, c_.inputs);
-  }
-
-  template <class T>
-  Square<T> output(T* image, const Place& at) const {
-    return square(image, at, c_.y.output, c_.x.output, c_.pixel_step);
-  }
-
-  template <class T>
-  void fetch_input(Lookahead& ahead, const T* image, Interval tiles, Index steps) const {
-    ahead.add_pixels(image, c_.input_pixels(), paced(c_.input_pixels(), tiles, 1.25), c_.inputs, c_.inputs, steps);
-  }
-
-  template <class T>
-  void fetch_output(Lookahead& ahead, const T* image, Interval tiles, Index steps) const {
-    ahead.add_pixels(image, c_.output_pixels(), paced(c_.output_pixels(), tiles, 1), c_.outputs, c_.pixel_step, steps);
-  }
-
-  /// Visits the output pixels of some tiles.
-  void pixels_of(Interval tiles, PixelVisitor visit) const {
-    const Index width = c_.x.output;
-    for (Index band = tiles.begin / across_; band * across_ < tiles.end; ++band) {
-      const Index left = std::max<Index>(tiles.begin - band * across_, 0) * output_size;
-      const Index right = std::min((tiles.end - band * across_) * output_size, width);
-      const Interval rows = block_of(c_.y.output, band % down_, output_size);
-      const Index rows_at_once = right - left == width ? rows.size() : 1;
-      for (Index y = rows.begin; y < rows.end; y += rows_at_once) {
-        const Index row = band / down_ * c_.y.output + y;
-        visit({row * width + left, (row + rows_at_once - 1) * width + right});
-      }
-    }
-  }
-
- private:
-  /// Tiles go through an image at an even pace, a band of rows at a time. These are as many of its pixels as `tiles`
-  /// stand for, but `bands` further on.
-  Interval paced(Index pixels, Interval tiles, double bands) const {
-    const double each = static_cast<double>(pixels) / static_cast<double>(count());
-    const auto start = [&](Index tile) {
-      return static_cast<Index>((static_cast<double>(tile) + bands * static_cast<double>(across_)) * each);
-    };
-    return {start(tiles.begin), start(tiles.end)};
-  }
-
-  template <class T>
-  static Square<T> square(T* image, const Place& at, Index height, Index width, Index pixel_step) {
-    return {image,
-            ((at.sample * height + at.y) * width + at.x) * pixel_step,
-            width * pixel_step,
-            pixel_step,
-            {-at.y, height - at.y},
-            {-at.x, width - at.x}};
-  }
-
-  Correlation c_;
-  Index down_;
-  Index across_;
-};
 
 /// 36 matrices of the same size, one for each point of the transform.
 struct Planes {
