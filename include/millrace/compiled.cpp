@@ -1,0 +1,17 @@
+// The library's heavy bodies, compiled once. The CMake target `millrace::compiled` builds this file. Without CMake,
+// compile it with -O2, link it, and give -DMILLRACE_COMPILED to it and to every file that includes Millrace.
+#if !defined(MILLRACE_COMPILED)
+#error "millrace: compile this file, and every file that includes Millrace, with -DMILLRACE_COMPILED"
+#endif
+
+#include <millrace/millrace.hpp>
+
+// core
+
+// io
+
+// data
+
+extern "C" {
+thread_local char millrace_cannot_mix_header_only_and_compiled_files = 0;  // see core/linkage.hpp
+}
