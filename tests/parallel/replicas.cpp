@@ -12,7 +12,7 @@ using test::BlotRun, test::blot_model, test::distance;
 
 namespace {
 
-detail::LikeReplicas<> in_step(int count, std::vector<double> shares = {}) {
+detail::LocalReplicas<> in_step(int count, std::vector<double> shares = {}) {
   return replicas(count, {std::move(shares), true});
 }
 
@@ -59,7 +59,7 @@ TEST_CASE("any number of replicas, with any shares, learn what one does") {
 }
 
 TEST_CASE("norms that are not synchronised measure each share, and their statistics are the weighted mean") {
-  const auto after = [](const detail::LikeReplicas<>& plan) {
+  const auto after = [](const detail::LocalReplicas<>& plan) {
     auto model = blot_model();
     BlotRun{.options = {.batch_size = 43, .max_steps = 1, .progress = Progress::silent}}(model, plan);
     return model;
@@ -203,17 +203,17 @@ TEST_CASE("measured shares follow the speeds, and a resumed run keeps them") {
   CHECK(idle[1].share == 0);
   CHECK(idle[1].note.find("ms a step, so it would only slow the step") != std::string::npos);
 
-  detail::Roster saved{{"a", "b"}, 12, {7, 5}, {{}, {}}};
+  detail::BatchShares saved{{"a", "b"}, 12, {7, 5}, {{}, {}}};
   Archive writing;
-  saved.exchange(writing);
+  saved.serialize(writing);
   writing.write(folder / "shares");
   const detail::SafetensorsFile file(detail::os::read_file(folder / "shares"), "shares");
   Archive reading(file, true);
-  detail::Roster measured_again{{"a", "b"}, 12, {9, 3}, {{}, {}}};
-  CHECK(measured_again.exchange(reading));
+  detail::BatchShares measured_again{{"a", "b"}, 12, {9, 3}, {{}, {}}};
+  CHECK(measured_again.serialize(reading));
   CHECK(measured_again.shares == saved.shares);
   measured_again = {{"a", "c"}, 12, {9, 3}, {{}, {}}};
-  CHECK_FALSE(measured_again.exchange(reading));
+  CHECK_FALSE(measured_again.serialize(reading));
 }
 
 }  // namespace replicas_tests

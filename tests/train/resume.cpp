@@ -116,10 +116,10 @@ TEST_CASE("a long history keeps each validation's measures, but one matrix and a
   CHECK(detail::html::curves(history, false).find("<title>4000: 0.5") != std::string::npos);
 
   detail::NumberTape written;
-  detail::exchange_history(written, history);
+  detail::serialize_history(written, history);
   detail::NumberTape read(written.numbers());
   History restored;
-  detail::exchange_history(read, restored);
+  detail::serialize_history(read, restored);
   for (const History* each : {&history, &restored}) {
     CHECK(each->validations.back().result.confusion(0, 1) == 2);
     for (const Evaluation& old : {each->validations[0].result, each->epochs[1].validation.value_or(result)}) {

@@ -2,7 +2,7 @@
 
 #include <cstddef>
 #include <millrace/backend/backend.hpp>
-#include <millrace/core/tensor.hpp>
+#include <millrace/core/any_view.hpp>
 #include <span>
 #include <type_traits>
 #include <utility>
@@ -70,6 +70,11 @@ class Buffer {
 
 namespace detail {
 
+template <Element T>
+AnyView view_of(const DeviceView<T>& view) {
+  return {view.data, view.shape, &element_info<T>, true};
+}
+
 template <class T>
 struct Fill {
   T* to;
@@ -99,7 +104,7 @@ void fill(const B& backend, T* to, Index count, T value) {
   backend.template for_each<T>(Grid::flat(count), Fill<T>{to, value});
 }
 
-/// Does nothing where a layer works in place, and the two are the same.
+/// Does nothing if `from` and `to` are the same, as they are for a layer that works in place.
 template <class T, Backend B>
 void copy(const B& backend, const T* from, T* to, Index count) {
   if (from != to) backend.template for_each<T>(Grid::flat(count), Copy<T>{from, to});

@@ -15,7 +15,7 @@ struct Epilogue {
   const T* scale = nullptr;  ///< for each column, and then `shift`: a batch norm at inference
   const T* shift = nullptr;
   const T* added = nullptr;  ///< laid out as the result: a residual
-  const T* gate = nullptr;   ///< likewise: the result is zero where this is not positive, as behind a ReLU
+  const T* gate = nullptr;   ///< a ReLU mask, laid out likewise: the result is zero where this is not positive
 
   /// Whether it has more than a bias and a ReLU.
   MILLRACE_PORTABLE bool is_long() const { return scale != nullptr || added != nullptr || gate != nullptr; }
@@ -110,25 +110,4 @@ struct Convolution {
   friend constexpr bool operator==(const Convolution&, const Convolution&) = default;
 };
 
-namespace detail {
-
-template <class T>
-struct NormSums;
-
-/// A last argument that a backend's `convolve` and `convolve_input_gradient` may take. At most one part is set.
-template <class T>
-struct Writing {
-  /// From one pixel of the result to the next, if it is some channels of a wider image. The epilogue then has no
-  /// `added` or `gate`.
-  Index pixel_step = 0;
-  NormSums<T>* sums = nullptr;
-};
-
-template <class B>
-concept TakesWriting = requires(const B backend, Convolution c, float* data) {
-  backend.convolve(c, data, data, data, Epilogue<float>{}, Writing<float>{});
-  backend.convolve_input_gradient(c, data, data, data, Epilogue<float>{}, Writing<float>{});
-};
-
-}  // namespace detail
 }  // namespace millrace

@@ -38,9 +38,9 @@ template <class B>
 concept ReducesEachSample =
     requires(const B backend, AnyFunctor f) { backend.template reduce_each_sample<float>(Grid{}, f, f); };
 
-/// The backend's libraries cannot apply an `Epilogue`'s gate, so that takes a pass of its own over the result.
+/// The backend's libraries cannot apply a ReLU mask (`Epilogue::gate`), so the mask takes another pass over the result.
 template <class B>
-concept GatesInExtraPass = B::gates_in_extra_pass;
+concept MasksInExtraPass = B::relu_mask_in_extra_pass;
 
 /// The backend chooses among a library's algorithms. `engine_picks()` gives its choices as text, `use_engine_picks`
 /// makes them again, and after `stop_timing_engines()` no choice depends on a timing.

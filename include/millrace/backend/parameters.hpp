@@ -1,5 +1,6 @@
 #pragma once
 
+#include <millrace/core/linkage.hpp>
 #include <algorithm>
 #include <cstdint>
 #include <millrace/backend/buffer.hpp>
@@ -16,6 +17,14 @@ enum class ParameterKind : std::uint8_t {
   statistic,  ///< measured, not trained: a norm's running mean
 };
 
+/// What a tensor's axes mean. Importers and exporters go by this to convert it for another library.
+enum class ParameterLayout : std::uint8_t {
+  plain,     ///< the same in every library
+  dense,     ///< inputs x outputs
+  filters,   ///< one axis of filters or of channels, then the spatial axes, then the other axis of channels
+  channels,  ///< a value for each channel, which another library may store as one value for all of them
+};
+
 /// A named view into one of a model's flat buffers.
 struct ParameterInfo {
   std::string name;
@@ -24,6 +33,7 @@ struct ParameterInfo {
   Index offset = 0;  ///< among the statistics if it is one, and else among the values and the gradients
 
   double rate = 1;  ///< the factor on the learning rate; 0 if it is frozen
+  ParameterLayout layout = ParameterLayout::plain;
 
   bool trained() const { return kind != ParameterKind::statistic; }
   friend bool operator==(const ParameterInfo&, const ParameterInfo&) = default;
@@ -34,28 +44,13 @@ struct ParameterInfo {
 class ParameterTable {
  public:
   /// Gives the new tensor's offset.
-  [[gnu::cold]] Index add(std::string name, const Shape& shape, ParameterKind kind, double rate = 1) {
-    if (find(name) != nullptr) detail::fail("two parameters are named ", name);
-    Index& size = kind == ParameterKind::statistic ? statistics_size_ : values_size_;
-    entries_.push_back({std::move(name), shape, kind, size, rate});
-    size += detail::round_up(shape.elements(), Grid::flat_width);
-    return entries_.back().offset;
-  }
+  Index add(std::string name, const Shape& shape, ParameterKind kind, double rate = 1,
+            ParameterLayout layout = ParameterLayout::plain);
 
   /// Null if there is none of that name.
-  const ParameterInfo* find(std::string_view name) const {
-    const auto found = std::find_if(begin(), end(), [&](const ParameterInfo& entry) { return entry.name == name; });
-    return found == end() ? nullptr : &*found;
-  }
+  const ParameterInfo* find(std::string_view name) const;
 
-  [[gnu::cold]] const ParameterInfo& at(std::string_view name) const {
-    if (const ParameterInfo* entry = find(name)) return *entry;
-    std::vector<std::string> names;
-    names.reserve(entries_.size());
-    for (const ParameterInfo& entry : entries_) names.push_back(entry.name);
-    detail::fail("the model has no parameter named \"", name, "\"; it has ",
-                 names.empty() ? "none" : detail::joined(names));
-  }
+  const ParameterInfo& at(std::string_view name) const;
 
   std::vector<ParameterInfo>::const_iterator begin() const { return entries_.begin(); }
   std::vector<ParameterInfo>::const_iterator end() const { return entries_.end(); }
@@ -77,7 +72,7 @@ template <class T, Backend B>
 class Parameters {
  public:
   /// All zero.
-  [[gnu::cold]] explicit Parameters(const B& backend, ParameterTable table = {})
+  explicit Parameters(const B& backend, ParameterTable table = {})
       : backend_(backend), table_(std::move(table)), values_(backend), gradients_(backend), statistics_(backend) {
     detail::fill(backend_, values_.reserve(table_.values_size()), table_.values_size(), T{});
     detail::fill(backend_, statistics_.reserve(2 * table_.statistics_size()), 2 * table_.statistics_size(), T{});
@@ -121,7 +116,7 @@ class Parameters {
     return download<T>(backend_, {gradients() + info.offset, info.shape});
   }
 
-  [[gnu::cold]] void write(std::string_view name, const Tensor<T>& tensor) {
+  void write(std::string_view name, const Tensor<T>& tensor) {
     const ParameterInfo& info = table_.at(name);
     if (tensor.shape() != info.shape) {
       detail::fail<ShapeError>("the parameter ", name, " is ", info.shape, ", but was given ", tensor.shape());
@@ -132,10 +127,9 @@ class Parameters {
     if (!info.trained()) backend_.upload(pending_statistics() + info.offset, tensor.data(), bytes);
   }
 
-  /// Internal. The calls of `write` so far, by which replicas and solvers notice a change. Count one that goes by a
-  /// pointer.
+  /// Internal. The calls of `write` so far, by which replicas and solvers notice a change.
   std::uint64_t writes() const { return writes_; }
-  /// Internal.
+  /// Internal. Counts a change that was made through a pointer.
   void count_write() { ++writes_; }
 
  private:
@@ -148,3 +142,7 @@ class Parameters {
 };
 
 }  // namespace millrace
+
+#if !defined(MILLRACE_COMPILED)
+#include <millrace/backend/parameters.ipp>
+#endif

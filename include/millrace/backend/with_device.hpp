@@ -1,7 +1,7 @@
 #pragma once
 
 #include <millrace/backend/backend.hpp>
-#include <millrace/core/os/system.hpp>
+#include <millrace/core/linkage.hpp>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -12,18 +12,10 @@ namespace millrace {
 
 namespace detail {
 
-/// A request such as "gpu:1", and the story of the search for it.
+/// A request such as "gpu:1", with the reasons why devices were passed over.
 class DeviceSearch {
  public:
-  [[gnu::cold]] explicit DeviceSearch(std::string_view request)
-      : request_(request), kind_(request.substr(0, request.find(':'))) {
-    if (request.starts_with("gpu:") && request.size() > 4) {
-      which_ = request.substr(4);
-    } else if (request != "auto" && request != "cpu" && request != "gpu") {
-      fail<DeviceError>("there is no device \"", request,
-                        "\"; ask for auto, cpu, gpu, gpu:N, or gpu: and part of a card's name");
-    }
-  }
+  explicit DeviceSearch(std::string_view request);
 
   /// Opens a backend if it is of the kind that is being tried, and of the kind that was asked for.
   template <class B>
@@ -37,21 +29,13 @@ class DeviceSearch {
     }
   }
 
-  [[gnu::cold]] void not_listed(std::string_view kind) {
-    if (kind_ != "auto" && kind_ != kind) return;
-    if (kind == "cpu") return miss(kind, "the program does not list millrace::Cpu among its backends");
-    miss(kind, os::has_nvidia_driver() ? "this program was built without CUDA, although the machine has an NVIDIA "
-                                         "driver; list millrace::Cuda among its backends, and compile it with nvcc"
-                                       : "this program was built without CUDA, and the machine has no NVIDIA driver");
-  }
+  /// Notes that the program lists no backend of this kind.
+  void not_listed(std::string_view kind);
 
-  [[noreturn]] void give_up() const { fail<DeviceError>("cannot use the device \"", request_, "\": ", misses_); }
+  [[noreturn]] void give_up() const;
 
  private:
-  [[gnu::cold]] void miss(std::string_view kind, std::string_view cause) {
-    if (kind_ == "auto") misses_ += text(misses_.empty() ? "" : "; ", kind == "gpu" ? "no GPU, as " : "no CPU, as ");
-    misses_ += cause;
-  }
+  void miss(std::string_view kind, std::string_view cause);
 
   std::string_view request_;
   std::string_view kind_;
@@ -96,3 +80,7 @@ auto with_device(std::string_view request, Function function) {
 }
 
 }  // namespace millrace
+
+#if !defined(MILLRACE_COMPILED)
+#include <millrace/backend/with_device.ipp>
+#endif

@@ -1,12 +1,14 @@
 #pragma once
 
+#include <span>
+#include <array>
 #include <algorithm>
 #include <filesystem>
 #include <limits>
 #include <millrace/core/os/files.hpp>
 #include <millrace/interop/onnx_layers.hpp>
 #include <millrace/io/json.hpp>
-#include <millrace/nn/model.hpp>
+#include <millrace/model/model.hpp>
 #include <string>
 #include <vector>
 
@@ -14,44 +16,53 @@ namespace millrace {
 
 namespace detail::onnx {
 
-/// Walks a network's type, beside the list of its layers.
-struct Exporter {
-  OnnxGraph& graph;
-  const LayerInfo* next;
-  FunctionRef<Tensor<float>(const std::string&)> read;
+using LayerExporter = Value (*)(const OnnxLayer&);
 
-  template <class... Layers>
-  Value add(Sequential<Layers...> /*network*/, Value value) {
-    ((value = add(Layers{}, std::move(value))), ...);
-    return value;
-  }
-
-  template <class Body, class Skip>
-  Value add(Residual<Body, Skip> /*block*/, const Value& value) {
-    const Value body = add(Body{}, value);
-    const Value skip = add(Skip{}, value);
-    ++next;
-    return graph.node("Add", {body, skip});
-  }
-
-  template <class... Body>
-  Value add(ConcatSkip<Body...> /*block*/, const Value& value) {
-    const Value body = add(Sequential<Body...>{}, value);
-    return concatenation(graph, value, body, next++->input.rank());
-  }
-
-  template <class Layer>
-    requires(!Combinator<Layer>)
-  Value add(Layer layer, Value value) {
+/// Null for a combinator, whose operation the list describes.
+template <class Layer>
+constexpr LayerExporter exporter_of() {
+  if constexpr (Combinator<Layer>) {
+    return nullptr;
+  } else {
     static_assert(
-        requires(OnnxLayer at) { to_onnx(layer, at); },
+        requires(Layer layer, OnnxLayer at) { to_onnx(layer, at); },
         "millrace: ONNX export does not know this layer; write `OnnxGraph::Value to_onnx(Layer, const OnnxLayer&)` "
         "beside it");
-    return to_onnx(layer, OnnxLayer{graph, std::move(value), *next++, read});
+    return [](const OnnxLayer& at) -> Value { return to_onnx(Layer{}, at); };
   }
-};
+}
 
-[[gnu::cold]] inline Value scaled(OnnxGraph& graph, Value value, const InputScaling& scaling, double usual_divisor) {
+template <class... Layers>
+constexpr std::array<LayerExporter, sizeof...(Layers)> exporters_of(TypeList<Layers...> /*layers*/) {
+  return {exporter_of<Layers>()...};
+}
+
+/// Adds the nodes of each operation of a model's list, and gives the output. There is an exporter for each layer.
+inline Value add_operations(OnnxGraph& graph, const AnyModel& model, std::span<const LayerExporter> exporters,
+                            const Value& input) {
+  const auto read = [&](const std::string& name) {
+    if (model.parameter_table().find(name) == nullptr) return Tensor<float>();
+    return converted<float>(model.read_parameter(name));
+  };
+  const Graph& list = model.lowered();
+  std::vector<Value> values(list.values.size());
+  values[list.inputs[0]] = input;
+  for (const Operation& operation : list.forward) {
+    const LayerInfo& layer = model.layers()[operation.layer];
+    const Value& first = values[operation.inputs[0]];
+    Value& output = values[operation.outputs[0]];
+    if (operation.kind == OperationKind::add) {
+      output = graph.node("Add", {first, values[operation.inputs[1]]});
+    } else if (operation.kind == OperationKind::concatenate) {
+      output = concatenation(graph, first, values[operation.inputs[1]], layer.input.rank());
+    } else {
+      output = exporters[operation.layer](OnnxLayer{graph, first, layer, read});
+    }
+  }
+  return values[list.outputs[0]];
+}
+
+inline Value scaled(OnnxGraph& graph, Value value, const InputScaling& scaling, double usual_divisor) {
   const auto constant = [&](const std::vector<double>& numbers) {
     Tensor<float> tensor({numbers.size()});
     for (std::size_t i = 0; i < numbers.size(); ++i) tensor[i] = static_cast<float>(numbers[i]);
@@ -65,12 +76,27 @@ struct Exporter {
 }
 
 /// The channels are fixed by the weights. So is the size, if an image is flattened.
-[[gnu::cold]] inline Shape with_free_size(Shape shape, const std::vector<LayerInfo>& layers) {
-  const bool flattens = std::any_of(layers.begin(), layers.end(), [](const LayerInfo& layer) {
-    return layer.name == "Flatten" && layer.input.elements() != layer.input.back();
+inline Shape with_free_size(Shape shape, const Graph& list) {
+  const bool flattens = std::any_of(list.forward.begin(), list.forward.end(), [&](const Operation& operation) {
+    const Shape& input = list.values[operation.inputs[0]].shape;
+    return operation.kind == OperationKind::reshape && input.elements() != input.back();
   });
   for (Index axis = 0; !flattens && axis + 1 < shape.rank(); ++axis) shape[axis] = dynamic;
   return shape.stacked(dynamic);
+}
+
+inline void write(const AnyModel& model, std::span<const LayerExporter> exporters, int input_type, double usual_divisor,
+                  const std::filesystem::path& file) {
+  OnnxGraph graph;
+  const Value input = with_channels_moved(graph, scaled(graph, "input", model.options().scaling, usual_divisor),
+                                          model.input_shape().rank(), true);
+  const Value output = add_operations(graph, model, exporters, input);
+  graph.node("Identity", {with_channels_moved(graph, output, model.output_shape().rank(), false)}, {}, "output");
+  graph.declare(true, "input", input_type, with_free_size(model.input_shape(), model.lowered()));
+  graph.declare(false, "output", onnx_type<float>(), with_free_size(model.output_shape(), model.lowered()));
+  const std::string bytes = graph.model(json_array(model.class_names()));
+  if (bytes.size() > std::numeric_limits<std::int32_t>::max()) fail_file(file, "an ONNX file can hold at most 2 GiB");
+  os::write_file(file, bytes);
 }
 
 }  // namespace detail::onnx
@@ -79,25 +105,10 @@ struct Exporter {
 /// last, which it scales itself. It gives "output" in float. The batch is dynamic, and so is the size of an image or
 /// a signal unless it is flattened. The class names are in the metadata, as JSON.
 template <Element Stored, class Model>
-[[gnu::cold]] void save_onnx(const Model& model, const std::filesystem::path& file) {
-  namespace onnx = detail::onnx;
-  const auto read = [&](const std::string& name) {
-    if (model.parameters().table().find(name) == nullptr) return Tensor<float>();
-    return detail::converted<float>(model.parameters().read(name));
-  };
-  OnnxGraph graph;
+void save_onnx(const Model& model, const std::filesystem::path& file) {
+  static constexpr auto exporters = detail::onnx::exporters_of(detail::layers_of<typename Model::NetType>());
   const double usual_divisor = std::is_unsigned_v<Stored> ? static_cast<double>(std::numeric_limits<Stored>::max()) : 1;
-  onnx::Value value = onnx::with_channels_moved(
-      graph, onnx::scaled(graph, "input", model.options().scaling, usual_divisor), model.input_shape().rank(), true);
-  value = onnx::Exporter{graph, model.layers().data(), read}.add(typename Model::NetType{}, value);
-  graph.node("Identity", {onnx::with_channels_moved(graph, value, model.output_shape().rank(), false)}, {}, "output");
-  graph.declare(true, "input", detail::onnx_type<Stored>(), onnx::with_free_size(model.input_shape(), model.layers()));
-  graph.declare(false, "output", detail::onnx_type<float>(),
-                onnx::with_free_size(model.output_shape(), model.layers()));
-  const std::string bytes = graph.model(detail::json_array(model.class_names()));
-  if (bytes.size() > std::numeric_limits<std::int32_t>::max())
-    detail::fail_file(file, "an ONNX file can hold at most 2 GiB");
-  detail::os::write_file(file, bytes);
+  detail::onnx::write(model, exporters, detail::onnx_type<Stored>(), usual_divisor, file);
 }
 
 }  // namespace millrace

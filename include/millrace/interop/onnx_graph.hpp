@@ -57,7 +57,7 @@ class OnnxGraph {
   using Value = std::string;
 
   /// Adds a node, and gives its output. An empty input is one that is left out.
-  [[gnu::cold, gnu::noinline]] Value node(const char* operation, std::initializer_list<std::string_view> inputs,
+  Value node(const char* operation, std::initializer_list<std::string_view> inputs,
                                           std::initializer_list<OnnxAttribute> attributes = {}, Value output = {}) {
     if (output.empty()) output = detail::text(operation, '_', ++made_);
     protozero::pbf_writer graph(nodes_);
@@ -82,7 +82,7 @@ class OnnxGraph {
   }
 
   /// Declares the graph's input or its output. A dynamic extent gets a name.
-  [[gnu::cold]] void declare(bool is_input, const Value& name, int type, const Shape& shape) {
+  void declare(bool is_input, const Value& name, int type, const Shape& shape) {
     protozero::pbf_writer graph(tables_);
     protozero::pbf_writer value(graph, is_input ? 11 : 12);
     value.add_string(1, name);
@@ -98,7 +98,7 @@ class OnnxGraph {
   }
 
   /// The bytes of an .onnx file.
-  [[gnu::cold]] std::string model(const std::string& class_names) const {
+  std::string model(const std::string& class_names) const {
     std::string graph = nodes_ + tables_;
     protozero::pbf_writer(graph).add_string(2, "millrace");
     std::string bytes;
@@ -116,7 +116,7 @@ class OnnxGraph {
   }
 
  private:
-  [[gnu::cold, gnu::noinline]] Value add_constant(Value name, int type, const Shape& shape, detail::Bytes values) {
+  Value add_constant(Value name, int type, const Shape& shape, detail::Bytes values) {
     if (name.empty()) name = detail::text("constant_", ++made_);
     protozero::pbf_writer graph(tables_);
     protozero::pbf_writer tensor(graph, 5);

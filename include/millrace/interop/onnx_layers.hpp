@@ -1,5 +1,8 @@
 #pragma once
 
+#include <millrace/nn/layers/pooling.hpp>
+#include <millrace/nn/layers/activations.hpp>
+#include <concepts>
 #include <cmath>
 #include <millrace/core/axes.hpp>
 #include <millrace/core/function_ref.hpp>
@@ -30,7 +33,7 @@ struct OnnxLayer {
   detail::FunctionRef<Tensor<float>(const std::string& name)> read;  ///< empty if the layer has no such tensor
 
   /// One of the layer's tensors as a constant, with its axes in `order`. Empty if it has none of that name.
-  [[gnu::cold]] OnnxGraph::Value parameter(const char* name, const Shape& order = {}) const {
+  OnnxGraph::Value parameter(const char* name, const Shape& order = {}) const {
     const std::string full = detail::text(info.path, '.', name);
     const Tensor<float> values = read(full);
     if (values.empty()) return {};
@@ -38,7 +41,7 @@ struct OnnxLayer {
   }
 
   /// One with a value for each channel, shaped to be added to the input or to multiply it.
-  [[gnu::cold]] OnnxGraph::Value per_channel(const char* name) const {
+  OnnxGraph::Value per_channel(const char* name) const {
     const std::string full = detail::text(info.path, '.', name);
     Tensor<float> values = read(full);
     Shape shape = values.shape();
@@ -73,7 +76,7 @@ inline Shape on_each_axis(const OnnxLayer& layer, const Windows& windows, Index 
   return values;
 }
 
-[[gnu::cold]] inline Value convolution(const OnnxLayer& layer, const ConvolutionOptions& options, bool transposed) {
+inline Value convolution(const OnnxLayer& layer, const ConvolutionOptions& options, bool transposed) {
   const Windows& w = options.windows;
   const Shape& input = layer.info.input;
   const Value weight = layer.parameter("weight", channel_move(input.rank() + 1, true));
@@ -92,7 +95,7 @@ inline Shape on_each_axis(const OnnxLayer& layer, const Windows& windows, Index 
       {strides, pads, groups, {"output_padding", Shape{extra(0, w.vertical), extra(1, w.horizontal)}}});
 }
 
-[[gnu::cold]] inline Value pooling(const OnnxLayer& layer, const Windows& w, bool is_max) {
+inline Value pooling(const OnnxLayer& layer, const Windows& w, bool is_max) {
   return layer.graph.node(is_max ? "MaxPool" : "AveragePool", {layer.input},
                           {{"kernel_shape", on_each_axis(layer, w, &Window::size)},
                            {"strides", on_each_axis(layer, w, &Window::stride)},
@@ -101,7 +104,7 @@ inline Shape on_each_axis(const OnnxLayer& layer, const Windows& windows, Index 
 }
 
 /// The body's output is padded or cropped at its far ends by the difference of the two shapes.
-[[gnu::cold]] inline Value concatenation(OnnxGraph& graph, const Value& input, const Value& body, Index sample_rank) {
+inline Value concatenation(OnnxGraph& graph, const Value& input, const Value& body, Index sample_rank) {
   const Value gap =
       graph.node("Sub", {graph.node("Shape", {input}, {{"start", 2}}), graph.node("Shape", {body}, {{"start", 2}})});
   const Value pads = graph.node("Concat", {graph.constant(Tensor<Index>({sample_rank + 3})), gap}, {{"axis", 0}});

@@ -22,7 +22,7 @@ class Initializer {
   Initializer for_bias() const { return kind_ == Kind::directions ? Initializer(Kind::ramp, size_) : constant(0); }
 
   template <class T>
-  [[gnu::cold]] Tensor<T> draw(const Shape& shape, Random random) const {
+  Tensor<T> draw(const Shape& shape, Random random) const {
     Tensor<T> tensor(shape, static_cast<T>(size_));
     const auto last = static_cast<double>(tensor.size()) - 1;
     for (std::size_t i = 0; i < tensor.size() && kind_ != Kind::constant; ++i) {

@@ -2,7 +2,7 @@
 
 #include <cstdint>
 #include <millrace/backend/parameters.hpp>
-#include <millrace/nn/fusions.hpp>
+#include <millrace/nn/fusion.hpp>
 #include <millrace/nn/initializers.hpp>
 #include <millrace/nn/peers.hpp>
 #include <millrace/nn/trace.hpp>
@@ -66,24 +66,24 @@ struct Blueprint {
 /// Given to the constructor of a layer's `Bound`. Shapes are those of one sample, with no dynamic extent.
 class LayerSetup {
  public:
-  LayerSetup(detail::Blueprint& blueprint, const LayerInfo& first, const LayerInfo& last)
-      : input(first.input), output(last.output), blueprint_(blueprint), path_(first.path), rate_(first.rate) {}
+  LayerSetup(detail::Blueprint& blueprint, const LayerInfo& layer)
+      : input(layer.input), output(layer.output), blueprint_(blueprint), path_(layer.path), rate_(layer.rate) {}
 
   /// Declares a trained tensor that weight decay applies to.
-  Parameter weight(std::string_view name, const Shape& shape, const Initializer& initializer) {
-    const Index column = blueprint_.learning;
-    return {declare(name, shape, ParameterKind::weight, initializer), column};
+  Parameter weight(std::string_view name, const Shape& shape, const Initializer& initializer,
+                   ParameterLayout layout = ParameterLayout::plain) {
+    return declare(name, shape, ParameterKind::weight, initializer, layout);
   }
 
   /// Declares a trained tensor that weight decay spares.
-  Parameter offset(std::string_view name, const Shape& shape, const Initializer& initializer) {
-    const Index column = blueprint_.learning;
-    return {declare(name, shape, ParameterKind::offset, initializer), column};
+  Parameter offset(std::string_view name, const Shape& shape, const Initializer& initializer,
+                   ParameterLayout layout = ParameterLayout::plain) {
+    return declare(name, shape, ParameterKind::offset, initializer, layout);
   }
 
   /// Declares a tensor that is saved with the model, but not trained.
   Statistic statistic(std::string_view name, const Shape& shape, const Initializer& initializer) {
-    return {declare(name, shape, ParameterKind::statistic, initializer)};
+    return {declare(name, shape, ParameterKind::statistic, initializer, ParameterLayout::plain).offset};
   }
 
   /// Different for each layer of the network.
@@ -94,12 +94,8 @@ class LayerSetup {
   LayerMemory memory;
 
  private:
-  [[gnu::cold, gnu::noinline]] Index declare(std::string_view name, const Shape& shape, ParameterKind kind,
-                                             const Initializer& initializer) {
-    blueprint_.initializers.push_back(initializer);
-    if (kind != ParameterKind::statistic && rate_ > 0) blueprint_.learning += shape.elements();
-    return blueprint_.parameters.add(detail::text(path_, '.', name), shape, kind, rate_);
-  }
+  Parameter declare(std::string_view name, const Shape& shape, ParameterKind kind, const Initializer& initializer,
+                    ParameterLayout layout);
 
   detail::Blueprint& blueprint_;
   std::string_view path_;
@@ -113,7 +109,7 @@ struct JacobianRows {
   Index row_step = 0;
 };
 
-/// What both directions have. All pointers are the backend's.
+/// What a forward and a backward pass have in common. All pointers are in the backend's memory.
 template <class T, Backend B>
 struct LayerPass {
   const B& backend;
@@ -122,9 +118,11 @@ struct LayerPass {
   bool training;
   const Draw* draw;  ///< null outside training
   detail::Peers* peers = nullptr;
-  /// Where it is set, a backward pass writes each sample's parameter gradients there, in place of adding them up. Only
-  /// a layer with `offers_jacobian` meets that.
+  /// If this is set, a backward pass writes each sample's parameter gradients to its rows, and does not add them up.
+  /// It is set only for layers with `offers_jacobian`.
   JacobianRows<T> jacobian{};
+  /// The layer's rate is 0, so it may leave out its parameters' gradients. `training` is then false.
+  bool frozen = false;
 
   const T* value(Parameter parameter) const { return parameters.values() + parameter.offset; }
 
@@ -139,7 +137,7 @@ struct ForwardPass : LayerPass<T, B> {
   const T* input;
   T* output;
   T* kept;                        ///< see `LayerMemory::kept`
-  detail::Forwarding<T> fused{};  ///< Internal
+  detail::ForwardFusion<T> fused{};  ///< Internal
 };
 
 template <class T, Backend B>
@@ -147,16 +145,49 @@ struct BackwardPass : LayerPass<T, B> {
   const T* input;
   const T* output;
   const T* output_gradient;
-  T* input_gradient;  ///< to be overwritten. Null where nothing needs it, which only a layer with parameters meets.
+  T* input_gradient;  ///< to be overwritten. For a layer with parameters, it is null if nothing needs it.
   T* kept;
   T* scratch;                           ///< as large as the output gradient, and possibly the same memory
-  Epilogue<T> tail{};                   ///< Internal: see `detail::Fusions`
-  bool is_gated = false;                ///< Internal: the output's gradient has been through this layer's ReLU already
-  detail::NormSums<T>* sums = nullptr;  ///< Internal: what the layer before wants of the input's gradient
-  detail::SkipGradient<T> skip{};       ///< Internal
+  detail::BackwardFusion<T> fused{};  ///< Internal
 
   /// To be added to, never overwritten.
   T* gradient(Parameter parameter) const { return this->parameters.gradients() + parameter.offset; }
 };
 
+namespace detail {
+
+/// The `Bound` of a built-in layer. `Kernel` does the work, and is shared by all layers of one kind, whatever their
+/// `options`. The engine fuses a layer only if its `Bound` is exactly this, so a user's derived class is left alone.
+template <class Kernel, class Layer>
+struct BuiltIn : Kernel {
+  explicit BuiltIn(LayerSetup& setup) : Kernel(setup, Layer::options) {}
+};
+
+/// The `options` of a layer that has none.
+struct NoOptions {};
+
+/// What a batch norm offers to the products next to it.
+template <class T, Backend B>
+class FusableNorm {
+ public:
+  FusableNorm() = default;
+  FusableNorm(const FusableNorm&) = default;
+  FusableNorm& operator=(const FusableNorm&) = default;
+  virtual ~FusableNorm() = default;
+
+  /// At inference, puts the norm into a product's epilogue, as a scale and a shift that it writes to `kept`.
+  virtual void fold(const LayerPass<T, B>& pass, T* kept, Epilogue<T>& epilogue) const = 0;
+
+  /// For the convolution that writes the input of the norm's next forward pass.
+  virtual ResultReducer<T>* input_reducer(const B& backend) = 0;
+
+  /// For the convolution that writes the output gradient of `pass`, which is the norm's next backward pass.
+  virtual ResultReducer<T>* gradient_reducer(const BackwardPass<T, B>& pass) = 0;
+};
+
+}  // namespace detail
 }  // namespace millrace
+
+#if !defined(MILLRACE_COMPILED)
+#include <millrace/nn/layer.ipp>
+#endif

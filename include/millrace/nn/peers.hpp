@@ -12,14 +12,14 @@ class Peers {
   Peers& operator=(const Peers&) = delete;
   virtual ~Peers() = default;
 
-  /// The backward pass has finished with this stretch of the gradients.
-  virtual void gradients_done(Interval stretch) = 0;
+  /// The backward pass has finished with this range of the gradients.
+  virtual void gradients_done(Interval range) = 0;
 
   /// Room in the backend's memory for `count` sums over this replica's samples. Null unless norms are synchronised.
   virtual double* batch_sums(Index count) = 0;
 
-  /// Makes those the sums over the whole batch.
-  virtual void add_up_batch_sums() = 0;
+  /// Replaces the sums in `batch_sums` by their totals over all the replicas.
+  virtual void all_reduce_batch_sums() = 0;
 };
 
 }  // namespace millrace::detail

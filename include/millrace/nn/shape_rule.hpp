@@ -3,7 +3,6 @@
 #include <cstdint>
 #include <millrace/core/shape.hpp>
 #include <span>
-#include <string_view>
 
 // One table for the compiler's messages and the run-time ones, because `static_assert` takes only a literal.
 #define MILLRACE_MISFITS(X)                                                                                        \
@@ -62,15 +61,4 @@ class Widths {
   std::size_t wanted_ = 0;
 };
 
-namespace detail {
-
-inline std::string_view reason_for(Misfit misfit) {
-#define MILLRACE_REASON(name, reason) \
-  if (misfit == Misfit::name) return reason;
-  MILLRACE_MISFITS(MILLRACE_REASON)
-#undef MILLRACE_REASON
-  return {};
-}
-
-}  // namespace detail
 }  // namespace millrace

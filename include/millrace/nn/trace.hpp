@@ -1,5 +1,6 @@
 #pragma once
 
+#include <millrace/core/linkage.hpp>
 #include <concepts>
 #include <cstddef>
 #include <millrace/core/type_list.hpp>
@@ -18,8 +19,8 @@ struct LayerInfo {
   Shape input;
   Shape output;
   double flops = 0;  ///< of the forward pass, for one sample
-  Index reach =
-      dynamic;      ///< the farthest that it looks from a pixel of its input; `dynamic` if that is unknown or unlimited
+  /// The farthest that it looks from a pixel of its input, or `dynamic` if that is unknown or unlimited.
+  Index reach = dynamic;
   double rate = 1;  ///< the factor on its learning rate; 0 if it is frozen
   /// On the CPU, its time in training so far. A layer that is fused with the one before it counts there.
   double seconds_forward = 0;
@@ -36,17 +37,27 @@ struct LayerRate {
 
 namespace detail {
 
-/// What a trace records at run time.
-struct TraceLog {
-  struct Place {
+/// The layers that a trace passes at run time, with their positions.
+class TraceLog {
+ public:
+  void enter_branch(const char* name);
+  void leave_branch();
+
+  /// Adds a layer, or throws a `ShapeError` about the shape that `arrived` at it if its result is a refusal.
+  void record(std::string name, const Shape& input, double flops, Index reach, const Shape& arrived,
+              const Inferred& result);
+
+  std::vector<LayerInfo> layers;
+
+ private:
+  struct Branch {
     std::string prefix;
     Index next = 0;
   };
 
-  std::string path() const { return text(places.back().prefix, places.back().next); }
+  std::string path() const;
 
-  std::vector<LayerInfo> layers;
-  std::vector<Place> places{1};
+  std::vector<Branch> branches_{1};
 };
 
 /// A layer that is made of others.
@@ -122,10 +133,10 @@ struct Trace {
   template <class Branch>
   constexpr Shape through_branch(const char* name, const Shape& input) {
     if (failed()) return shape;
-    if (log != nullptr) log->places.push_back({text(log->path(), '.', name, '.')});
+    if (log != nullptr) log->enter_branch(name);
     shape = input;
     through<Branch>();
-    if (log != nullptr) log->places.pop_back();
+    if (log != nullptr) log->leave_branch();
     return shape;
   }
 
@@ -134,8 +145,7 @@ struct Trace {
   constexpr void finish(const Shape& input, const Inferred& result) {
     if (failed()) return;
     last = result;
-    if (log != nullptr)
-      record(Layer::name(), input, failed() ? 0 : flops_of<Layer>(input, result.shape), reach_of<Layer>());
+    if (log != nullptr) record<Layer>(input);
     if (failed()) return;
     shape = last.shape;
     ++finished;
@@ -160,13 +170,9 @@ struct Trace {
     }
   }
 
-  [[gnu::cold, gnu::noinline]] void record(std::string name, const Shape& input, double flops, Index reach) const {
-    if (failed()) {
-      fail<ShapeError>("layer ", log->path(), ", ", name, ", gets ", shape, " and needs ", last.shape, ": ",
-                       reason_for(last.misfit));
-    }
-    log->layers.push_back({log->path(), std::move(name), input, last.shape, flops, reach});
-    ++log->places.back().next;
+  template <class Layer>
+  void record(const Shape& input) const {
+    log->record(Layer::name(), input, failed() ? 0 : flops_of<Layer>(input, last.shape), reach_of<Layer>(), shape, last);
   }
 };
 
@@ -179,3 +185,7 @@ constexpr Trace traced(const Shape& input, Widths widths = Widths(), TraceLog* l
 
 }  // namespace detail
 }  // namespace millrace
+
+#if !defined(MILLRACE_COMPILED)
+#include <millrace/nn/trace.ipp>
+#endif

@@ -66,11 +66,9 @@ struct SetTensorClip {
   }
 };
 
-template <class T, class Coefficients, int Moments>
-struct ApplyUpdate {
-  static constexpr Index cost = 4;
-
-  const StepSettings<T, Coefficients>* settings;
+/// What an update reads and writes, apart from the rule's coefficients.
+template <class T>
+struct UpdateArrays {
   const StepOutcome* outcome;
   const std::int32_t* tensor_of_row;
   const TensorRows<T>* tensors;
@@ -79,11 +77,20 @@ struct ApplyUpdate {
   const T* gradients;
   T* moments;
   Index size;
+};
 
-  bool allows_wide_lanes() const { return wide_aligned(values, gradients, moments, size); }
+template <class T, class Coefficients, int Moments>
+struct ApplyUpdate {
+  static constexpr Index cost = 4;
+
+  const StepSettings<T, Coefficients>* settings;
+  UpdateArrays<T> arrays;
+
+  bool allows_wide_lanes() const { return wide_aligned(arrays.values, arrays.gradients, arrays.moments, arrays.size); }
 
   MILLRACE_PORTABLE void operator()(const auto& lanes, const Site& site) const {
     using V = ValueOf<decltype(lanes)>;
+    const auto& [outcome, tensor_of_row, tensors, value_limit, values, gradients, moments, size] = arrays;
     const TensorRows<T>& tensor = tensors[tensor_of_row[site.x]];
     if (outcome->refused || tensor.rate == 0) return;
     const V scaled = lanes.load(gradients + site.index) * V(tensor.clip_factor * static_cast<T>(outcome->clip_factor));

@@ -32,9 +32,9 @@ concept Communicator =
 namespace detail {
 
 /// An array of floats or doubles.
-struct Summand {
-  Summand(float* values, Index size) : data(values), count(size), is_double(false) {}
-  Summand(double* values, Index size) : data(values), count(size), is_double(true) {}
+struct ReduceBuffer {
+  ReduceBuffer(float* values, Index size) : data(values), count(size), is_double(false) {}
+  ReduceBuffer(double* values, Index size) : data(values), count(size), is_double(true) {}
 
   std::size_t bytes() const { return to_size(count) * (is_double ? sizeof(double) : sizeof(float)); }
 
@@ -49,74 +49,74 @@ struct Summand {
   bool is_double;
 };
 
-/// The sums of a `Communicator`, in the memory of some backend.
-class Adder {
+/// Sums arrays over all the ranks, in the memory of some backend. The functions are as in `Communicator`.
+class AllReduce {
  public:
-  Adder() = default;
-  Adder(const Adder&) = delete;
-  Adder& operator=(const Adder&) = delete;
-  virtual ~Adder() = default;
+  AllReduce() = default;
+  AllReduce(const AllReduce&) = delete;
+  AllReduce& operator=(const AllReduce&) = delete;
+  virtual ~AllReduce() = default;
 
   /// Calls `submit`, which gives the backend a whole step, with the sums inside it.
   virtual void around_step(FunctionRef<void()> submit) { submit(); }
 
-  virtual void start_sum(const Summand& values) = 0;
+  virtual void start_sum(const ReduceBuffer& values) = 0;
   virtual void advance() {}
   virtual void finish_sums() = 0;
 
-  void sum(const Summand& values) {
+  void sum(const ReduceBuffer& values) {
     start_sum(values);
     finish_sums();
   }
 };
 
 /// A `Communicator` of any type, so that what is built on one is compiled once.
-class Group : public Adder {
+class AnyCommunicator : public AllReduce {
  public:
   virtual int rank() const = 0;
   virtual int size() const = 0;
   virtual void broadcast(std::span<std::byte> bytes, int from) = 0;
 
-  /// Call it in a `catch`.
+  /// Call this only in a `catch`.
   virtual void abort(const std::string& cause) = 0;
 
   /// Returns once all the ranks have called it.
-  void meet() {
+  void barrier() {
     double nothing = 0;
     sum({&nothing, 1});
   }
 
   template <class Plain>
-  void share(Plain& value, int from = 0) {
+  void broadcast_value(Plain& value, int from = 0) {
     broadcast(std::as_writable_bytes(std::span(&value, 1)), from);
   }
 
-  /// For a string or a vector, whose length only `from` knows.
+  /// Broadcasts a string or a vector, whose length only the rank `from` knows.
   template <class List>
-  void share_list(List& list, int from = 0) {
+  void broadcast_list(List& list, int from = 0) {
     std::size_t length = list.size();
-    share(length, from);
+    broadcast_value(length, from);
     list.resize(length);
     broadcast(std::as_writable_bytes(std::span(list)), from);
   }
 
-  /// Every rank's list, on every rank.
+  /// Gives every rank the lists of all the ranks.
   template <class List>
-  std::vector<List> gather(const List& own) {
+  std::vector<List> all_gather(const List& own) {
     std::vector<List> all(to_size(size()), own);
-    for (int from = 0; from < size(); ++from) share_list(all[to_size(from)], from);
+    for (int from = 0; from < size(); ++from) broadcast_list(all[to_size(from)], from);
     return all;
   }
 };
 
 template <Communicator C>
-class GroupOf final : public Group {
+class CommunicatorOf final : public AnyCommunicator {
  public:
-  explicit GroupOf(C& ranks) : ranks_(ranks) {}
+  explicit CommunicatorOf(C& ranks) : ranks_(ranks) {}
 
   int rank() const override { return ranks_.rank(); }
   int size() const override { return ranks_.size(); }
-  void start_sum(const Summand& values) override {
+  void start_sum(const ReduceBuffer& values) override {
     values.visit([&](auto span) { ranks_.start_sum(span); });
   }
   void advance() override { ranks_.advance(); }
@@ -128,14 +128,25 @@ class GroupOf final : public Group {
   C& ranks_;
 };
 
-/// Call it in a `catch`.
-[[gnu::cold]] inline std::string cause_at_hand() {
+/// The message of the exception that is being handled. Call this only in a `catch`.
+inline std::string current_exception_text() {
   try {
     throw;
   } catch (const std::exception& error) {
     return error.what();
   } catch (...) {
     return "something was thrown that is not a std::exception";
+  }
+}
+
+/// Runs `work`, which the other ranks may be waiting for, and ends all the ranks if it fails.
+template <class Work>
+auto or_abort(AnyCommunicator& ranks, const Work& work) {
+  try {
+    return work();
+  } catch (...) {
+    ranks.abort(current_exception_text());
+    throw;
   }
 }
 

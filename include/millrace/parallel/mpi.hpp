@@ -106,7 +106,7 @@ class Mpi {
     detail::fail("MPI failed to ", doing, ": ", std::string_view(cause.data()));
   }
 
-  [[gnu::cold]] void join(MPI_Comm ranks) {
+  void join(MPI_Comm ranks) {
     int running = 0;
     MPI_Initialized(&running);
     if (running == 0 || ranks == MPI_COMM_NULL)
@@ -119,7 +119,7 @@ class Mpi {
   }
 
   /// Each processor counts in equal parts for the ranks that may run on it, and so does a container's quota.
-  [[gnu::cold]] void share_node() {
+  void share_node() {
     MPI_Comm node = MPI_COMM_NULL;
     check(MPI_Comm_split_type(ranks_, MPI_COMM_TYPE_SHARED, rank_, MPI_INFO_NULL, &node), "find its neighbours");
     int neighbours = 1;

@@ -22,27 +22,27 @@ inline void check(ncclResult_t status, const char* doing) {
 /// Sums on the cards, on a stream of its own, so that a bucket travels while the backward pass goes on. The sums are
 /// part of the step's graph.
 template <class B>
-class NcclAdder final : public Adder, Ranks {
+class NcclAllReduce final : public AllReduce, Ranks {
  public:
-  [[gnu::cold]] NcclAdder(B backend, Group& group)
-      : backend_(std::move(backend)), queue_(backend_.queue()), group_(group), values_(to_size(group.size())) {
+  NcclAllReduce(B backend, AnyCommunicator& ranks)
+      : backend_(std::move(backend)), queue_(backend_.queue()), ranks_(ranks), values_(to_size(ranks.size())) {
     const auto turn = queue_.turn();
     stream_ = make_stream();
     computed_ = make_event();
     summed_ = make_event();
     ncclUniqueId id{};
-    if (group.rank() == 0) check(ncclGetUniqueId(&id), "start");
-    group.share(id);
+    if (ranks.rank() == 0) check(ncclGetUniqueId(&id), "start");
+    ranks.broadcast_value(id);
     ncclComm_t communicator = nullptr;
-    check(ncclCommInitRank(&communicator, group.size(), id, group.rank()), "connect the GPUs");
+    check(ncclCommInitRank(&communicator, ranks.size(), id, ranks.rank()), "connect the GPUs");
     communicator_.reset(communicator);
     queue_.ranks = this;
   }
 
-  NcclAdder(const NcclAdder&) = delete;
-  NcclAdder& operator=(const NcclAdder&) = delete;
+  NcclAllReduce(const NcclAllReduce&) = delete;
+  NcclAllReduce& operator=(const NcclAllReduce&) = delete;
 
-  ~NcclAdder() override {
+  ~NcclAllReduce() override {
     const SelectedDevice selected(backend_.gpu().index);
     disconnect();
     cudaStreamSynchronize(stream_.get());
@@ -55,7 +55,7 @@ class NcclAdder final : public Adder, Ranks {
     queue_.step_is_shared = false;
   }
 
-  void start_sum(const Summand& values) override {
+  void start_sum(const ReduceBuffer& values) override {
     queue_.submit(
         [this, values] { or_disconnect_unless_captured([&](bool is_captured) { all_reduce(values, is_captured); }); });
   }
@@ -70,8 +70,8 @@ class NcclAdder final : public Adder, Ranks {
  private:
   std::pair<Index, Index> range_of(Index value) override {
     std::fill(values_.begin(), values_.end(), 0);
-    values_[to_size(group_.rank())] = static_cast<double>(value);
-    group_.sum({values_.data(), std::ssize(values_)});
+    values_[to_size(ranks_.rank())] = static_cast<double>(value);
+    ranks_.sum({values_.data(), std::ssize(values_)});
     const auto [least, greatest] = std::minmax_element(values_.begin(), values_.end());
     return {static_cast<Index>(*least), static_cast<Index>(*greatest)};
   }
@@ -81,21 +81,21 @@ class NcclAdder final : public Adder, Ranks {
       ncclResult_t state = ncclSuccess;
       check(ncclCommGetAsyncError(communicator_.get(), &state), "report its state");
       check(state, "reach another GPU");
-      group_.advance();
+      ranks_.advance();
     });
   }
 
   /// The hosts meet before the launch, so that no card waits for a replica that has failed. They meet after it,
   /// because a `cudaFree` that waits for one card's kernel could keep another thread from launching its partner. For
   /// a graph, `Steps` meets around the graph's launch instead.
-  void all_reduce(const Summand& values, bool is_captured) {
+  void all_reduce(const ReduceBuffer& values, bool is_captured) {
     record(computed_, queue_.stream());
     wait_on_stream(computed_, stream_.get());
-    if (!is_captured) group_.meet();
+    if (!is_captured) ranks_.barrier();
     check(ncclAllReduce(values.data, values.data, to_size(values.count), values.is_double ? ncclDouble : ncclFloat,
                         ncclSum, communicator_.get(), stream_.get()),
           "add up the gradients");
-    if (!is_captured) group_.meet();
+    if (!is_captured) ranks_.barrier();
   }
 
   /// A failed capture is no failure of the run, because the step then runs eagerly.
@@ -137,7 +137,7 @@ class NcclAdder final : public Adder, Ranks {
 
   B backend_;
   Queue& queue_;
-  Group& group_;
+  AnyCommunicator& ranks_;
   std::vector<double> values_;  // one for each rank
   Stream stream_;
   Event computed_;
@@ -146,21 +146,21 @@ class NcclAdder final : public Adder, Ranks {
 };
 
 /// NCCL needs every rank on a card of its own. Otherwise they all go through the host.
-struct NcclTransport {
+struct ViaNccl {
   template <Backend B>
-  [[gnu::cold]] static std::unique_ptr<Adder> connect(const B& backend, Group& group) {
+  static std::unique_ptr<AllReduce> connect(const B& backend, AnyCommunicator& ranks) {
     if constexpr (B::shares_host_memory) {
-      group.gather(std::string());
+      ranks.all_gather(std::string());
     } else {
       cudaDeviceProp card{};
       check(cudaGetDeviceProperties(&card, backend.gpu().index), "describe a device");
       const std::vector<std::string> all =
-          group.gather(std::string(std::begin(card.uuid.bytes), std::end(card.uuid.bytes)));
+          ranks.all_gather(std::string(std::begin(card.uuid.bytes), std::end(card.uuid.bytes)));
       const std::set<std::string> distinct(all.begin(), all.end());
       if (distinct.size() == all.size() && !distinct.contains(""))
-        return std::make_unique<NcclAdder<B>>(backend, group);
+        return std::make_unique<NcclAllReduce<B>>(backend, ranks);
     }
-    return HostTransport::connect(backend, group);
+    return ViaHost::connect(backend, ranks);
   }
 };
 
@@ -168,13 +168,13 @@ struct NcclTransport {
 
 /// The same replicas, with their gradients going from card to card, and not through the host. On the CPU it changes
 /// nothing.
-inline detail::LikeReplicas<detail::cuda::NcclTransport> over_nccl(const detail::LikeReplicas<>& plan) {
+inline detail::LocalReplicas<detail::cuda::ViaNccl> over_nccl(const detail::LocalReplicas<>& plan) {
   return {{}, plan.count, plan.options};
 }
 
 /// Every rank must ask for it. Unless each is on a GPU of its own, it changes nothing.
 template <Communicator C>
-detail::RankReplicas<C, detail::cuda::NcclTransport> over_nccl(const detail::RankReplicas<C>& plan) {
+detail::RankReplicas<C, detail::cuda::ViaNccl> over_nccl(const detail::RankReplicas<C>& plan) {
   return {{}, plan.ranks, plan.options};
 }
 

@@ -14,7 +14,7 @@ struct ReplicaOptions {
 
 namespace detail {
 
-[[gnu::cold]] inline void check_replicas(const ReplicaOptions& replicas, int count, const TrainOptions& options,
+inline void check_replicas(const ReplicaOptions& replicas, int count, const TrainOptions& options,
                                          bool is_stream) {
   check_option(options.batch_size > 0, "the batch size", options.batch_size, "positive");
   check_shard({0, count, replicas.shares});

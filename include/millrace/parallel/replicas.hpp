@@ -14,8 +14,8 @@ namespace millrace {
 namespace detail {
 
 /// What `replicas(count)` gives.
-template <class Transport = HostTransport>
-struct LikeReplicas : ParallelPlan {
+template <class Via = ViaHost>
+struct LocalReplicas : ParallelPlan {
   int count = 1;
   ReplicaOptions options{};
 
@@ -23,7 +23,7 @@ struct LikeReplicas : ParallelPlan {
 
   History run(const auto& job) const {
     const DividedThreads threads(job.model.backend(), count);
-    return descend_in_process<Transport, false>(job, std::tuple(threads.siblings()), options);
+    return descend_in_process<Via, false>(job, std::tuple(threads.siblings()), options);
   }
 
   [[noreturn]] History run(const SolverJob auto& /*job*/) const {
@@ -39,7 +39,7 @@ struct MixedReplicas : ParallelPlan {
 
   static bool is_alone() { return false; }
 
-  History run(const auto& job) const { return descend_in_process<HostTransport, true>(job, others, options); }
+  History run(const auto& job) const { return descend_in_process<ViaHost, true>(job, others, options); }
 
   template <SolverJob Job>
   History run(const Job& /*job*/) const {
@@ -51,7 +51,7 @@ struct MixedReplicas : ParallelPlan {
 };
 
 /// What `replicas(communicator)` gives.
-template <Communicator C, class Transport = HostTransport>
+template <Communicator C, class Via = ViaHost>
 struct RankReplicas : ParallelPlan {
   C* ranks = nullptr;
   ReplicaOptions options{};
@@ -59,13 +59,13 @@ struct RankReplicas : ParallelPlan {
   bool is_alone() const { return ranks->size() == 1; }
 
   History run(const auto& job) const {
-    GroupOf group(*ranks);
-    return descend_across_ranks<Transport>(job, group, options);
+    CommunicatorOf erased(*ranks);
+    return descend_across_ranks<Via>(job, erased, options);
   }
 
   History run(const SolverJob auto& job) const {
-    GroupOf group(*ranks);
-    return solve_across_ranks(job, group, options);
+    CommunicatorOf erased(*ranks);
+    return solve_across_ranks(job, erased, options);
   }
 };
 
@@ -73,7 +73,7 @@ struct RankReplicas : ParallelPlan {
 
 /// `count` replicas in this process, the model among them. On the CPU they divide the model's threads. On a GPU, each
 /// takes a card.
-inline detail::LikeReplicas<> replicas(Extent count, ReplicaOptions options = {}) {
+inline detail::LocalReplicas<> replicas(Extent count, ReplicaOptions options = {}) {
   detail::check_option(count > 0 && count <= 4096, "the number of replicas", count, "from 1 to 4096");
   return {{}, static_cast<int>(count), std::move(options)};
 }

@@ -20,7 +20,7 @@ class ClosedLoop {
     Index delay;
   };
 
-  [[gnu::cold]] ClosedLoop(Delayed samples, Index steps) : samples_(std::move(samples)), steps_(steps) {
+  ClosedLoop(Delayed samples, Index steps) : samples_(std::move(samples)), steps_(steps) {
     check_option(steps > 0, "the steps of a closed loop", steps, "positive");
     Index longest = 0;
     for (const Delayed::Stretch& stretch : samples_.stretches()) {

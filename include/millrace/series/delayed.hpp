@@ -65,7 +65,7 @@ struct DelayLine {
   Index inputs = 0;
   Index outputs = 0;
 
-  [[gnu::cold]] DelayLine(Delays chosen, Index input_count, Index output_count)
+  DelayLine(Delays chosen, Index input_count, Index output_count)
       : delays(std::move(chosen)), inputs(input_count), outputs(output_count) {
     for (const Index delay : delays.inputs) check_option(delay >= 0, "an input delay", delay, "at least 0");
     for (const Index delay : delays.feedback) check_option(delay > 0, "a feedback delay", delay, "at least 1");
@@ -88,7 +88,7 @@ struct DelayLine {
   }
 
   /// `name` is a phrase such as "series 2".
-  [[gnu::cold]] void check(const TimeSeries& series, const std::string& name, Index least_rows) const {
+  void check(const TimeSeries& series, const std::string& name, Index least_rows) const {
     const Index rows = rows_of(series.outputs);
     if (rows < least_rows)
       fail<DataError>(name, " has ", rows, " row(s), but delays of up to ", delays.longest(), " need at least ",
@@ -121,7 +121,7 @@ class Delayed {
     Index rows;
   };
 
-  [[gnu::cold]] Delayed(std::vector<TimeSeries> series, const Delays& delays)
+  Delayed(std::vector<TimeSeries> series, const Delays& delays)
       : series_(std::make_shared<const std::vector<TimeSeries>>(std::move(series))), line_(line_for(*series_, delays)) {
     for (std::size_t number = 0; number < series_->size(); ++number) add_stretches(number);
     if (size_ == 0)

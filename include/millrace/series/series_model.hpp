@@ -4,10 +4,10 @@
 #include <charconv>
 #include <map>
 #include <millrace/backend/cpu/cpu.hpp>
-#include <millrace/models/shallow.hpp>
-#include <millrace/nn/model.hpp>
+#include <millrace/networks/shallow.hpp>
+#include <millrace/model/model.hpp>
 #include <millrace/series/delayed.hpp>
-#include <millrace/train/measure_scaling.hpp>
+#include <millrace/evaluation/measure_scaling.hpp>
 #include <string>
 #include <vector>
 
@@ -51,7 +51,7 @@ SeriesModel<B> series_model(const Delayed& samples, const SeriesOptions& options
 
 namespace detail {
 
-[[gnu::cold]] inline std::vector<Index> noted_delays(const ModelOptions& options, const std::string& key) {
+inline std::vector<Index> noted_delays(const ModelOptions& options, const std::string& key) {
   const auto note = options.notes.find(key);
   if (note == options.notes.end())
     fail("the model has no delays; make it with series_model, or give it delay_notes as its notes");
@@ -66,7 +66,7 @@ namespace detail {
 }
 
 template <class Model>
-[[gnu::cold]] DelayLine delay_line_of(const Model& model) {
+DelayLine delay_line_of(const Model& model) {
   const Delays delays{noted_delays(model.options(), "input_delays"), noted_delays(model.options(), "feedback_delays")};
   const Index features = model.input_shape().elements();
   const Index outputs = model.output_shape().elements();

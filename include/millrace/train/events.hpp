@@ -1,5 +1,7 @@
 #pragma once
 
+#include <memory>
+#include <millrace/train/run.hpp>
 #include <optional>
 #include <tuple>
 
@@ -54,5 +56,36 @@ auto hears_anything(Callback& callback, Run& run) {
 
 template <class Callback, class Run>
 concept Listens = decltype(hears_anything(std::declval<Callback&>(), std::declval<Run&>()))::value;
+
+template <class Callback, class Run>
+auto hears_pauses(Callback& callback, Run& run) {
+  return MILLRACE_TELL(callback, on_pause(run));
+}
+
+/// Only a callback with `on_pause` can save or restore a checkpoint.
+template <class Callback, class Run>
+concept Pauses = decltype(hears_pauses(std::declval<Callback&>(), std::declval<Run&>()))::value;
+
+/// A callback's `on_checkpoint` is compiled only if the run can have checkpoints.
+template <class Run, bool WithCheckpoints, class Object>
+void dispatch(const void* object, Event event, RunState& state, [[maybe_unused]] Archive* archive) {
+  auto& callback = *static_cast<Object*>(const_cast<void*>(object));
+  auto& run = static_cast<Run&>(state);
+  if (event == Event::start) MILLRACE_TELL(callback, on_start(run));
+  if (event == Event::step) MILLRACE_TELL(callback, on_step(run));
+  if (event == Event::validation) MILLRACE_TELL(callback, on_validation(run));
+  if (event == Event::epoch) MILLRACE_TELL(callback, on_epoch(run));
+  if (event == Event::pause) MILLRACE_TELL(callback, on_pause(run));
+  if (event == Event::finish) MILLRACE_TELL(callback, on_finish(run));
+  if constexpr (WithCheckpoints) {
+    if (event == Event::checkpoint) MILLRACE_TELL(callback, on_checkpoint(run, *archive));
+  }
+}
+
+/// A callback's entry in the loop's table.
+template <class Run, bool WithCheckpoints, class Object>
+Callback table_entry(Object& object) {
+  return {std::addressof(object), &dispatch<Run, WithCheckpoints, Object>};
+}
 
 }  // namespace millrace::detail

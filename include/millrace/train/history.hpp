@@ -3,7 +3,7 @@
 #include <cstddef>
 #include <millrace/data/stage_clock.hpp>
 #include <millrace/nn/losses/loss.hpp>
-#include <millrace/train/evaluation.hpp>
+#include <millrace/evaluation/evaluation.hpp>
 #include <millrace/train/resources.hpp>
 #include <optional>
 #include <string>
@@ -56,39 +56,17 @@ namespace detail {
 
 inline constexpr std::size_t most_curve_points = 512;
 
-/// It belongs to the last epoch. The one before is condensed, or a long run would fill its memory with matrices.
-[[gnu::cold]] inline void add_validation(History& history, Evaluation result) {
-  if (!history.validations.empty()) history.validations.back().result.confusion.condense();
-  for (std::size_t i = history.epochs.size(); i-- > 0;) {
-    std::optional<Evaluation>& earlier = history.epochs[i].validation;
-    if (!earlier) continue;
-    earlier->confusion.condense();
-    break;
-  }
-  history.epochs.back().validation = result;
-  history.validations.push_back({history.steps, std::move(result)});
-}
+/// Adds a validation to the last epoch. The previous validation is condensed, or else a long run would fill its memory
+/// with confusion matrices.
+void add_validation(History& history, Evaluation result);
 
 /// The point that a step, counted from 1, belongs to. When the curve is full, neighbours are merged.
-[[gnu::noinline]] inline CurvePoint& curve_point_of(History& history, Index step) {
-  std::vector<CurvePoint>& curve = history.curve;
-  if (to_size((step - 1) / history.steps_per_point) == most_curve_points) {
-    for (std::size_t i = 0; i < most_curve_points / 2; ++i) {
-      const CurvePoint first = curve[2 * i];
-      CurvePoint& merged = curve[i] = curve[2 * i + 1];
-      merged.samples += first.samples;
-      merged.loss += first.loss;
-      merged.seconds += first.seconds;
-      merged.seconds_waiting += first.seconds_waiting;
-    }
-    curve.resize(most_curve_points / 2);
-    history.steps_per_point *= 2;
-  }
-  const std::size_t place = to_size((step - 1) / history.steps_per_point);
-  if (place == curve.size()) curve.emplace_back();
-  return curve[place];
-}
+CurvePoint& curve_point_of(History& history, Index step);
 
 }  // namespace detail
 
 }  // namespace millrace
+
+#if !defined(MILLRACE_COMPILED)
+#include <millrace/train/history.ipp>
+#endif

@@ -1,9 +1,6 @@
 #pragma once
 
-#include <algorithm>
-#include <cmath>
 #include <cstddef>
-#include <millrace/core/os/terminal.hpp>
 #include <millrace/core/stopwatch.hpp>
 #include <millrace/train/run.hpp>
 #include <ostream>
@@ -14,13 +11,7 @@ namespace millrace {
 namespace detail {
 
 /// Such as "4.2 s", "3:07" or "1:02:45".
-inline std::string duration_text(double seconds) {
-  if (seconds < 59.95) return fixed(seconds, 1) + " s";
-  const auto whole = static_cast<Index>(std::round(std::min(seconds, 1e12)));
-  const auto two_digits = [](Index value) { return digits(100 + value % 60).substr(1); };
-  return (whole < 3600 ? digits(whole / 60) : text(whole / 3600, ':', two_digits(whole / 60))) + ':' +
-         two_digits(whole);
-}
+std::string duration_text(double seconds);
 
 }  // namespace detail
 
@@ -28,119 +19,28 @@ inline std::string duration_text(double seconds) {
 class ProgressPrinter {
  public:
   /// `Progress::automatic` looks at standard error, whatever `out` is.
-  explicit ProgressPrinter(std::ostream& out, Progress style = Progress::lines) : out_(&out), style_(style) {
-    if (style == Progress::automatic) style_ = detail::os::errors_go_to_terminal() ? Progress::bar : Progress::lines;
-  }
+  explicit ProgressPrinter(std::ostream& out, Progress style = Progress::lines);
   ProgressPrinter(const ProgressPrinter&) = delete;
   ProgressPrinter& operator=(const ProgressPrinter&) = delete;
 
-  /// An error's message should not land in the middle of the bar.
-  ~ProgressPrinter() {
-    if (bar_width_ > 0) *out_ << '\n';
-  }
+  /// Ends the bar's line, so that an error's message does not land in the middle of it.
+  ~ProgressPrinter();
 
-  [[gnu::cold]] void on_start(const RunState& run) {
-    running_ = quiet_ = {};
-    steps_here_ = 0;
-    notes_shown_ = run.history.resources.device.notes;
-    print(to_string(run.history.resources));
-  }
+  void on_start(const RunState& run);
+  void on_step(const RunState& run);
+  void on_validation(const RunState& run);
+  void on_epoch(const RunState& run);
+  void on_finish(const RunState& run);
 
-  void on_step(const RunState& run) {
-    ++steps_here_;
-    if (style_ == Progress::bar && (bar_width_ == 0 || quiet_.seconds() > 0.1)) draw_bar(run);
-    if (style_ == Progress::lines && quiet_.seconds() > 60) print(heading(run) + "  " + figures(run) + time_left(run));
-  }
-
-  void on_validation(const RunState& run) {
-    if (shown_ != run.history.steps && (!run.iterates || (style_ == Progress::lines && quiet_.seconds() > 1)))
-      print(detail::text("step ", run.history.steps, scores(run)));
-  }
-
-  [[gnu::cold]] void on_epoch(const RunState& run) {
-    const EpochRecord& epoch = run.epoch();
-    std::string line = detail::text(heading(run), "  ", figures(run), "  ", detail::duration_text(epoch.seconds));
-    if (epoch.seconds_waiting > 0.1 * epoch.seconds) {
-      line += detail::text(" (", detail::fixed(100 * epoch.seconds_waiting / epoch.seconds, 0), "% waiting for data)");
-    }
-    const std::vector<ValidationRecord>& validations = run.history.validations;
-    if (!validations.empty() && validations.back().step == run.history.steps && shown_ != run.history.steps)
-      line += scores(run);
-    print(line);
-    if (!advised_ && epoch.seconds_waiting > 0.1 * epoch.seconds && epoch.seconds_waiting > 0.1) {
-      print("note: " + run.history.loading.advice(run.history.resources.loader_threads));
-      advised_ = true;
-    }
-  }
-
-  [[gnu::cold]] void on_finish(const RunState& run) {
-    for (const std::string& note : run.history.resources.device.notes) {
-      if (std::find(notes_shown_.begin(), notes_shown_.end(), note) == notes_shown_.end()) print("note: " + note);
-    }
-    print(detail::text(run.history.steps, run.iterates ? " iterations in " : " steps in ",
-                       detail::duration_text(running_.seconds()), ": ", run.history.stop_reason));
-  }
-
-  [[gnu::cold]] void print(const std::string& line) {
-    if (style_ != Progress::silent) overwrite(line, "\n");
-    bar_width_ = 0;
-  }
+  void print(const std::string& line);
 
  private:
-  [[gnu::cold]] std::string scores(const RunState& run) {
-    shown_ = run.history.steps;
-    const Evaluation& result = run.history.validations.back().result;
-    std::string line = "  validation loss " + detail::significant(result.loss, 4);
-    if (result.accuracy) line += "  accuracy " + detail::fixed(*result.accuracy, 4);
-    for (const auto& [name, value] : result.metrics)
-      line += detail::text("  ", name, ' ', detail::significant(value, 4));
-    return line;
-  }
-
-  static std::string heading(const RunState& run) {
-    if (run.iterates) return detail::text("iteration ", run.history.steps, '/', run.total_steps.value_or(0));
-    return detail::text("epoch ", run.history.epochs.size(), '/', run.options.epochs);
-  }
-
-  [[gnu::cold]] static std::string figures(const RunState& run) {
-    const EpochRecord& epoch = run.epoch();
-    const double speed = static_cast<double>(epoch.samples) / std::max(epoch.seconds, 1e-9);
-    std::string line = detail::text("loss ", detail::significant(epoch.loss, 4), "  ",
-                                    detail::fixed(speed, speed < 100 ? 1 : 0), " samples/s");
-    if (epoch.seconds_busy && run.usage) {
-      const double busy = std::min(*epoch.seconds_busy / std::max(epoch.seconds, 1e-9), 1.0);
-      line += detail::text("  GPU ", detail::fixed(100 * busy, 0), "% ", detail::byte_size(run.usage->memory_in_use));
-    }
-    return line;
-  }
-
-  [[gnu::cold]] std::string time_left(const RunState& run) const {
-    if (!run.total_steps) return detail::text("  step ", run.history.steps);
-
-    return "  " +
-           detail::duration_text(running_.seconds() * static_cast<double>(*run.total_steps - run.history.steps) /
-                                 static_cast<double>(steps_here_)) +
-           " left";
-  }
-
-  [[gnu::cold]] void draw_bar(const RunState& run) {
-    constexpr Index length = 16;
-    std::string line = heading(run);
-    if (run.steps_per_epoch) {
-      const auto full = detail::to_size(length * run.epoch().steps / *run.steps_per_epoch);
-      line += " [" + std::string(full, '#') + std::string(detail::to_size(length) - full, '-') + ']';
-    }
-    line += "  " + figures(run) + time_left(run);
-    line.resize(std::min(line.size(), detail::os::terminal_columns() - 1));  // a line that wraps cannot be redrawn
-    overwrite(line, "");
-    bar_width_ = line.size();
-  }
-
-  void overwrite(std::string line, const char* end) {
-    line.resize(std::max(line.size(), bar_width_), ' ');
-    *out_ << ((bar_width_ > 0 ? "\r" : "") + line + end) << std::flush;
-    quiet_ = {};
-  }
+  static std::string heading(const RunState& run);
+  static std::string figures(const RunState& run);
+  std::string scores(const RunState& run);
+  std::string time_left(const RunState& run) const;
+  void draw_bar(const RunState& run);
+  void overwrite(std::string line, const char* end);
 
   std::ostream* out_;
   Progress style_;
@@ -154,3 +54,7 @@ class ProgressPrinter {
 };
 
 }  // namespace millrace
+
+#if !defined(MILLRACE_COMPILED)
+#include <millrace/train/progress.ipp>
+#endif

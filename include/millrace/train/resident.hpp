@@ -1,19 +1,20 @@
 #pragma once
 
-#include <functional>
-#include <millrace/backend/buffer.hpp>
-#include <millrace/train/descent.hpp>
-#include <span>
+#include <cstddef>
+#include <cstdint>
+#include <millrace/data/erased_datastore.hpp>
+#include <millrace/train/gradient_stepper.hpp>
+#include <utility>
 
 // Training on data that stays in a device's memory.
 namespace millrace::detail {
 
-template <class T>
+template <class Word>
 struct GatherRows {
-  const T* all;
+  const Word* all;
   const std::size_t* rows;
   Index row_size;
-  T* gathered;
+  Word* gathered;
 
   MILLRACE_PORTABLE void operator()(Index i) const {
     gathered[i] = all[static_cast<Index>(rows[i / row_size]) * row_size + i % row_size];
@@ -21,38 +22,52 @@ struct GatherRows {
 };
 
 /// The inputs or the targets of a whole datastore, on a device.
-template <class T, Backend B>
+template <Backend B>
 class ResidentRows {
  public:
   ResidentRows(const B& backend, std::size_t count)
       : backend_(backend), count_(count), all_(backend), batch_(backend) {}
 
-  void append(std::span<const T> values, const Shape& batch) {
-    if (filled_ == 0) row_ = batch.unstacked();
-    if (batch.unstacked() != row_) {
-      fail<ShapeError>("keep_on_device needs samples of one shape, but there are ", row_, " and ", batch.unstacked());
+  void append(const AnyView& batch) {
+    if (filled_ == 0) row_ = {nullptr, batch.shape.unstacked(), batch.element, true};
+    if (batch.shape.unstacked() != row_.shape) {
+      fail<ShapeError>("keep_on_device needs samples of one shape, but there are ", row_.shape, " and ",
+                       batch.shape.unstacked());
     }
-    backend_.upload(all_.reserve(to_index(count_) * row_.elements()) + filled_, values.data(), values.size_bytes());
-    filled_ += values.size();
+    backend_.upload(all_.reserve(to_index(count_ * row_.bytes())) + filled_, batch.data, batch.bytes());
+    filled_ += batch.bytes();
   }
 
   /// `rows` is on the device.
-  DeviceView<T> gather(const std::size_t* rows, Index count) {
-    const Index size = count * row_.elements();
-    backend_.for_each_index(size, GatherRows<T>{all_.data(), rows, row_.elements(), batch_.reserve(size)});
-    return {batch_.data(), row_.stacked(count)};
+  AnyView gather(const std::size_t* rows, Index count) {
+    batch_.reserve(count * to_index(row_.bytes()));
+    if (row_.bytes() % sizeof(std::uint32_t) == 0) {
+      gather_in<std::uint32_t>(rows, count);
+    } else {
+      gather_in<std::uint8_t>(rows, count);
+    }
+    return {batch_.data(), row_.shape.stacked(count), row_.element, true};
   }
 
  private:
+  template <class Word>
+  void gather_in(const std::size_t* rows, Index count) const {
+    const Index words = to_index(row_.bytes() / sizeof(Word));
+    backend_.for_each_index(count * words, GatherRows<Word>{reinterpret_cast<const Word*>(all_.data()), rows, words,
+                                                            reinterpret_cast<Word*>(batch_.data())});
+  }
+
   B backend_;
   std::size_t count_;
-  Shape row_;
-  std::size_t filled_ = 0;
-  Buffer<T, B> all_;
-  Buffer<T, B> batch_;
+  AnyView row_;             // the shape and the type of one sample
+  std::size_t filled_ = 0;  // in bytes
+  Buffer<std::byte, B> all_;
+  Buffer<std::byte, B> batch_;
 };
 
-/// Stands for a datastore in a loader, which then deals out its indices in the usual order.
+/// Stands for a datastore in a loader, which then deals out the datastore's indices in the usual order. It is a
+/// template so that only programs with a device compile its loader.
+template <Backend B>
 struct BareIndices {
   std::size_t count;
 
@@ -60,31 +75,30 @@ struct BareIndices {
   static Sample<bool, bool> read(std::size_t /*index*/) { return {}; }
 };
 
-template <class Model, class D, class Loss, class Rule>
-class ResidentDescent : BareIndices, public Descent<Model, D, Loss, Rule, BareIndices> {
-  using B = typename Model::BackendType;
+/// A base of `ResidentStepper`, because it must exist before the loader does.
+template <Backend B>
+struct IndexSource {
+  explicit IndexSource(std::size_t count) : indices{count}, erased(indices) {}
 
+  BareIndices<B> indices;
+  ErasedIndexed<BareIndices<B>> erased;
+};
+
+template <class T, Backend B>
+class ResidentStepper final : IndexSource<B>, public GradientStepper<T, B> {
  public:
-  ResidentDescent(Model& trained, const D& source, const Loss& loss, const Rule& rule, const TrainOptions& training,
-                  const LoaderOptions& loading)
-      : BareIndices{static_cast<std::size_t>(source.size())},
-        Descent<Model, D, Loss, Rule, BareIndices>(trained, source, *this, loss, rule, training,
-                                                   on_this_thread(loading)),
-        inputs_(trained.backend(), count),
-        targets_(trained.backend(), count),
-        rows_(trained.backend()) {
-    Loader reader(std::cref(source), {.batch_size = loading.batch_size,
-                                      .shuffle = Shuffle::never,
-                                      .threads = loading.threads,
-                                      .class_names = loading.class_names});
-    for (const auto& read : reader.epoch(0)) {
-      naming_samples(source, read, [&] {
-        if (read.indices[0] == 0) trained.build(read.inputs.shape().unstacked());
-        inputs_.append(read.inputs, read.inputs.shape());
-        const Shape output = trained.output_shape().stacked(to_index(read.size()));
-        targets_.append(this->trainer.criterion().checked(output, read.targets), read.targets.shape());
-      });
-    }
+  ResidentStepper(GradientTask<T, B> task, const LoaderOptions& loading)
+      : IndexSource<B>(*task.data.size()),
+        GradientStepper<T, B>(std::move(task), this->erased, on_this_thread(loading)),
+        inputs_(this->trainer.model().backend(), this->indices.count),
+        targets_(this->trainer.model().backend(), this->indices.count),
+        rows_(this->trainer.model().backend()) {
+    BatchSource reader(this->data, {.batch_size = loading.batch_size,
+                                    .shuffle = Shuffle::never,
+                                    .threads = loading.threads,
+                                    .class_names = loading.class_names});
+    reader.start_epoch(0);
+    while (const AnyBatch* read = reader.next()) naming_samples(this->data, *read, [&] { upload(*read); });
   }
 
  private:
@@ -93,14 +107,23 @@ class ResidentDescent : BareIndices, public Descent<Model, D, Loss, Rule, BareIn
     return loading;
   }
 
-  void submit_batch(double rate_factor) override {
-    const std::size_t* rows = rows_.assign(this->batch->indices);
-    const Index samples = to_index(this->batch->size());
-    this->trainer.submit(inputs_.gather(rows, samples), targets_.gather(rows, samples), rate_factor);
+  void upload(const AnyBatch& read) {
+    ModelCore<T, B>& model = this->trainer.model();
+    if (read.indices()[0] == 0) model.build(read.inputs().shape.unstacked());
+    inputs_.append(read.inputs());
+    const Shape output = model.output_shape().stacked(std::ssize(read.indices()));
+    targets_.append(this->trainer.criterion().convert(output, read.targets()));
   }
 
-  ResidentRows<ElementOf<decltype(ItemOf<D>::input)>, B> inputs_;
-  ResidentRows<typename Criterion<Model, Loss>::Target, B> targets_;
+  void submit_batch(double rate_factor) override {
+    const std::size_t* rows = rows_.assign(this->batch->indices());
+    const Index samples = std::ssize(this->batch->indices());
+    this->trainer.submit_batch({inputs_.gather(rows, samples), this->scale, targets_.gather(rows, samples)},
+                               rate_factor);
+  }
+
+  ResidentRows<B> inputs_;
+  ResidentRows<B> targets_;
   Buffer<std::size_t, B> rows_;
 };
 

@@ -1,14 +1,13 @@
 #pragma once
 
-#include <cstdint>
 #include <functional>
+#include <cstdint>
 #include <memory>
-#include <millrace/core/function_ref.hpp>
-#include <millrace/data/loader_options.hpp>
 #include <millrace/optim/clipping.hpp>
 #include <millrace/optim/schedules.hpp>
 #include <millrace/train/history.hpp>
-#include <millrace/train/tally.hpp>
+#include <millrace/train/stepper.hpp>
+#include <span>
 #include <optional>
 #include <string>
 #include <utility>
@@ -16,8 +15,6 @@
 
 // What `train` takes, and what it shows its callbacks.
 namespace millrace {
-
-class Archive;
 
 /// How `train` reports on standard error.
 enum class Progress : std::uint8_t {
@@ -42,6 +39,47 @@ struct TrainOptions {
   Extent accumulation = 1;      ///< each batch goes through in this many parts, whose gradients add up, to save memory
 };
 
+namespace detail {
+
+class AnyDatastore;
+class Loop;
+
+/// Recognises a datastore: the names of all its samples, and the contents of a few.
+struct DataIdentity {
+  std::string listing;
+  std::vector<double> contents;
+};
+
+enum class Event : std::uint8_t { start, step, validation, epoch, pause, finish, checkpoint };
+
+/// One entry of the table that `train` makes of its callbacks. Only `Event::checkpoint` comes with an archive.
+struct Callback {
+  const void* object;
+  void (*tell)(const void* object, Event event, RunState& run, Archive* archive);
+};
+
+/// What a run is made of, without the types.
+struct RunParts {
+  AnyModel* model = nullptr;
+  const AnyDatastore* data = nullptr;
+  Stepper* stepper = nullptr;
+  std::span<const Callback> callbacks{};
+  Loop* loop = nullptr;
+
+  // These two are for checkpoints, and are set only if a callback has `on_pause`.
+  std::string loss_description{};
+  std::function<DataIdentity()> identify_data{};
+};
+
+/// The loop's own state, which a checkpoint holds too.
+struct LoopProgress {
+  LossTotal epoch_loss{};
+  SchedulePoint point{};  // of the last step
+  double factor = 1;      // that the schedule gave for the last step
+};
+
+}  // namespace detail
+
 /// The state of a run, apart from its model.
 struct RunState {
   const TrainOptions& options;
@@ -55,21 +93,20 @@ struct RunState {
 
   /// Internal.
   bool validates = false;
-  bool iterates =
-      false;  ///< a solver is at work: there is one epoch, and each step is an iteration over all the samples
+  /// A solver is at work: there is one epoch, and each step is an iteration over all the samples.
+  bool iterates = false;
   /// Internal. What callbacks hold for as long as the run lasts, however it ends.
   std::vector<std::shared_ptr<const void>> held{};
+  /// Internal.
+  detail::RunParts parts{};
+  /// Internal.
+  detail::LoopProgress progress{};
 
   /// A GPU runs a few steps behind the loop, and so do the losses. This waits until they have all arrived.
-  std::function<void()> settle{};
-  /// Prints a line among those of the progress.
-  std::function<void(const std::string&)> say{};
-  /// Internal. Saves, checks or restores everything that the run's course depends on. Only a callback with `on_pause`
-  /// has it.
-  std::function<void(Archive&)> exchange{};
+  void settle() const;
 
-  /// Internal. Adds up a validation over the replicas, given the way to tally this one's shard.
-  std::function<detail::Tally(detail::FunctionRef<detail::Tally(const Shard&)>)> share_out{};
+  /// Prints a line among those of the progress.
+  void say(const std::string& line) const;
 
   EpochRecord& epoch() { return history.epochs.back(); }
   const EpochRecord& epoch() const { return history.epochs.back(); }
@@ -89,7 +126,7 @@ struct RunState {
 /// - `on_pause`, after those and once before the first step: all other callbacks are then up to date.
 ///
 /// They are called in the order in which `train` got them. One with state to resume also has `on_checkpoint(run,
-/// archive)`. With replicas, only the first calls them.
+/// archive)`. With replicas, only rank 0 calls them.
 template <class Model, class Loss>
 struct Run : RunState {
   Model& model;

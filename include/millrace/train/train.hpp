@@ -1,10 +1,10 @@
 #pragma once
 
-#include <millrace/optim/solvers/lbfgs.hpp>
-#include <millrace/optim/solvers/scaled_conjugate_gradient.hpp>
+#include <millrace/evaluation/evaluate.hpp>
+#include <millrace/optim/solvers/objective.hpp>
 #include <millrace/train/job.hpp>
 #include <millrace/train/resident.hpp>
-#include <millrace/train/solving/solve.hpp>
+#include <millrace/train/trainer.hpp>
 
 namespace millrace {
 namespace detail {
@@ -24,6 +24,10 @@ const auto& plan_among(const First& first, const Rest&... rest) {
     return plan_among(rest...);
   }
 }
+
+/// Runs `train` with a solver such as `LBFGS`. solve/solve.hpp defines it.
+template <class Solver>
+struct SolverDriver;
 
 template <class Rule>
 concept UpdateRule = requires { Rule::moments; };
@@ -48,7 +52,7 @@ constexpr bool require_trainable() {
   if constexpr (!require_mini_batchable<D>()) {
     return false;
   } else if constexpr (BatchSolver<Rule>) {
-    return require_solvable<Net, D, Loss, Rule>();
+    return SolverDriver<Rule>::template require<Net, D, Loss>();
   } else {
     static_assert(!HasWeights<D> && !FeedsBack<D>,
                   "millrace: weighted samples and closed loops need a solver, such as LBFGS");
@@ -57,22 +61,31 @@ constexpr bool require_trainable() {
   }
 }
 
-template <class Model, class D, class Loss, class Rule, class... Callbacks>
-  requires(!BatchSolver<Rule>)
-History run_alone(const Job<Model, D, Loss, Rule, Callbacks...>& job) {
+/// Gradient descent for a job, on `model`, which is the job's own or a replica of it.
+template <class Model, class Job>
+GradientTask<typename Model::Scalar, typename Model::BackendType> gradient_task(Model& model, const Job& job,
+                                                                                const AnyDatastore& data) {
+  using D = typename Job::Data;
+  Criterion<Model, typename Job::LossType>::template require_targets<TargetElementOf<D>>();
+  return {trainer_parts(model, job.loss, job.rule, job.options.clipping),
+          Model::template scaler_for<InputElementOf<D>>(), describe_rule(job.rule), data, job.options};
+}
+
+template <class Job>
+History descend_alone(const Job& job) {
+  using D = typename Job::Data;
   constexpr bool repeats_itself = Indexed<D> && requires { job.data.read(0); };
-  if (job.options.keep_on_device && !repeats_itself) {
+  if (job.options.keep_on_device && !repeats_itself)
     fail<DataError>("keep_on_device reads each sample once, so it cannot take a stream or a random view");
-  }
-  const LoaderOptions loading = prepare_loading(job.model, job.data, job.options);
-  if constexpr (!Model::BackendType::shares_host_memory && repeats_itself) {
+  const Erased<D> data(job.data);
+  const LoaderOptions loading = prepare_loading(job.model, data, job.options);
+  if constexpr (!Job::ModelType::BackendType::shares_host_memory && repeats_itself) {
     if (job.options.keep_on_device) {
-      ResidentDescent descent(job.model, job.data, job.loss, job.rule, job.options, loading);
-      return job.lead(descent, descent);
+      ResidentStepper stepper(gradient_task(job.model, job, data), loading);
+      return job.run(stepper);
     }
   }
-  Descent descent(job.model, job.data, job.data, job.loss, job.rule, job.options, loading);
-  return job.lead(descent, descent);
+  return job.run(*make_gradient_stepper(gradient_task(job.model, job, data), loading));
 }
 
 }  // namespace detail
@@ -83,7 +96,7 @@ History run_alone(const Job<Model, D, Loss, Rule, Callbacks...>& job) {
 ///
 /// A loss or gradient that is not finite stops it before that step's update, with a `DivergenceError`.
 template <class Model, class D, class Loss, class Rule, class... Callbacks>
-[[gnu::cold]] History train(Model& model, const D& data, const Loss& loss, const Rule& rule,
+History train(Model& model, const D& data, const Loss& loss, const Rule& rule,
                             const TrainOptions& options = {}, Callbacks&&... callbacks) {
   constexpr int plans = (0 + ... + (detail::is_plan<Callbacks> ? 1 : 0));
   static_assert(plans <= 1, "millrace: train takes replicas(...) only once");
@@ -94,7 +107,11 @@ template <class Model, class D, class Loss, class Rule, class... Callbacks>
       if constexpr (plans > 0) {
         if (const auto& plan = detail::plan_among(callbacks...); !plan.is_alone()) return plan.run(job);
       }
-      return detail::run_alone(job);
+      if constexpr (detail::BatchSolver<Rule>) {
+        return detail::SolverDriver<Rule>::run(job);
+      } else {
+        return detail::descend_alone(job);
+      }
     }
   }
   return {};  // only after a failed assertion

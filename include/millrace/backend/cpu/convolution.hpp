@@ -31,16 +31,16 @@ class Convolver {
       : machine_(machine), c_(convolution), algorithm_(algorithm) {}
 
   void forward(const T* input, const T* weights, T* output, const Epilogue<T>& epilogue,
-               const Writing<T>& writing) const {
-    correlate(forward_correlation(c_), as_factor(input, c_.input_elements()), weights, output, epilogue, writing);
+               const OutputLayout<T>& layout) const {
+    correlate(forward_correlation(c_), as_factor(input, c_.input_elements()), weights, output, epilogue, layout);
   }
 
   void input_gradient(const T* output_gradient, const T* weights, T* gradient, const Epilogue<T>& epilogue,
-                      const Writing<T>& writing) const {
+                      const OutputLayout<T>& layout) const {
     output_gradient = as_factor(output_gradient, c_.output_elements());
     for (Index y = 0; y < std::min(c_.vertical.stride, c_.height); ++y) {
       for (Index x = 0; x < std::min(c_.horizontal.stride, c_.width); ++x) {
-        correlate(backward_correlation(c_, y, x), output_gradient, weights, gradient, epilogue, writing);
+        correlate(backward_correlation(c_, y, x), output_gradient, weights, gradient, epilogue, layout);
       }
     }
   }
@@ -62,8 +62,8 @@ class Convolver {
 
  private:
   static constexpr bool is_float = std::is_same_v<T, float>;
-  // With fewer, the parts have to be cut to suit the threads, and so a norm has to take its own sums.
-  static constexpr Index min_gathered_pixels = Index{48} * 1024;
+  // With fewer pixels, the parts must be cut to suit the threads, so a reducer is declined.
+  static constexpr Index min_reduced_pixels = Index{48} * 1024;
 
   const Multiplier<T>& multiplier() const { return Multiplier<T>::of(machine_.instruction_set()); }
 
@@ -75,22 +75,22 @@ class Convolver {
   }
 
   void correlate(Correlation c, const T* input, const T* weights, T* output, const Epilogue<T>& epilogue,
-                 const Writing<T>& writing) const {
+                 const OutputLayout<T>& layout) const {
     if (c_.output_elements() == 0) return;
-    if (writing.pixel_step > 0) c.pixel_step = writing.pixel_step;
-    const bool gathers = c.output_pixels() >= min_gathered_pixels && c.y.output_step == 1 && c.x.output_step == 1;
-    const Gatherer<T> gatherer(machine_, output, c.output_channels(), gathers ? writing.sums : nullptr);
+    if (layout.pixel_step > 0) c.pixel_step = layout.pixel_step;
+    const bool reduces = c.output_pixels() >= min_reduced_pixels && c.y.output_step == 1 && c.x.output_step == 1;
+    const ResultWriter<T> writer(machine_, output, c.output_channels(), reduces ? layout.reducer : nullptr);
     if (algorithm_ == Algorithm::winograd)
-      return winograd::correlate(machine_, c, input, weights, output, epilogue, gatherer);
+      return winograd::correlate(machine_, c, input, weights, output, epilogue, writer);
     if (algorithm_ == Algorithm::long_filters)
-      return long_filters::correlate(machine_, c, input, weights, output, epilogue, gatherer);
+      return long_filters::correlate(machine_, c, input, weights, output, epilogue, writer);
     if (algorithm_ == Algorithm::depthwise) return depthwise::correlate(machine_, c, input, weights, output, epilogue);
     if constexpr (is_float) {
       if (algorithm_ == Algorithm::direct_in_bf16)
-        return correlate_in_bf16(machine_, c, input, weights, output, epilogue, gatherer);
+        return correlate_in_bf16(machine_, c, input, weights, output, epilogue, writer);
     }
     correlate_directly(machine_, multiplier(), c, input, pack_weights(machine_, c, weights), output, epilogue,
-                       gatherer);
+                       writer);
   }
 
   Machine& machine_;

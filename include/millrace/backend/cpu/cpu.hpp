@@ -1,15 +1,14 @@
 #pragma once
 
+#include <millrace/core/float_mode.hpp>
+#include <millrace/backend/output_layout.hpp>
 #include <cstddef>
 #include <cstring>
 #include <memory>
 #include <millrace/backend/backend.hpp>
-#include <millrace/backend/cpu/convolution.hpp>
-#include <millrace/backend/cpu/gemm.hpp>
 #include <millrace/backend/cpu/grid_loops.hpp>
 #include <millrace/backend/cpu/precision_log.hpp>
 #include <millrace/backend/cpu/steps.hpp>
-#include <millrace/core/os/system.hpp>
 #include <mutex>
 #include <optional>
 #include <string>
@@ -17,6 +16,12 @@
 #include <utility>
 
 namespace millrace {
+namespace detail::cpu {
+
+template <class T>
+class Convolver;
+
+}  // namespace detail::cpu
 
 struct CpuOptions {
   int threads = 0;                                  ///< 0 for `core_budget()`. Results never depend on it.
@@ -32,53 +37,27 @@ class Cpu {
   static constexpr std::string_view kind = "cpu";
 
   Cpu() : Cpu(CpuOptions{}) {}
-  explicit Cpu(const CpuOptions& options) : shared_(std::make_shared<Shared>(options)) {}
+  explicit Cpu(const CpuOptions& options);
 
-  static Cpu open(std::string_view /*which*/, const DeviceOptions& options, std::string reason) {
-    Cpu cpu = Cpu(CpuOptions{options.threads}).with_precision(options.precision);
-    cpu.shared_->reason = std::move(reason);
-    return cpu;
-  }
+  static Cpu open(std::string_view which, const DeviceOptions& options, std::string reason);
 
   int threads() const { return shared_->machine.threads(); }
   InstructionSet instruction_set() const { return shared_->machine.instruction_set(); }
 
-  /// For all the copies of this backend. 0 is `core_budget()`.
-  [[gnu::cold]] void set_threads(int count) const {
-    if (Shared::thread_count(count) != threads()) Turn(*shared_).machine.set_threads(Shared::thread_count(count));
-  }
+  /// Changes the number of threads for all the copies of this backend. 0 means `core_budget()`.
+  void set_threads(int count) const;
 
   /// A backend like this one with threads of its own, for a replica.
-  [[gnu::cold]] Cpu sibling(int /*number*/) const {
-    return Cpu({threads(), instruction_set(), shared_->direct_convolution}).with_precision(precision_);
-  }
+  Cpu sibling(int number) const;
 
   /// Such as "CPU (avx2, 8 threads)".
-  std::string description() const {
-    return detail::text("CPU (", instruction_set(), ", ", threads(), threads() == 1 ? " thread)" : " threads)");
-  }
+  std::string description() const;
 
-  [[gnu::cold]] DeviceInfo info() const {
-    DeviceInfo info{
-        "CPU",          {}, precision_, detail::os::available_memory(), to_string(instruction_set()), threads(),
-        shared_->reason};
-    if (uses_bf16_) {
-      const Turn turn(*shared_);
-      info.notes = shared_->precisions.notes();
-    } else if (precision_ == Precision::bf16) {
-      info.notes.emplace_back("bf16 needs AVX-512 BF16, which is not at hand, so everything runs in fp32");
-    }
-    return info;
-  }
+  DeviceInfo info() const;
 
-  /// With bf16, a layer stays in fp32 where that is faster, and all do on a processor without it. `info()` says which.
-  Cpu with_precision(Precision precision) const {
-    if (precision == Precision::tf32) detail::fail<DeviceError>("the CPU backend has no tf32; use fp32 or bf16");
-    Cpu changed = *this;
-    changed.precision_ = precision == Precision::automatic ? Precision::fp32 : precision;
-    changed.uses_bf16_ = precision == Precision::bf16 && detail::cpu::has_bf16(instruction_set());
-    return changed;
-  }
+  /// With bf16, layers that use Winograd's algorithm stay in fp32, because it is faster. Without AVX-512 BF16, every
+  /// layer does. `info()` lists them.
+  Cpu with_precision(Precision precision) const;
 
   static std::size_t scratch_bytes(std::size_t largest_tensor, std::size_t /*largest_upload*/) {
     return largest_tensor + (std::size_t{64} << 20U);
@@ -109,49 +88,32 @@ class Cpu {
     detail::cpu::for_each_index(Turn(*shared_).machine, count, functor);
   }
 
-  template <class T>
-  void gemm(const Gemm<T>& product) const {
-    const Turn turn(*shared_);
-    if constexpr (std::is_same_v<T, float>) {
-      const bool in_bf16 = uses_bf16_ && detail::cpu::gains_from_bf16(product);
-      if (uses_bf16_ && !product.a.transposed && !product.b.transposed)
-        shared_->precisions.add(0, 0, product.depth, product.columns, in_bf16);
-      if (in_bf16) return detail::cpu::gemm_in_bf16(turn.machine, product);
-    }
-    detail::cpu::gemm(turn.machine, detail::cpu::Multiplier<T>::of(instruction_set()), product);
+  /// Internal. See `ReducesResults`.
+  template <class T, class Functor>
+  void reduce_pixels(const Functor& functor, Index start, Index pixels, Index channels,
+                     const detail::PartialSums<T>& partial) const {
+    const detail::cpu::Run run{{0, 0, 0, 0, start}, pixels, channels};
+    detail::cpu::reduction_kernel<T, Functor>(instruction_set())(&functor, &run, partial.sums, partial.stride);
   }
+
+  template <class T>
+  void gemm(const Gemm<T>& product) const;
 
   template <class T>
   void convolve(const Convolution& c, const T* input, const T* weights, T* output, const Epilogue<T>& epilogue,
-                const detail::Writing<T>& writing = {}) const {
-    convolver<T>(Turn(*shared_), c).forward(input, weights, output, epilogue, writing);
-  }
+                const detail::OutputLayout<T>& layout = {}) const;
 
   template <class T>
   void convolve_input_gradient(const Convolution& c, const T* output_gradient, const T* weights, T* input_gradient,
-                               const Epilogue<T>& epilogue, const detail::Writing<T>& writing = {}) const {
-    convolver<T>(Turn(*shared_), c).input_gradient(output_gradient, weights, input_gradient, epilogue, writing);
-  }
+                               const Epilogue<T>& epilogue, const detail::OutputLayout<T>& layout = {}) const;
 
   template <class T>
   void convolve_weight_gradient(const Convolution& c, const T* input, const T* output_gradient,
-                                T* weight_gradient) const {
-    convolver<T>(Turn(*shared_), c).weight_gradient(input, output_gradient, weight_gradient);
-  }
+                                T* weight_gradient) const;
 
  private:
   struct Shared {
-    explicit Shared(const CpuOptions& options)
-        : machine(options.instruction_set ? detail::cpu::supported_set_named(to_string(*options.instruction_set))
-                                          : detail::cpu::default_instruction_set(),
-                  thread_count(options.threads)),
-          direct_convolution(options.direct_convolution) {}
-
-    static int thread_count(int wanted) {
-      detail::check_option(wanted >= 0 && wanted <= 4096, "the number of threads", wanted,
-                           "from 1 to 4096, or 0 for all the cores");
-      return wanted > 0 ? wanted : core_budget();
-    }
+    explicit Shared(const CpuOptions& options);
 
     std::mutex mutex;
     detail::cpu::Machine machine;
@@ -160,7 +122,7 @@ class Cpu {
     detail::cpu::PrecisionLog precisions;
   };
 
-  /// The sole use of the machine, in the kernels' floating-point mode, for one operation.
+  /// Locks the machine for one operation, and sets the kernels' floating-point mode meanwhile.
   struct Turn {
     explicit Turn(Shared& shared) : lock(shared.mutex), machine(shared.machine) {}
 
@@ -170,15 +132,7 @@ class Cpu {
   };
 
   template <class T>
-  detail::cpu::Convolver<T> convolver(const Turn& turn, const Convolution& c) const {
-    using detail::cpu::Algorithm;
-    const bool may_use_bf16 = uses_bf16_ && std::is_same_v<T, float>;
-    const Algorithm algorithm = detail::cpu::algorithm_for(c, shared_->direct_convolution, may_use_bf16);
-    if (may_use_bf16)
-      shared_->precisions.add(c.vertical.size, c.horizontal.size, c.channels, c.filters,
-                              algorithm == Algorithm::direct_in_bf16);
-    return {turn.machine, c, algorithm};
-  }
+  detail::cpu::Convolver<T> convolver(const Turn& turn, const Convolution& c) const;
 
   std::shared_ptr<Shared> shared_;
   Precision precision_ = Precision::fp32;
@@ -188,3 +142,7 @@ class Cpu {
 static_assert(Backend<Cpu>);
 
 }  // namespace millrace
+
+#if !defined(MILLRACE_COMPILED)
+#include <millrace/backend/cpu/cpu.ipp>
+#endif

@@ -1,7 +1,7 @@
 #pragma once
 
 #include <algorithm>
-#include <millrace/backend/cpu/gatherer.hpp>
+#include <millrace/backend/cpu/result_writer.hpp>
 #include <millrace/backend/cpu/pairing.hpp>
 #include <millrace/backend/cpu/patches.hpp>
 #include <millrace/backend/cpu/weight_sums.hpp>
@@ -23,10 +23,10 @@ void merge_loops(Product<T>& p) {
 template <class T>
 void correlate_directly(Machine& machine, const Multiplier<T>& multiply, const Correlation& c, const T* input,
                         const PackedWeights<T>& packed, T* output, const Epilogue<T>& epilogue,
-                        const Gatherer<T>& gatherer) {
+                        const ResultWriter<T>& writer) {
   const Index channels = c.input_channels();
   // Small enough for the second-level cache, and for every thread to get some.
-  const Index pixels_per_thread = c.samples * c.y.count * c.x.count / (Index{4} * gatherer.threads());
+  const Index pixels_per_thread = c.samples * c.y.count * c.x.count / (Index{4} * writer.threads());
   const Patches patches(c, std::clamp<Index>(std::min(16384 / channels, pixels_per_thread), 48, 1024));
   const PerThread<T> padded = machine.per_thread<T>(Scratch::first, patches.input_size());
   const PerThread<Index> offsets = machine.per_thread<Index>(Scratch::offsets, 2 * patches[0].pixels());
@@ -71,7 +71,7 @@ void correlate_directly(Machine& machine, const Multiplier<T>& multiply, const C
       multiply(product);
     }
   };
-  gatherer.write_parts(patches.count(), write,
+  writer.write_parts(patches.count(), write,
                        [&](Index task, PixelVisitor visit) { visit(patches.pixels(patches[task])); });
 }
 
@@ -150,13 +150,13 @@ inline bool gains_from_bf16(const Convolution& c) {
 /// The input has its neighbouring channels paired already.
 template <std::same_as<float> T>
 void correlate_in_bf16(Machine& machine, Correlation c, const T* paired_input, const T* weights, T* output,
-                       const Epilogue<T>& epilogue, const Gatherer<T>& gatherer) {
+                       const Epilogue<T>& epilogue, const ResultWriter<T>& writer) {
   PackedWeights<T> packed = pack_weights(machine, c, weights);
   packed.data = paired_rows(machine, Scratch::paired_b, packed.data, c.groups * packed.panels * c.taps() * c.inputs,
                             packed.width);
   packed.panel_size /= 2;
   c.inputs /= 2;
-  correlate_directly(machine, Multiplier<T>::paired(), c, paired_input, packed, output, epilogue, gatherer);
+  correlate_directly(machine, Multiplier<T>::paired(), c, paired_input, packed, output, epilogue, writer);
 }
 
 /// The depth runs over the samples too, so each is paired with the next.

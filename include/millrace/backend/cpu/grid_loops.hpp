@@ -1,5 +1,6 @@
 #pragma once
 
+#include <millrace/core/linkage.hpp>
 #include <algorithm>
 #include <millrace/backend/cpu/machine.hpp>
 #include <millrace/backend/grid.hpp>
@@ -66,69 +67,13 @@ struct ReduceRun {
   }
 };
 
-/// A grid cut into chunks of whole pixels. The cuts depend on the grid alone.
-class Chunks {
- public:
-  /// `cost` is the work for each element, relative to a load and a store.
-  Chunks(const Grid& grid, Index cost)
-      : grid_(grid),
-        count_(
-            std::clamp<Index>(grid.elements() * cost / min_work, 1, std::clamp<Index>(grid.pixels(), 1, max_count))) {}
+/// Calls `kernel` for each run of a grid, on the machine's threads. `cost` is the work for each element.
+void map_runs(Machine& machine, const Grid& grid, Index cost, FunctionRef<void(const Run&)> kernel);
 
-  Index count() const { return count_; }
-
-  void for_each_run(Index chunk, FunctionRef<void(const Run&)> visit) const {
-    const Interval pixels = even_share(grid_.pixels(), chunk, count_);
-    const Index whole_pixels = std::min(pixels.end, grid_.elements() / std::max<Index>(grid_.channels, 1));
-    for (Index pixel = pixels.begin; pixel < pixels.end;) {
-      const Index row = pixel / grid_.width;
-      const Site first{row / grid_.height, row % grid_.height, pixel % grid_.width, 0, pixel * grid_.channels};
-      const Index length = std::min(grid_.width - first.x, whole_pixels - pixel);
-      // Only a flat grid ends in a pixel that is not whole.
-      visit(length > 0 ? Run{first, length, grid_.channels} : Run{first, 1, grid_.elements() - first.index});
-      pixel += std::max<Index>(length, 1);
-    }
-  }
-
- private:
-  static constexpr Index min_work = 8192;  // a few microseconds: less is not worth another thread
-  static constexpr Index max_count = 256;
-
-  Grid grid_;
-  Index count_;
-};
-
-[[gnu::noinline]] inline void map_runs(Machine& machine, const Grid& grid, Index cost,
-                                       FunctionRef<void(const Run&)> kernel) {
-  const Chunks chunks(grid, cost);
-  machine.run(chunks.count(), [&](Index chunk, int) { chunks.for_each_run(chunk, kernel); });
-}
-
-/// The totals of each sum, as rows of `grid.channels`. For a flat grid, each row's first is the grand total.
+/// The totals of each sum, as rows of `grid.channels`. For a flat grid, each row's first element is the grand total.
 template <class T>
 const double* reduce_runs(Machine& machine, const Grid& grid, Index cost, Index sums,
-                          FunctionRef<void(const Run&, T*, Index)> kernel) {
-  const Chunks chunks(grid, cost);
-  const Index stride = round_up(grid.channels, 16);
-  T* partial = machine.shared<T>(Scratch::partial_sums, chunks.count() * sums * stride);
-  machine.run(chunks.count(), [&](Index chunk, int) {
-    T* own = partial + chunk * sums * stride;
-    std::fill_n(own, sums * stride, T{});
-    chunks.for_each_run(chunk, [&](const Run& run) { kernel(run, own, stride); });
-  });
-
-  auto* totals = machine.shared<double>(Scratch::offsets, sums * grid.channels);
-  std::fill_n(totals, sums * grid.channels, 0.0);
-  for (Index row = 0; row < chunks.count() * sums; ++row) {
-    double* total = totals + row % sums * grid.channels;
-    for (Index channel = 0; channel < grid.channels; ++channel) total[channel] += partial[row * stride + channel];
-  }
-  for (Index sum = 0; grid.is_flat() && sum < sums; ++sum) {
-    double* total = totals + sum * grid.channels;
-    for (Index channel = 1; channel < grid.channels; ++channel) total[0] += total[channel];
-  }
-  return totals;
-}
+                          FunctionRef<void(const Run&, T*, Index)> kernel);
 
 template <class T, class Functor>
 void for_each(Machine& machine, const Grid& grid, const Functor& functor) {
@@ -136,9 +81,14 @@ void for_each(Machine& machine, const Grid& grid, const Functor& functor) {
   map_runs(machine, grid, cost_of<Functor>, [&](const Run& run) { kernel(&functor, &run); });
 }
 
+template <class T, class Functor>
+auto reduction_kernel(InstructionSet set) {
+  return compiled<ReduceRun<T, Functor>, const Functor*, const Run*, T*, Index>(set);
+}
+
 template <class T, class Functor, class Finish>
 void reduce(Machine& machine, const Grid& grid, const Functor& functor, const Finish& finish) {
-  const auto kernel = compiled<ReduceRun<T, Functor>, const Functor*, const Run*, T*, Index>(machine.instruction_set());
+  const auto kernel = reduction_kernel<T, Functor>(machine.instruction_set());
   const double* totals =
       reduce_runs<T>(machine, grid, cost_of<Functor>, Functor::sums,
                      [&](const Run& run, T* to, Index stride) { kernel(&functor, &run, to, stride); });
@@ -159,3 +109,7 @@ void for_each_index(Machine& machine, Index count, const Functor& functor) {
 }
 
 }  // namespace millrace::detail::cpu
+
+#if !defined(MILLRACE_COMPILED)
+#include <millrace/backend/cpu/grid_loops.ipp>
+#endif

@@ -77,7 +77,7 @@ Line<T> line_of(const winograd::Planes& planes, T* data) {
 /// For each point, rows are tiles, columns are output channels, and the depth is groups by input channels.
 template <class T>
 void correlate(Machine& machine, const Correlation& c, const T* input, const T* weights, T* output,
-               const Epilogue<T>& epilogue, const Gatherer<T>& gatherer) {
+               const Epilogue<T>& epilogue, const ResultWriter<T>& writer) {
   const InstructionSet set = machine.instruction_set();
   const Multiplier<T>& multiply = Multiplier<T>::of(set);
   const Stretches<T> stretches(c);
@@ -118,7 +118,7 @@ void correlate(Machine& machine, const Correlation& c, const T* input, const T* 
     transform<OutputRule, T>(set, {line_of<const T>(output_planes, outputs[thread]), row, tiles, c.outputs,
                                    epilogue.from(0, row.data - output)});
   };
-  gatherer.write_parts(stretches.count(), write,
+  writer.write_parts(stretches.count(), write,
                        [&](Index stretch, PixelVisitor visit) { visit(stretches.pixels(stretch, c.x.output)); });
 }
 

@@ -242,7 +242,6 @@ class Multiplier {
   int panel_bits_;
 };
 
-// Not inline, so that `extern template` can spare a file the tiles.
 template <class T>
 const Multiplier<T>& Multiplier<T>::of(InstructionSet set) {
   return *with_isa(set, []<class Isa>(Isa isa) {

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 #include <millrace/backend/cpu/correlation.hpp>
-#include <millrace/backend/cpu/gatherer.hpp>
+#include <millrace/backend/cpu/result_writer.hpp>
 #include <millrace/backend/cpu/weight_sums.hpp>
 #include <millrace/backend/cpu/winograd_tiling.hpp>
 #include <millrace/backend/cpu/winograd_transforms.hpp>
@@ -51,7 +51,7 @@ inline Index tiles_in_a_block(Index tiles, std::size_t filter_bytes, int threads
 /// For each point, rows are tiles, columns are output channels, and the depth is each piece's input channels.
 template <class T>
 void correlate(Machine& machine, const Correlation& c, const T* input, const T* weights, T* output,
-               const Epilogue<T>& epilogue, const Gatherer<T>& gatherer) {
+               const Epilogue<T>& epilogue, const ResultWriter<T>& writer) {
   const InstructionSet set = machine.instruction_set();
   const Multiplier<T>& multiply = Multiplier<T>::of(set);
 
@@ -69,7 +69,7 @@ void correlate(Machine& machine, const Correlation& c, const T* input, const T* 
   });
 
   const Tiling tiling(c);
-  const Index block = tiles_in_a_block(tiling.count(), to_size(filter_planes.size()) * sizeof(T), gatherer.threads());
+  const Index block = tiles_in_a_block(tiling.count(), to_size(filter_planes.size()) * sizeof(T), writer.threads());
   // Transforms write whole vectors. So the pieces go in order, each over what the one before spilled.
   const Index written = (pieces.count() - 1) * c.inputs + round_up(c.inputs, multiply.lanes());
   const Planes planes(block, round_up(std::max(written, c.outputs), multiply.lanes()));
@@ -112,7 +112,7 @@ void correlate(Machine& machine, const Correlation& c, const T* input, const T* 
       transform_output(planes.square<const T>(outputs[thread], i), tiling.output(output, place), c.outputs, epilogue);
     });
   };
-  gatherer.write_parts(divide_up(tiling.count(), block), write, [&](Index task, PixelVisitor visit) {
+  writer.write_parts(divide_up(tiling.count(), block), write, [&](Index task, PixelVisitor visit) {
     tiling.pixels_of(block_of(tiling.count(), task, block), visit);
   });
 }

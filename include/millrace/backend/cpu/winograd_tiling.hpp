@@ -2,7 +2,7 @@
 
 #include <algorithm>
 #include <millrace/backend/cpu/correlation.hpp>
-#include <millrace/backend/cpu/gatherer.hpp>
+#include <millrace/backend/cpu/result_writer.hpp>
 #include <millrace/backend/cpu/lookahead.hpp>
 #include <millrace/backend/cpu/winograd_transforms.hpp>
 

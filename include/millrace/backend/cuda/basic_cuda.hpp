@@ -1,5 +1,6 @@
 #pragma once
 
+#include <millrace/backend/output_layout.hpp>
 #include <algorithm>
 #include <array>
 #include <cstddef>
@@ -22,7 +23,7 @@ class BasicCuda {
   using Memory = DeviceMemory;
   static constexpr bool shares_host_memory = false;
   static constexpr std::string_view kind = "gpu";
-  static constexpr bool gates_in_extra_pass = true;
+  static constexpr bool relu_mask_in_extra_pass = true;
 
   BasicCuda() : BasicCuda(CudaOptions{}) {}
 
@@ -177,19 +178,19 @@ class BasicCuda {
       for_each<T>(Grid::matrix(product.rows, product.columns), Deliver<T, T>{product.c, in_place});
   }
 
-  /// The convolution follows `writing.pixel_step`, and declines to take a norm's sums.
+  /// The convolution follows `layout.pixel_step`, and never calls a reducer.
   template <class T>
   void convolve(const Convolution& c, const T* input, const T* weights, T* output, const Epilogue<T>& epilogue,
-                const Writing<T>& writing = {}) const {
+                const OutputLayout<T>& layout = {}) const {
     solve<T>(c, Unknown::output, {input, weights, nullptr},
-             {output, c.filters, epilogue, false, std::max(writing.pixel_step, c.filters)});
+             {output, c.filters, epilogue, false, std::max(layout.pixel_step, c.filters)});
   }
 
   template <class T>
   void convolve_input_gradient(const Convolution& c, const T* output_gradient, const T* weights, T* input_gradient,
-                               const Epilogue<T>& epilogue, const Writing<T>& writing = {}) const {
+                               const Epilogue<T>& epilogue, const OutputLayout<T>& layout = {}) const {
     solve<T>(c, Unknown::input, {nullptr, weights, output_gradient},
-             {input_gradient, c.channels, epilogue, false, std::max(writing.pixel_step, c.channels)});
+             {input_gradient, c.channels, epilogue, false, std::max(layout.pixel_step, c.channels)});
   }
 
   template <class T>

@@ -78,6 +78,11 @@ struct SigmoidFunction {
   }
 };
 
+template <>
+inline constexpr LayerKind kind_of_function<ReLUFunction> = LayerKind::relu;
+template <>
+inline constexpr LayerKind kind_of_function<SigmoidFunction> = LayerKind::sigmoid;
+
 }  // namespace detail
 
 /// max(x, 0).

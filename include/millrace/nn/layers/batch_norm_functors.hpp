@@ -1,7 +1,7 @@
 #pragma once
 
 #include <millrace/backend/backend.hpp>
-#include <millrace/backend/norm_sums.hpp>
+#include <millrace/nn/layers/norm_sums.hpp>
 
 namespace millrace::detail {
 
@@ -158,6 +158,17 @@ struct SetGradientFactors {
     const double inverse_deviation = factors.inverse_deviation[channel];
     factors.mean_gradient[channel] = static_cast<T>(sum * share);
     factors.correlation[channel] = static_cast<T>(product * share * inverse_deviation * inverse_deviation);
+  }
+};
+
+/// For a frozen norm, whose statistics do not depend on its input.
+template <class T>
+struct ClearGradientFactors {
+  NormFactors<T> factors;
+
+  MILLRACE_PORTABLE void operator()(Index channel) const {
+    factors.mean_gradient[channel] = 0;
+    factors.correlation[channel] = 0;
   }
 };
 

@@ -5,7 +5,7 @@
 
 namespace millrace::detail {
 
-/// Sums a gradient over its rows. Given the output of a ReLU, it first takes the gradient through that.
+/// Sums a gradient over its rows. Given the output of a ReLU, it first applies that as a mask.
 template <class T>
 struct SumRows {
   static constexpr int sums = 1;
@@ -27,34 +27,33 @@ struct SumRows {
   }
 };
 
-/// The optional bias and ReLU that a dense or convolution layer applies as it writes its output.
+/// The optional bias of a dense or convolution layer, which is added as the layer writes its output.
 template <class T, Backend B>
-class BiasAndReLU {
+class Bias {
  public:
-  BiasAndReLU(LayerSetup& setup, bool with_bias, bool with_relu,
-              const Initializer& first_bias = Initializer::constant(0))
-      : channels_(setup.output.back()), pixels_(setup.output.elements() / channels_), relu_(with_relu) {
-    if (with_bias) bias_ = setup.offset("bias", {channels_}, first_bias);
-    setup.memory = LayerMemory{.backward_reads_output = relu_, .backward_scratch = relu_};
+  Bias(LayerSetup& setup, bool with_bias, const Initializer& initializer = Initializer::constant(0))
+      : channels_(setup.output.back()), pixels_(setup.output.elements() / channels_) {
+    if (with_bias) parameter_ = setup.offset("bias", {channels_}, initializer);
+    setup.memory = LayerMemory{.backward_reads_output = false};
   }
 
+  const std::optional<Parameter>& parameter() const { return parameter_; }
+
+  /// The bias, with all that is fused into the layer.
   Epilogue<T> epilogue(const ForwardPass<T, B>& pass) const {
-    Epilogue<T> whole = pass.fused.tail;
-    whole.bias = bias_ ? pass.value(*bias_) : nullptr;
-    whole.relu = whole.relu || relu_;
+    Epilogue<T> whole = pass.fused.epilogue;
+    whole.bias = parameter_ ? pass.value(*parameter_) : nullptr;
     return whole;
   }
 
-  const std::optional<Parameter>& bias() const { return bias_; }
-
-  /// Adds to the bias's gradient, and gives the gradient of the product under it.
+  /// Adds to the bias's gradient, and gives the gradient of the product before the bias.
   const T* backward(const BackwardPass<T, B>& pass) const {
-    const bool sums = bias_ && pass.jacobian.data == nullptr;
-    const bool masks = relu_ && !pass.is_gated;
+    const bool sums = parameter_ && !pass.frozen && pass.jacobian.data == nullptr;
+    const bool masks = pass.fused.relu;
     if (sums || masks) {
       pass.backend.template reduce<T>(Grid::matrix(pass.batch * pixels_, channels_),
                                       SumRows<T>{pass.output_gradient, masks ? pass.output : nullptr, pass.scratch},
-                                      AddTotals<T>{sums ? pass.gradient(*bias_) : nullptr});
+                                      AddTotals<T>{sums ? pass.gradient(*parameter_) : nullptr});
     }
     return masks ? pass.scratch : pass.output_gradient;
   }
@@ -62,8 +61,7 @@ class BiasAndReLU {
  private:
   Index channels_;
   Index pixels_;
-  bool relu_;
-  std::optional<Parameter> bias_;
+  std::optional<Parameter> parameter_;
 };
 
 }  // namespace millrace::detail

@@ -67,7 +67,7 @@ struct Channelwise {
     explicit Bound(LayerSetup& setup)
         : channels_(setup.input.back()),
           pixels_(setup.input.elements() / channels_),
-          weight_(setup.offset("weight", {channels_}, Initializer::constant(Function::initial))) {
+          weight_(setup.offset("weight", {channels_}, Initializer::constant(Function::initial), ParameterLayout::channels)) {
       setup.memory = LayerMemory{.backward_reads_output = false,
                                  .forward_in_place = true,
                                  .input_gradient_replaces = Replaces::output_gradient};
@@ -83,7 +83,7 @@ struct Channelwise {
       pass.backend.template reduce<T>(Grid::matrix(pass.batch * pixels_, channels_),
                                       detail::ChannelwiseBackward<T, Function>{
                                           pass.value(weight_), pass.input, pass.output_gradient, pass.input_gradient},
-                                      AddTotals<T>{pass.gradient(weight_)});
+                                      AddTotals<T>{pass.frozen ? nullptr : pass.gradient(weight_)});
     }
 
    private:

@@ -1,10 +1,7 @@
 #pragma once
 
-#include <concepts>
-#include <millrace/nn/layers/activations.hpp>
 #include <millrace/nn/layers/bias.hpp>
 #include <millrace/nn/layers/windows.hpp>
-#include <millrace/nn/node.hpp>
 #include <millrace/nn/tags.hpp>
 #include <string>
 
@@ -18,38 +15,39 @@ struct ConvolutionOptions {
   Initializer (*initializer)(Index fan_in, Index fan_out);
 };
 
-/// Calls `convolve` with `writing`, or with nothing where the backend takes none.
+/// Calls `convolve` with `layout`, or with nothing where the backend takes none.
 template <Backend B, class T>
-void with_writing([[maybe_unused]] const Writing<T>& writing, const auto& convolve) {
-  if constexpr (TakesWriting<B>) {
-    convolve(writing);
+void with_layout([[maybe_unused]] const OutputLayout<T>& layout, const auto& convolve) {
+  if constexpr (TakesOutputLayout<B>) {
+    convolve(layout);
   } else {
     convolve();
   }
 }
 
 template <class T, Backend B>
-class ConvolutionCore {
+class ConvolutionKernel {
  public:
-  [[gnu::cold, gnu::noinline]] ConvolutionCore(LayerSetup& setup, const ConvolutionOptions& options, bool with_relu)
+  ConvolutionKernel(LayerSetup& setup, const ConvolutionOptions& options)
       : one_sample_(describe(setup, options)),
         weight_(declare_weight(setup, options)),
-        tail_(setup, options.with_bias, with_relu) {}
+        bias_(setup, options.with_bias) {}
 
-  [[gnu::noinline]] void forward(const ForwardPass<T, B>& pass) const {
-    with_writing<B>(pass.fused.writing(), [&](const auto&... writing) {
-      pass.backend.convolve(of_batch(pass.batch), pass.input, pass.value(weight_), pass.output, tail_.epilogue(pass),
-                            writing...);
+  void forward(const ForwardPass<T, B>& pass) const {
+    with_layout<B>(pass.fused.layout, [&](const auto&... layout) {
+      pass.backend.convolve(of_batch(pass.batch), pass.input, pass.value(weight_), pass.output, bias_.epilogue(pass),
+                            layout...);
     });
   }
 
-  [[gnu::noinline]] void backward(const BackwardPass<T, B>& pass) const {
-    const T* gradient = tail_.backward(pass);
-    pass.backend.convolve_weight_gradient(of_batch(pass.batch), pass.input, gradient, pass.gradient(weight_));
+  void backward(const BackwardPass<T, B>& pass) const {
+    const T* gradient = bias_.backward(pass);
+    if (!pass.frozen)
+      pass.backend.convolve_weight_gradient(of_batch(pass.batch), pass.input, gradient, pass.gradient(weight_));
     if (pass.input_gradient == nullptr) return;
-    with_writing<B>(Writing<T>{.sums = pass.sums}, [&](const auto&... writing) {
+    with_layout<B>(OutputLayout<T>{.reducer = pass.fused.reducer}, [&](const auto&... layout) {
       pass.backend.convolve_input_gradient(of_batch(pass.batch), gradient, pass.value(weight_), pass.input_gradient,
-                                           pass.tail, writing...);
+                                           pass.fused.epilogue(), layout...);
     });
   }
 
@@ -73,7 +71,7 @@ class ConvolutionCore {
                             ? Shape{c.filters, c.vertical.size, c.horizontal.size, c.group_channels()}
                             : Shape{c.filters, c.horizontal.size, c.group_channels()};
     return setup.weight("weight", shape,
-                        options.initializer(c.taps() * c.group_channels(), c.taps() * c.group_filters()));
+                        options.initializer(c.taps() * c.group_channels(), c.taps() * c.group_filters()), ParameterLayout::filters);
   }
 
   Convolution of_batch(Index samples) const {
@@ -84,7 +82,7 @@ class ConvolutionCore {
 
   Convolution one_sample_;
   Parameter weight_;
-  BiasAndReLU<T, B> tail_;
+  Bias<T, B> bias_;
 };
 
 constexpr Inferred with_groups_checked(Shape input, const Shape& output, Index groups) {
@@ -120,10 +118,11 @@ class ConvolutionLayer : public AnyConvolution {
                                               Set::count(no_bias) == 0,
                                               &Set::initializer};
 
+  static constexpr LayerRole role{LayerKind::convolution, options.with_bias};
   static constexpr bool is_transposed = false;
   static constexpr Index reach = options.windows.reach();
 
-  [[gnu::cold]] static std::string name() {
+  static std::string name() {
     const Windows usual{{.padding = usual_border.y}, {.padding = usual_border.x}};
     return text("Conv", Axes, "d(", Shape{Filters}, ", ", options.windows.describe(usual, Axes == 1),
                 options.groups > 1 ? text(", groups ", options.groups) : std::string(),
@@ -144,18 +143,8 @@ class ConvolutionLayer : public AnyConvolution {
     return 2 * static_cast<double>(output.elements()) * static_cast<double>(products);
   }
 
-  template <class T, Backend B, bool WithReLU = false>
-  struct Bound : ConvolutionCore<T, B> {
-    static constexpr Fusions fusions = Fusions::of_convolution<B>(options.with_bias, WithReLU, is_transposed);
-
-    explicit Bound(LayerSetup& setup) : ConvolutionCore<T, B>(setup, options, WithReLU) {}
-  };
-};
-
-template <std::derived_from<AnyConvolution> Layer>
-struct Fused<Layer, ReLU> {
   template <class T, Backend B>
-  using Node = Leaf<typename Layer::template Bound<T, B, true>, 2, T, B>;
+  using Bound = BuiltIn<ConvolutionKernel<T, B>, ConvolutionLayer>;
 };
 
 }  // namespace detail

@@ -1,8 +1,6 @@
 #pragma once
 
-#include <millrace/nn/layers/activations.hpp>
 #include <millrace/nn/layers/bias.hpp>
-#include <millrace/nn/node.hpp>
 #include <millrace/nn/tags.hpp>
 #include <string>
 
@@ -29,32 +27,37 @@ struct DenseRows {
   }
 };
 
+struct DenseOptions {
+  bool with_bias;
+  Initializer (*initializer)(Index fan_in, Index fan_out);
+};
+
 template <class T, Backend B>
-class DenseCore {
+class DenseKernel {
  public:
-  [[gnu::cold, gnu::noinline]] DenseCore(LayerSetup& setup, const Initializer& initializer, bool with_bias,
-                                         bool with_relu)
+  DenseKernel(LayerSetup& setup, const DenseOptions& options)
       : inputs_(setup.input[0]),
         outputs_(setup.output[0]),
-        weight_(setup.weight("weight", {inputs_, outputs_}, initializer)),
-        tail_(setup, with_bias, with_relu, initializer.for_bias()) {}
+        weight_(setup.weight("weight", {inputs_, outputs_}, options.initializer(inputs_, outputs_),
+                             ParameterLayout::dense)),
+        bias_(setup, options.with_bias, options.initializer(inputs_, outputs_).for_bias()) {}
 
   void forward(const ForwardPass<T, B>& pass) const {
     pass.backend.gemm(Gemm<T>{
-        pass.batch, outputs_, inputs_, {pass.input}, {pass.value(weight_)}, pass.output, false, tail_.epilogue(pass)});
+        pass.batch, outputs_, inputs_, {pass.input}, {pass.value(weight_)}, pass.output, false, bias_.epilogue(pass)});
   }
 
   void backward(const BackwardPass<T, B>& pass) const {
-    const T* gradient = tail_.backward(pass);
-    if (pass.jacobian.data == nullptr) {
+    const T* gradient = bias_.backward(pass);
+    if (!pass.frozen && pass.jacobian.data == nullptr) {
       pass.backend.gemm(
           Gemm<T>{inputs_, outputs_, pass.batch, {pass.input, true}, {gradient}, pass.gradient(weight_), true});
-    } else if (pass.training) {  // and so not frozen
+    } else if (!pass.frozen) {
       write_rows(pass, gradient);
     }
     if (pass.input_gradient == nullptr) return;
     pass.backend.gemm(Gemm<T>{
-        pass.batch, inputs_, outputs_, {gradient}, {pass.value(weight_), true}, pass.input_gradient, false, pass.tail});
+        pass.batch, inputs_, outputs_, {gradient}, {pass.value(weight_), true}, pass.input_gradient, false, pass.fused.epilogue()});
   }
 
  private:
@@ -65,11 +68,11 @@ class DenseCore {
                              inputs_,
                              outputs_,
                              rows + weight_.column,
-                             tail_.bias() ? rows + tail_.bias()->column : nullptr,
+                             bias_.parameter() ? rows + bias_.parameter()->column : nullptr,
                              row_step};
     if constexpr (std::is_same_v<T, double>) {
       pass.backend.template for_each<T>(Grid::matrix(pass.batch, outputs_), write);
-    } else {  // the solvers work in double, so vector code here would only add to every program's compile time
+    } else {  // The solvers work in double, so vector code here would only add to the compile time.
       pass.backend.for_each_index(pass.batch * outputs_, OneByOne<T, DenseRows<T>>{outputs_, write});
     }
   }
@@ -77,7 +80,7 @@ class DenseCore {
   Index inputs_;
   Index outputs_;
   Parameter weight_;
-  BiasAndReLU<T, B> tail_;
+  Bias<T, B> bias_;
 };
 
 }  // namespace detail
@@ -95,6 +98,8 @@ struct Dense {
   static constexpr bool with_bias = Options::count(no_bias) == 0;
 
  public:
+  static constexpr detail::DenseOptions options{with_bias, &Options::initializer};
+  static constexpr detail::LayerRole role{detail::LayerKind::dense, with_bias};
   static constexpr bool offers_jacobian = true;
 
   static std::string name() { return detail::text("Dense(", Shape{Outputs}, with_bias ? ")" : ", no bias)"); }
@@ -106,19 +111,8 @@ struct Dense {
 
   static double flops(const Shape& input, const Shape& output) { return 2 * static_cast<double>(input[0] * output[0]); }
 
-  template <class T, Backend B, bool WithReLU = false>
-  struct Bound : detail::DenseCore<T, B> {
-    static constexpr detail::Fusions fusions = detail::Fusions::of_product<B>(with_bias, WithReLU);
-
-    explicit Bound(LayerSetup& setup)
-        : detail::DenseCore<T, B>(setup, Options::initializer(setup.input[0], setup.output[0]), with_bias, WithReLU) {}
-  };
-};
-
-template <Index Outputs, class... Tags>
-struct detail::Fused<Dense<Outputs, Tags...>, ReLU> {
   template <class T, Backend B>
-  using Node = Leaf<typename Dense<Outputs, Tags...>::template Bound<T, B, true>, 2, T, B>;
+  using Bound = detail::BuiltIn<detail::DenseKernel<T, B>, Dense>;
 };
 
 }  // namespace millrace

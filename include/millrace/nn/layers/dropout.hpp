@@ -28,23 +28,14 @@ struct Drop {
   }
 };
 
-}  // namespace detail
-
-/// In training, zeroes each element with probability `Rate` and scales the others up to make up for it.
-template <double Rate>
-struct Dropout {
-  static_assert(Rate >= 0 && Rate < 1,
-                "millrace: a Dropout's rate must be at least 0 and below 1, as in Dropout<0.25>");
-
-  static constexpr Index reach = 0;
-  static constexpr bool varies_in_training = true;
-
-  static std::string name() { return detail::text("Dropout(", Rate, ')'); }
+struct DropoutOptions {
+  double rate;
+};
 
   template <class T, Backend B>
-  class Bound {
+  class DropoutKernel {
    public:
-    explicit Bound(LayerSetup& setup) : size_(setup.input.elements()), key_(setup.random_key()) {
+    DropoutKernel(LayerSetup& setup, const DropoutOptions& options) : size_(setup.input.elements()), key_(setup.random_key()), rate_(static_cast<T>(options.rate)) {
       setup.memory = LayerMemory{.backward_reads_input = false,
                                  .backward_reads_output = false,
                                  .forward_in_place = true,
@@ -58,12 +49,31 @@ struct Dropout {
     void drop(const LayerPass<T, B>& pass, const T* from, T* to) const {
       if (!pass.training) return detail::copy(pass.backend, from, to, pass.batch * size_);
       pass.backend.template for_each<T>(Grid::matrix(pass.batch, size_),
-                                        detail::Drop<T>{pass.draw, key_, static_cast<T>(Rate), from, to});
+                                        Drop<T>{pass.draw, key_, rate_, from, to});
     }
 
     Index size_;
     std::uint64_t key_;
+    T rate_;
   };
+
+}  // namespace detail
+
+/// In training, zeroes each element with probability `Rate` and scales the others up to make up for it.
+template <double Rate>
+struct Dropout {
+  static_assert(Rate >= 0 && Rate < 1,
+                "millrace: a Dropout's rate must be at least 0 and below 1, as in Dropout<0.25>");
+
+  static constexpr detail::DropoutOptions options{Rate};
+  static constexpr detail::LayerRole role{};
+  static constexpr Index reach = 0;
+  static constexpr bool varies_in_training = true;
+
+  static std::string name() { return detail::text("Dropout(", Rate, ')'); }
+
+  template <class T, Backend B>
+  using Bound = detail::BuiltIn<detail::DropoutKernel<T, B>, Dropout>;
 };
 
 }  // namespace millrace

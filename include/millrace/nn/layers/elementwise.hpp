@@ -52,22 +52,10 @@ struct ApplySlope {
   }
 };
 
-}  // namespace detail
-
-/// A layer that applies one function to every element. `Function` has a `name()`, and the
-/// `MILLRACE_PORTABLE` templates `value(x)` and `slope(x)`. If it has `slope_from_output(y)` in place
-/// of `slope`, the layer can work in place.
-template <class Function>
-struct Elementwise {
-  static constexpr bool offers_jacobian = true;
-  static constexpr Index reach = 0;
-
-  static std::string name() { return Function::name(); }
-
-  template <class T, Backend B>
-  class Bound {
+  template <class Function, class T, Backend B>
+  class ElementwiseKernel {
    public:
-    explicit Bound(LayerSetup& setup) : size_(setup.input.elements()) {
+    ElementwiseKernel(LayerSetup& setup, NoOptions /*options*/) : size_(setup.input.elements()) {
       setup.memory = LayerMemory{.backward_reads_input = !from_output,
                                  .backward_reads_output = from_output,
                                  .forward_in_place = true,
@@ -76,21 +64,42 @@ struct Elementwise {
 
     void forward(const ForwardPass<T, B>& pass) const {
       pass.backend.template for_each<T>(Grid::flat(pass.batch * size_),
-                                        detail::ApplyValue<T, Function>{{}, pass.input, pass.output});
+                                        ApplyValue<T, Function>{{}, pass.input, pass.output});
     }
 
     void backward(const BackwardPass<T, B>& pass) const {
       pass.backend.template for_each<T>(
           Grid::flat(pass.batch * size_),
-          detail::ApplySlope<T, Function>{
+          ApplySlope<T, Function>{
               {}, from_output ? pass.output : pass.input, pass.output_gradient, pass.input_gradient});
     }
 
    private:
-    static constexpr bool from_output = detail::SlopeFromOutput<Function>;
+    static constexpr bool from_output = SlopeFromOutput<Function>;
 
     Index size_;
   };
+
+/// The engine knows some of the built-in functions by name.
+template <class Function>
+inline constexpr LayerKind kind_of_function = LayerKind::other;
+
+}  // namespace detail
+
+/// A layer that applies one function to every element. `Function` has a `name()`, and the
+/// `MILLRACE_PORTABLE` templates `value(x)` and `slope(x)`. If it has `slope_from_output(y)` in place
+/// of `slope`, the layer can work in place.
+template <class Function>
+struct Elementwise {
+  static constexpr detail::NoOptions options{};
+  static constexpr detail::LayerRole role{detail::kind_of_function<Function>};
+  static constexpr bool offers_jacobian = true;
+  static constexpr Index reach = 0;
+
+  static std::string name() { return Function::name(); }
+
+  template <class T, Backend B>
+  using Bound = detail::BuiltIn<detail::ElementwiseKernel<Function, T, B>, Elementwise>;
 };
 
 }  // namespace millrace

@@ -6,12 +6,92 @@
 #include <string>
 
 namespace millrace {
+namespace detail {
+
+struct GroupNormOptions {
+  Index groups;
+  double epsilon;
+};
+
+  template <class T, Backend B>
+  class GroupNormKernel {
+   public:
+    GroupNormKernel(LayerSetup& setup, const GroupNormOptions& options)
+ : options_(options), grid_(Grid::matrix(setup.input.elements() / setup.input.back(), setup.input.back())),
+          weight_(setup.offset("weight", {grid_.channels}, Initializer::constant(1))),
+          bias_(setup.offset("bias", {grid_.channels}, Initializer::constant(0))) {
+      setup.memory = LayerMemory{.backward_reads_output = false,
+                                 .forward_in_place = true,
+                                 .input_gradient_replaces = Replaces::output_gradient,
+                                 .kept_per_sample = NormFactors<T>::arrays * grid_.channels};
+    }
+
+    void forward(const ForwardPass<T, B>& pass) const {
+      for (Index first = 0; first < pass.batch; first += samples_at_once(pass)) {
+        const auto groups = groups_from(pass, first);
+        const T* input = pass.input + first * grid_.elements();
+        reduce(pass, groups, SumSampleMoments<T>{input, grid_.elements()});
+        pass.backend.for_each_index(groups.samples * options_.groups,
+                                    PoolMoments<T>{groups, pass.value(weight_), input, options_.epsilon});
+        pass.backend.template for_each<T>(
+            groups.grid(), NormaliseGroups<T>{groups, input, pass.output + first * grid_.elements()});
+      }
+    }
+
+    void backward(const BackwardPass<T, B>& pass) const {
+      for (Index first = 0; first < pass.batch; first += samples_at_once(pass)) {
+        const auto groups = groups_from(pass, first);
+        const Index at = first * grid_.elements();
+        reduce(pass, groups, SumSampleGradients<T>{groups, pass.input + at, pass.output_gradient + at});
+        if (!pass.frozen) {
+        pass.backend.for_each_index(grid_.channels,
+                                    AddNormGradients<T>{groups, pass.gradient(weight_), pass.gradient(bias_)});
+}
+        if (pass.input_gradient == nullptr) continue;
+        pass.backend.for_each_index(groups.samples * options_.groups, PoolGradients<T>{groups, pass.value(weight_)});
+        pass.backend.template for_each<T>(
+            groups.grid(), GroupInputGradient<T>{groups, pass.input + at, pass.output_gradient + at,
+                                                         pass.input_gradient + at});
+      }
+    }
+
+   private:
+    /// A GPU takes the whole batch in each launch. The CPU takes one sample at a time, which then stays in its cache.
+    static Index samples_at_once(const LayerPass<T, B>& pass) { return ReducesEachSample<B> ? pass.batch : 1; }
+
+    NormGroups<T> groups_from(const auto& pass, Index sample) const {
+      const Index channels = grid_.channels;
+      return {{pass.kept + sample * NormFactors<T>::arrays * channels, channels, pass.value(bias_), false},
+              samples_at_once(pass),
+              grid_.pixels(),
+              channels,
+              options_.groups};
+    }
+
+    static void reduce(const LayerPass<T, B>& pass, const NormGroups<T>& groups, const auto& functor) {
+      if constexpr (ReducesEachSample<B>) {
+        pass.backend.template reduce_each_sample<T>(groups.grid(), functor, HoldTotals<T>{groups});
+      } else {
+        pass.backend.template reduce<T>(groups.grid(), functor, HoldTotals<T>{groups});
+      }
+    }
+
+    GroupNormOptions options_;
+    Grid grid_;  // of one sample
+    Parameter weight_;
+    Parameter bias_;
+  };
+
+}  // namespace detail
 
 /// Gives each of `Count` groups of channels a mean of 0 and a variance of 1 within each sample, then scales
 /// and shifts each channel. It does not depend on the batch, so it suits small ones.
 template <Index Count, double Epsilon = 1e-5>
 struct GroupNorm {
   static_assert(Count > 0 && Epsilon > 0, "millrace: a GroupNorm's number of groups and its epsilon must be positive");
+
+  static constexpr detail::GroupNormOptions options{Count, Epsilon};
+  static constexpr detail::LayerRole role{};
 
   static std::string name() {
     return detail::text("GroupNorm(", Count, Epsilon == 1e-5 ? "" : detail::text(", epsilon ", Epsilon), ')');
@@ -24,70 +104,7 @@ struct GroupNorm {
   }
 
   template <class T, Backend B>
-  class Bound {
-   public:
-    explicit Bound(LayerSetup& setup)
-        : grid_(Grid::matrix(setup.input.elements() / setup.input.back(), setup.input.back())),
-          weight_(setup.offset("weight", {grid_.channels}, Initializer::constant(1))),
-          bias_(setup.offset("bias", {grid_.channels}, Initializer::constant(0))) {
-      setup.memory = LayerMemory{.backward_reads_output = false,
-                                 .forward_in_place = true,
-                                 .input_gradient_replaces = Replaces::output_gradient,
-                                 .kept_per_sample = detail::NormFactors<T>::arrays * grid_.channels};
-    }
-
-    void forward(const ForwardPass<T, B>& pass) const {
-      for (Index first = 0; first < pass.batch; first += samples_at_once(pass)) {
-        const auto groups = groups_from(pass, first);
-        const T* input = pass.input + first * grid_.elements();
-        reduce(pass, groups, detail::SumSampleMoments<T>{input, grid_.elements()});
-        pass.backend.for_each_index(groups.samples * Count,
-                                    detail::PoolMoments<T>{groups, pass.value(weight_), input, Epsilon});
-        pass.backend.template for_each<T>(
-            groups.grid(), detail::NormaliseGroups<T>{groups, input, pass.output + first * grid_.elements()});
-      }
-    }
-
-    void backward(const BackwardPass<T, B>& pass) const {
-      for (Index first = 0; first < pass.batch; first += samples_at_once(pass)) {
-        const auto groups = groups_from(pass, first);
-        const Index at = first * grid_.elements();
-        reduce(pass, groups, detail::SumSampleGradients<T>{groups, pass.input + at, pass.output_gradient + at});
-        pass.backend.for_each_index(grid_.channels,
-                                    detail::AddNormGradients<T>{groups, pass.gradient(weight_), pass.gradient(bias_)});
-        if (pass.input_gradient == nullptr) continue;
-        pass.backend.for_each_index(groups.samples * Count, detail::PoolGradients<T>{groups, pass.value(weight_)});
-        pass.backend.template for_each<T>(
-            groups.grid(), detail::GroupInputGradient<T>{groups, pass.input + at, pass.output_gradient + at,
-                                                         pass.input_gradient + at});
-      }
-    }
-
-   private:
-    /// A GPU takes the whole batch in each launch. The CPU takes one sample at a time, which then stays in its cache.
-    static Index samples_at_once(const LayerPass<T, B>& pass) { return detail::ReducesEachSample<B> ? pass.batch : 1; }
-
-    detail::NormGroups<T> groups_from(const auto& pass, Index sample) const {
-      const Index channels = grid_.channels;
-      return {{pass.kept + sample * detail::NormFactors<T>::arrays * channels, channels, pass.value(bias_), false},
-              samples_at_once(pass),
-              grid_.pixels(),
-              channels,
-              Count};
-    }
-
-    static void reduce(const LayerPass<T, B>& pass, const detail::NormGroups<T>& groups, const auto& functor) {
-      if constexpr (detail::ReducesEachSample<B>) {
-        pass.backend.template reduce_each_sample<T>(groups.grid(), functor, detail::HoldTotals<T>{groups});
-      } else {
-        pass.backend.template reduce<T>(groups.grid(), functor, detail::HoldTotals<T>{groups});
-      }
-    }
-
-    Grid grid_;  // of one sample
-    Parameter weight_;
-    Parameter bias_;
-  };
+  using Bound = detail::BuiltIn<detail::GroupNormKernel<T, B>, GroupNorm>;
 };
 
 }  // namespace millrace

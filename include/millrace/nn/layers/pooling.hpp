@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <millrace/nn/layer.hpp>
 #include <millrace/nn/layers/pooling_functors.hpp>
 #include <millrace/nn/tags.hpp>
@@ -8,12 +9,21 @@
 namespace millrace {
 namespace detail {
 
-template <bool IsMax, class T, Backend B>
-class PoolingCore {
- public:
-  static constexpr Fusions fusions{.reads_apart = true};
+/// Without windows, the pooling covers the whole image.
+struct PoolingOptions {
+  std::optional<Windows> windows{};
 
-  PoolingCore(LayerSetup& setup, const Windows& windows) : pooling_(setup.input, windows) {
+  Windows windows_for(const Shape& input) const {
+    const ImageExtents image(input);
+    return windows.value_or(Windows{{image.height, image.height}, {image.width, image.width}});
+  }
+};
+
+template <bool IsMax, class T, Backend B>
+class PoolingKernel {
+ public:
+  PoolingKernel(LayerSetup& setup, const PoolingOptions& options)
+      : pooling_(setup.input, options.windows_for(setup.input)) {
     setup.memory = LayerMemory{.backward_reads_input = false,
                                .backward_reads_output = false,
                                .kept_per_sample = IsMax ? setup.output.elements() : 0};
@@ -22,7 +32,7 @@ class PoolingCore {
   void forward(const ForwardPass<T, B>& pass) const {
     const Grid grid = pooling_.output_grid(pass.batch);
     Pooling pooling = pooling_;
-    if (pass.fused.input_step > 0) pooling.in.channels = pass.fused.input_step;  // the grid still has only its own
+    if (pass.fused.input_step > 0) pooling.in.channels = pass.fused.input_step;  // The grid keeps the input's own.
     if constexpr (IsMax) {
       pass.backend.template for_each<T>(
           grid, MaxPoolForward<T>{pooling, pass.input, pass.output, pass.training ? pass.kept : nullptr});
@@ -34,17 +44,12 @@ class PoolingCore {
   void backward(const BackwardPass<T, B>& pass) const {
     pass.backend.template for_each<T>(
         pooling_.input_grid(pass.batch),
-        PoolBackward<T, IsMax>{pooling_, pass.output_gradient, pass.kept, pass.input_gradient, pass.skip});
+        PoolBackward<T, IsMax>{pooling_, pass.output_gradient, pass.kept, pass.input_gradient, pass.fused.residual, pass.fused.relu_mask});
   }
 
  private:
   Pooling pooling_;
 };
-
-constexpr bool is_image_or_signal(const Shape& shape) { return shape.rank() == 2 || shape.rank() == 3; }
-
-inline constexpr Inferred not_image_or_signal =
-    Inferred::refuse({dynamic, dynamic, dynamic}, Misfit::needs_image_or_signal);
 
 template <bool IsMax, Index Size, class... Tags>
 class PoolingLayer {
@@ -66,6 +71,8 @@ class PoolingLayer {
   static constexpr Index reach = windows.reach();
   /// Whether the windows lie side by side, with no padding.
   static constexpr bool tiles = step.y == size.y && step.x == size.x && border.y == 0 && border.x == 0;
+  static constexpr PoolingOptions options{windows};
+  static constexpr LayerRole role{IsMax ? LayerKind::max_pool : LayerKind::average_pool, false, tiles, windows};
 
   static std::string name() {
     return text(IsMax ? "MaxPool(" : "AveragePool(",
@@ -79,13 +86,14 @@ class PoolingLayer {
   }
 
   template <class T, Backend B>
-  struct Bound : PoolingCore<IsMax, T, B> {
-    explicit Bound(LayerSetup& setup) : PoolingCore<IsMax, T, B>(setup, windows) {}
-  };
+  using Bound = BuiltIn<PoolingKernel<IsMax, T, B>, PoolingLayer>;
 };
 
 template <bool IsMax>
 struct GlobalPoolingLayer {
+  static constexpr PoolingOptions options{};
+  static constexpr LayerRole role{IsMax ? LayerKind::max_pool : LayerKind::average_pool};
+
   static std::string name() { return IsMax ? "GlobalMaxPool" : "GlobalAveragePool"; }
 
   static constexpr Inferred infer(const Shape& input) {
@@ -93,14 +101,7 @@ struct GlobalPoolingLayer {
   }
 
   template <class T, Backend B>
-  struct Bound : PoolingCore<IsMax, T, B> {
-    explicit Bound(LayerSetup& setup) : PoolingCore<IsMax, T, B>(setup, covering(ImageExtents(setup.input))) {}
-  };
-
- private:
-  static Windows covering(const ImageExtents& image) {
-    return {{image.height, image.height}, {image.width, image.width}};
-  }
+  using Bound = BuiltIn<PoolingKernel<IsMax, T, B>, GlobalPoolingLayer>;
 };
 
 }  // namespace detail

@@ -1,7 +1,7 @@
 #pragma once
 
 #include <millrace/backend/backend.hpp>
-#include <millrace/nn/fusions.hpp>
+#include <millrace/nn/fusion.hpp>
 #include <millrace/nn/layers/windows.hpp>
 
 namespace millrace::detail {
@@ -124,10 +124,11 @@ struct PoolBackward {
   const T* output_gradient;
   const T* winners;
   T* input_gradient;
-  SkipGradient<T> skip;
+  StridedArray<T> residual;
+  StridedArray<T> relu_mask;
 
   bool allows_wide_lanes() const {
-    return wide_aligned(output_gradient, winners, input_gradient, skip.added, skip.gate, skip.pixel_step);
+    return wide_aligned(output_gradient, winners, input_gradient, residual.data, residual.pixel_step, relu_mask.data, relu_mask.pixel_step);
   }
 
   MILLRACE_PORTABLE void operator()(const auto& lanes, const Site& site) const {
@@ -148,9 +149,12 @@ struct PoolBackward {
         }
       }
     }
-    const Index in_skip = ((site.sample * p.in.height + site.y) * p.in.width + site.x) * skip.pixel_step + site.channel;
-    if (skip.added != nullptr) total += lanes.stream(skip.added + in_skip);
-    if (skip.gate != nullptr) total = math::select(lanes.stream(skip.gate + in_skip) > V(0), total, V(0));
+    const Index pixel = (site.sample * p.in.height + site.y) * p.in.width + site.x;
+    if (residual.data != nullptr) total += lanes.stream(residual.data + pixel * residual.pixel_step + site.channel);
+    if (relu_mask.data != nullptr) {
+      const V rectified = lanes.stream(relu_mask.data + pixel * relu_mask.pixel_step + site.channel);
+      total = math::select(rectified > V(0), total, V(0));
+    }
     lanes.store(input_gradient + site.index, total);
   }
 };

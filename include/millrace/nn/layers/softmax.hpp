@@ -51,39 +51,44 @@ struct SoftmaxBackward {
   }
 };
 
-}  // namespace detail
-
-/// Turns the last axis into shares that sum to one. `CrossEntropy` has one inside, so do not end a
-/// network with it for that loss.
-struct Softmax {
-  static constexpr bool offers_jacobian = true;
-  static constexpr Index reach = 0;
-
-  static std::string name() { return "Softmax"; }
-
   template <class T, Backend B>
-  class Bound {
+  class SoftmaxKernel {
    public:
-    explicit Bound(LayerSetup& setup) : width_(setup.input.back()), rows_(setup.input.elements() / width_) {
+    SoftmaxKernel(LayerSetup& setup, NoOptions /*options*/) : width_(setup.input.back()), rows_(setup.input.elements() / width_) {
       setup.memory = LayerMemory{.backward_reads_input = false,
                                  .forward_in_place = true,
                                  .input_gradient_replaces = Replaces::output_gradient};
     }
 
     void forward(const ForwardPass<T, B>& pass) const {
-      detail::for_each_row(pass.backend, pass.batch * rows_, width_,
-                           detail::SoftmaxForward<T>{width_, pass.input, pass.output});
+      for_each_row(pass.backend, pass.batch * rows_, width_,
+                           SoftmaxForward<T>{width_, pass.input, pass.output});
     }
 
     void backward(const BackwardPass<T, B>& pass) const {
-      detail::for_each_row(pass.backend, pass.batch * rows_, width_,
-                           detail::SoftmaxBackward<T>{width_, pass.output, pass.output_gradient, pass.input_gradient});
+      for_each_row(pass.backend, pass.batch * rows_, width_,
+                           SoftmaxBackward<T>{width_, pass.output, pass.output_gradient, pass.input_gradient});
     }
 
    private:
     Index width_;
     Index rows_;
   };
+
+}  // namespace detail
+
+/// Turns the last axis into shares that sum to one. `CrossEntropy` has one inside, so do not end a
+/// network with it for that loss.
+struct Softmax {
+  static constexpr detail::NoOptions options{};
+  static constexpr detail::LayerRole role{detail::LayerKind::softmax};
+  static constexpr bool offers_jacobian = true;
+  static constexpr Index reach = 0;
+
+  static std::string name() { return "Softmax"; }
+
+  template <class T, Backend B>
+  using Bound = detail::BuiltIn<detail::SoftmaxKernel<T, B>, Softmax>;
 };
 
 }  // namespace millrace

@@ -8,12 +8,11 @@ namespace millrace {
 
 namespace detail {
 
-/// The input gradient of a convolution, run forwards. So its own input gradient is that convolution.
+/// The forward pass is a convolution's input gradient, so the backward pass is that convolution.
 template <class T, Backend B>
-class TransposedConvolutionCore {
+class TransposedConvolutionKernel {
  public:
-  [[gnu::cold, gnu::noinline]] TransposedConvolutionCore(LayerSetup& setup, const ConvolutionOptions& options,
-                                                         bool with_relu)
+  TransposedConvolutionKernel(LayerSetup& setup, const ConvolutionOptions& options)
       : reverse_{1,
                  setup.output[0],
                  setup.output[1],
@@ -23,20 +22,21 @@ class TransposedConvolutionCore {
                  options.windows.horizontal,
                  options.groups},
         weight_(declare_weight(setup, options)),
-        tail_(setup, options.with_bias, with_relu) {}
+        bias_(setup, options.with_bias) {}
 
   void forward(const ForwardPass<T, B>& pass) const {
-    with_writing<B>(pass.fused.writing(), [&](const auto&... writing) {
+    with_layout<B>(pass.fused.layout, [&](const auto&... layout) {
       pass.backend.convolve_input_gradient(of_batch(pass.batch), pass.input, pass.value(weight_), pass.output,
-                                           tail_.epilogue(pass), writing...);
+                                           bias_.epilogue(pass), layout...);
     });
   }
 
   void backward(const BackwardPass<T, B>& pass) const {
-    const T* gradient = tail_.backward(pass);
-    pass.backend.convolve_weight_gradient(of_batch(pass.batch), gradient, pass.input, pass.gradient(weight_));
+    const T* gradient = bias_.backward(pass);
+    if (!pass.frozen)
+      pass.backend.convolve_weight_gradient(of_batch(pass.batch), gradient, pass.input, pass.gradient(weight_));
     if (pass.input_gradient == nullptr) return;
-    pass.backend.convolve(of_batch(pass.batch), gradient, pass.value(weight_), pass.input_gradient, pass.tail);
+    pass.backend.convolve(of_batch(pass.batch), gradient, pass.value(weight_), pass.input_gradient, pass.fused.epilogue());
   }
 
  private:
@@ -44,7 +44,7 @@ class TransposedConvolutionCore {
     const Convolution& c = reverse_;
     const Index taps_on_an_output = std::max<Index>(c.taps() / (c.vertical.stride * c.horizontal.stride), 1);
     return setup.weight("weight", {c.filters, c.vertical.size, c.horizontal.size, c.group_channels()},
-                        options.initializer(taps_on_an_output * c.group_filters(), c.taps() * c.group_channels()));
+                        options.initializer(taps_on_an_output * c.group_filters(), c.taps() * c.group_channels()), ParameterLayout::filters);
   }
 
   Convolution of_batch(Index samples) const {
@@ -55,7 +55,7 @@ class TransposedConvolutionCore {
 
   Convolution reverse_;
   Parameter weight_;
-  BiasAndReLU<T, B> tail_;
+  Bias<T, B> bias_;
 };
 
 }  // namespace detail
@@ -92,10 +92,11 @@ class ConvTranspose2d : public detail::AnyConvolution {
                                                       Set::template value_or<groups>({1, 1}).x,
                                                       Set::count(no_bias) == 0,
                                                       &Set::initializer};
+  static constexpr detail::LayerRole role{detail::LayerKind::transposed_convolution, options.with_bias};
   static constexpr bool is_transposed = true;
   static constexpr Index reach = (Size - 1) / std::min(step.y, step.x) + (border.y + border.x > 0 ? 1 : 0);
 
-  [[gnu::cold]] static std::string name() {
+  static std::string name() {
     return detail::text("ConvTranspose2d(", Shape{Filters}, ", ",
                         options.windows.describe({{.stride = Size}, {.stride = Size}}, false),
                         options.groups > 1 ? detail::text(", groups ", options.groups) : std::string(),
@@ -116,13 +117,8 @@ class ConvTranspose2d : public detail::AnyConvolution {
     return 2 * static_cast<double>(input.elements()) * static_cast<double>(products);
   }
 
-  template <class T, Backend B, bool WithReLU = false>
-  struct Bound : detail::TransposedConvolutionCore<T, B> {
-    static constexpr detail::Fusions fusions =
-        detail::Fusions::of_convolution<B>(options.with_bias, WithReLU, is_transposed);
-
-    explicit Bound(LayerSetup& setup) : detail::TransposedConvolutionCore<T, B>(setup, options, WithReLU) {}
-  };
+  template <class T, Backend B>
+  using Bound = detail::BuiltIn<detail::TransposedConvolutionKernel<T, B>, ConvTranspose2d>;
 };
 
 }  // namespace millrace

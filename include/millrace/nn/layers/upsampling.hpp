@@ -1,6 +1,6 @@
 #pragma once
 
-#include <millrace/nn/layers/pooling.hpp>
+#include <millrace/nn/layer.hpp>
 #include <string>
 
 namespace millrace {

@@ -1,11 +1,17 @@
 #pragma once
 
+#include <millrace/core/linkage.hpp>
 #include <algorithm>
 #include <millrace/backend/operations.hpp>
 #include <millrace/nn/shape_rule.hpp>
 #include <string>
 
 namespace millrace::detail {
+
+constexpr bool is_image_or_signal(const Shape& shape) { return shape.rank() == 2 || shape.rank() == 3; }
+
+inline constexpr Inferred not_image_or_signal =
+    Inferred::refuse({dynamic, dynamic, dynamic}, Misfit::needs_image_or_signal);
 
 /// An image's extents, or a signal's as those of an image with one row.
 struct ImageExtents {
@@ -47,19 +53,11 @@ struct Windows {
   }
 
   /// Such as "3x3, stride 2", leaving out what equals `usual`.
-  [[gnu::cold]] std::string describe(const Windows& usual, bool one_axis) const {
-    const auto pair = [&](Index Window::* field) {
-      const Index x = horizontal.*field;
-      return one_axis || (vertical.*field == x && field != &Window::size) ? text(x) : text(vertical.*field, 'x', x);
-    };
-    const auto option = [&](const char* name, Index Window::* field) {
-      const bool is_usual =
-          (one_axis || vertical.*field == usual.vertical.*field) && horizontal.*field == usual.horizontal.*field;
-      return is_usual ? std::string() : name + pair(field);
-    };
-    return pair(&Window::size) + option(", stride ", &Window::stride) + option(", padding ", &Window::padding) +
-           option(", dilation ", &Window::dilation);
-  }
+  std::string describe(const Windows& usual, bool one_axis) const;
 };
 
 }  // namespace millrace::detail
+
+#if !defined(MILLRACE_COMPILED)
+#include <millrace/nn/layers/windows.ipp>
+#endif

@@ -2,7 +2,9 @@
 
 #include <algorithm>
 #include <memory>
-#include <millrace/train/checkpoint/run_state.hpp>
+#include <millrace/backend/parameters.hpp>
+#include <millrace/train/checkpoint/archive.hpp>
+#include <millrace/train/run.hpp>
 #include <type_traits>
 
 namespace millrace {
@@ -58,7 +60,13 @@ class WeightAverage {
     archive.require("the average of the weights",
                     text("a decay of ", options_.decay, " from step ", options_.from_step));
     archive("average/count", count_);
-    if (count_ > 0) exchange_parameters(archive, "average/", average_of(run.model.parameters()));
+    if (count_ == 0 || (!archive.saving() && !archive.restoring())) return;
+    auto& average = average_of(run.model.parameters());
+    for (const ParameterInfo& info : average.table()) {
+      auto values = average.read(info.name);
+      archive(text("average/", info.name), values);
+      if (archive.restoring()) average.write(info.name, values);
+    }
   }
 
   void on_finish(auto& run) {

@@ -40,7 +40,7 @@ namespace detail {
 struct SignalStop {
   static void on_start(RunState& run) { hold_on_every_rank(run.held); }
 
-  /// A scheduler signals all the ranks, and they must last until the first has saved.
+  /// A scheduler signals all the ranks, and each must keep running until rank 0 has saved.
   static void hold_on_every_rank(std::vector<std::shared_ptr<const void>>& held) {
     held.push_back(std::make_shared<const os::SignalWatch>());
   }

@@ -17,18 +17,18 @@ namespace detail {
 /// The callback that `reduce_on_plateau` makes.
 class Plateau {
  public:
-  explicit Plateau(const PlateauOptions& options) : options_(options), record_(options.watch) {
+  explicit Plateau(const PlateauOptions& options) : options_(options), best_(options.watch) {
     check_option(options.patience > 0, "the patience", options.patience, "positive");
     check_option(options.factor > 0 && options.factor < 1, "a plateau's factor", options.factor, "between 0 and 1");
   }
 
-  void on_start(const RunState& /*run*/) { record_.reset(); }
+  void on_start(const RunState& /*run*/) { best_.reset(); }
   static void on_step(const RunState& run) { check_validated(run, "reduce_on_plateau"); }
 
   void on_validation(RunState& run) {
-    record_.update(run.history);
-    if (record_.waited < options_.patience || run.rate_factor <= options_.min_factor) return;
-    record_.waited = 0;
+    best_.update(run.history);
+    if (best_.waited < options_.patience || run.rate_factor <= options_.min_factor) return;
+    best_.waited = 0;
     run.rate_factor = std::max(run.rate_factor * options_.factor, options_.min_factor);
     run.say(text("on a plateau: the learning rate is now ", significant(run.rate_factor, 3), " of the schedule's"));
   }
@@ -36,12 +36,12 @@ class Plateau {
   void on_checkpoint(const RunState& /*run*/, Archive& archive) {
     archive.require("the rule for plateaus", text("a factor of ", options_.factor, " after ", options_.patience,
                                                   ", down to ", options_.min_factor));
-    record_.exchange(archive, "plateaus");
+    best_.serialize(archive, "plateaus");
   }
 
  private:
   PlateauOptions options_;
-  Record record_;
+  BestValidation best_;
 };
 
 }  // namespace detail

@@ -1,7 +1,7 @@
 #pragma once
 
 #include <millrace/train/checkpoint/identity.hpp>
-#include <millrace/train/evaluate.hpp>
+#include <millrace/evaluation/evaluate.hpp>
 #include <millrace/train/run.hpp>
 #include <optional>
 #include <utility>
@@ -19,70 +19,69 @@ struct ValidationOptions {
 
 namespace detail {
 
+/// Decides when to validate, and puts the results into the history.
+class ValidationSchedule {
+ public:
+  explicit ValidationSchedule(ValidationOptions options);
+
+  /// Reports now whatever can be known to be wrong, and not after the first epoch.
+  static void start(RunState& run, const AnyDatastore& data);
+
+  bool is_due_after_step(const RunState& run) const;
+  bool is_due_after_epoch(const RunState& run) const;
+
+  /// `own` evaluates this replica's shard. A step is validated only once.
+  void validate(RunState& run, FunctionRef<EvaluationSums(const Shard&)> own) const;
+
+  EvaluateOptions evaluate_options(const TrainOptions& training) const;
+
+  /// The lines that all ranks must agree on.
+  std::string describe(const AnyDatastore& data) const;
+
+ private:
+  ValidationOptions options_;
+};
+
 /// The callback that `validate_on` makes.
 template <class D>
 class Validation {
   static_assert(require_mini_batchable<D>());
 
  public:
-  Validation(Held<D> data, ValidationOptions options) : data_(std::move(data)), options_(std::move(options)) {
-    check_option(options_.every_steps >= 0 && options_.every_epochs > 0, "the time between validations", "not positive",
-                 "positive");
-  }
+  Validation(Held<D> data, ValidationOptions options) : data_(std::move(data)), schedule_(std::move(options)) {}
 
-  /// What can be known to be wrong is said now, not after the first epoch.
-  void on_start(auto& run) {
-    if constexpr (Indexed<D>) {
-      if (data_->size() == 0) fail<DataError>("the validation datastore is empty");
-    }
-    [[maybe_unused]] const ClassMap matched(class_names_of(*data_), run.model.class_names());
-    if (std::exchange(run.validates, true)) fail("train takes one validate_on; for more, call evaluate in a callback");
-  }
+  void on_start(RunState& run) const { ValidationSchedule::start(run, Erased<D>(*data_)); }
 
   void on_step(auto& run) const {
-    const Index every = options_.every_steps > 0 || !run.iterates ? options_.every_steps.value : 1;
-    if (every > 0 && run.history.steps % every == 0) validate(run);
+    if (schedule_.is_due_after_step(run)) validate(run);
   }
 
   void on_epoch(auto& run) const {
-    const Index epochs = std::ssize(run.history.epochs);
-    if ((options_.every_steps == 0 && epochs % options_.every_epochs == 0) || epochs == run.options.epochs ||
-        run.stopping())
-      validate(run);
+    if (schedule_.is_due_after_epoch(run)) validate(run);
   }
 
   void on_checkpoint(const RunState& /*run*/, Archive& archive) {
     if (!identity_) identity_ = identify_data(*data_);
-    identity_->require_of(archive, "validation");
+    require_data(archive, *identity_, "validation");
   }
 
-  /// A replica's part of a validation. Of a stream that cannot be partitioned, the first reads all.
-  Tally tally(auto& model, const auto& loss, const TrainOptions& training, const Shard& shard) const {
-    const Index batch_size =
-        options_.batch_size > 0 ? options_.batch_size.value : divide_up(training.batch_size, training.accumulation);
+  /// A replica's part of a validation. Rank 0 reads all of a stream that cannot be partitioned.
+  EvaluationSums evaluate_shard(auto& model, const auto& loss, const TrainOptions& training, const Shard& shard) const {
     if (!Partitionable<D> && shard.index > 0) return {};
-    return detail::tally(model, *data_, loss, {batch_size, training.loader_threads, options_.metrics},
-                         Partitionable<D> ? shard : Shard{});
+    return sum_evaluation(model, *data_, loss, schedule_.evaluate_options(training),
+                          Partitionable<D> ? shard : Shard{});
   }
 
-  /// What ranks must agree on.
-  void describe_for_ranks(std::string& lines) const {
-    lines += text("the validation's metrics: ", options_.metrics.size(),
-                  "\nthe validation's batch size: ", options_.batch_size, '\n');
-    if constexpr (Indexed<D>) lines += text("the size of the validation data: ", data_->size(), '\n');
-  }
+  void describe_for_ranks(std::string& lines) const { lines += schedule_.describe(Erased<D>(*data_)); }
 
  private:
   void validate(auto& run) const {
-    History& history = run.history;
-    if (!history.validations.empty() && history.validations.back().step == history.steps) return;
-    run.settle();
-    const auto own = [&](const Shard& shard) { return tally(run.model, run.loss, run.options, shard); };
-    add_validation(history, run.share_out(own).result(options_.metrics));
+    schedule_.validate(run,
+                       [&](const Shard& shard) { return evaluate_shard(run.model, run.loss, run.options, shard); });
   }
 
   Held<D> data_;
-  ValidationOptions options_;
+  ValidationSchedule schedule_;
   std::optional<DataIdentity> identity_;
 };
 
@@ -96,3 +95,7 @@ detail::Validation<detail::Store<Data>> validate_on(Data&& data, ValidationOptio
 }
 
 }  // namespace millrace
+
+#if !defined(MILLRACE_COMPILED)
+#include <millrace/train/callbacks/validation.ipp>
+#endif

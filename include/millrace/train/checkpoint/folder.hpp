@@ -5,19 +5,19 @@
 #include <filesystem>
 #include <memory>
 #include <millrace/core/os/lock.hpp>
-#include <millrace/train/checkpoint/archive.hpp>
-#include <millrace/train/run.hpp>
+#include <millrace/train/checkpoint/checkpoint_archive.hpp>
+#include <millrace/train/checkpoint/serialize_run.hpp>
 #include <string>
 #include <utility>
 #include <vector>
 
 namespace millrace::detail {
 
-/// A run's folder, which it has to itself while this lives.
+/// A run's folder, which is locked against other runs while this object lives.
 class CheckpointFolder {
  public:
   /// It fails now if saving would fail later for want of a folder or a permission.
-  [[gnu::cold]] explicit CheckpointFolder(std::filesystem::path path)
+  explicit CheckpointFolder(std::filesystem::path path)
       : path_(os::made_folder(std::move(path))), lock_(path_ / ".lock") {
     if (!lock_.held()) fail_file(path_, "another run is using it; give each run a folder of its own");
     os::check_can_write(file_for(0));
@@ -25,8 +25,8 @@ class CheckpointFolder {
 
   const std::filesystem::path& path() const { return path_; }
 
-  /// From the newest checkpoint that is whole, if there is any.
-  [[gnu::cold]] void resume(RunState& run) const {
+  /// Restores the run from the newest checkpoint that is whole, if there is any.
+  void resume(RunState& run, const RunIdentity& identity) const {
     const std::vector<Index> steps = saved_steps();
     std::string first_fault;
     for (auto step = steps.rbegin(); step != steps.rend(); ++step) {
@@ -38,8 +38,8 @@ class CheckpointFolder {
         continue;
       }
       for (const bool restoring : {false, true}) {
-        Archive archive(*file, restoring);
-        run.exchange(archive);
+        CheckpointArchive archive(*file, restoring);
+        serialize_run(archive, run, identity);
       }
       for (auto damaged = steps.rbegin(); damaged != step; ++damaged)
         rename(file_for(*damaged), file_for(*damaged) += ".damaged");
@@ -49,11 +49,11 @@ class CheckpointFolder {
       fail_file(path_, "none of its checkpoints is whole (", first_fault, "); empty it to start afresh");
   }
 
-  /// Older ones go only once the new one is safe.
-  [[gnu::cold]] void save(RunState& run, Index keep) const {
-    Archive archive;
-    run.exchange(archive);
-    archive.write(file_for(run.history.steps));
+  /// Saves a checkpoint. Older ones are removed only once the new one is safe.
+  void save(RunState& run, const RunIdentity& identity, Index keep) const {
+    CheckpointArchive archive;
+    serialize_run(archive, run, identity);
+    archive.write(file_for(run.history.steps), model_metadata(*run.parts.model));
     const std::vector<Index> steps = saved_steps();
     std::error_code ignored;
     for (Index i = 0; i < std::ssize(steps) - keep; ++i) remove(file_for(steps[to_size(i)]), ignored);
@@ -66,7 +66,7 @@ class CheckpointFolder {
  private:
   std::filesystem::path file_for(Index step) const { return path_ / text("step-", step, ".checkpoint"); }
 
-  [[gnu::cold]] std::vector<std::string> names() const {
+  std::vector<std::string> names() const {
     std::vector<std::string> all;
     std::error_code error;
     for (std::filesystem::directory_iterator next(path_, error), end; !error && next != end; next.increment(error))
@@ -76,7 +76,7 @@ class CheckpointFolder {
   }
 
   /// In rising order.
-  [[gnu::cold]] std::vector<Index> saved_steps() const {
+  std::vector<Index> saved_steps() const {
     std::vector<Index> steps;
     for (const std::string& name : names()) {
       Index step = 0;
@@ -87,8 +87,8 @@ class CheckpointFolder {
     return steps;
   }
 
-  /// Null if it is damaged. One that cannot be read at all, or is of a newer format, is not passed over.
-  [[gnu::cold]] static std::unique_ptr<SafetensorsFile> open(const std::filesystem::path& path, std::string& fault) {
+  /// Gives null for a damaged file. It throws for a file that cannot be read at all, or is of a newer format.
+  static std::unique_ptr<SafetensorsFile> open(const std::filesystem::path& path, std::string& fault) {
     std::vector<std::byte> bytes = os::read_file(path);
     std::unique_ptr<SafetensorsFile> file;
     try {

@@ -1,0 +1,113 @@
+#pragma once
+
+#include <millrace/backend/cpu/convolution.hpp>
+#include <millrace/backend/cpu/cpu.hpp>
+#include <millrace/backend/cpu/gemm.hpp>
+#include <millrace/core/core_budget.hpp>
+#include <millrace/core/os/system.hpp>
+
+namespace millrace {
+namespace detail::cpu {
+
+inline int thread_count(int wanted) {
+  check_option(wanted >= 0 && wanted <= 4096, "the number of threads", wanted,
+               "from 1 to 4096, or 0 for all the cores");
+  return wanted > 0 ? wanted : core_budget();
+}
+
+}  // namespace detail::cpu
+
+MILLRACE_API Cpu::Shared::Shared(const CpuOptions& options)
+    : machine(options.instruction_set ? detail::cpu::supported_set_named(to_string(*options.instruction_set))
+                                      : detail::cpu::default_instruction_set(),
+              detail::cpu::thread_count(options.threads)),
+      direct_convolution(options.direct_convolution) {}
+
+MILLRACE_API Cpu::Cpu(const CpuOptions& options) : shared_(std::make_shared<Shared>(options)) {}
+
+MILLRACE_API Cpu Cpu::open(std::string_view /*which*/, const DeviceOptions& options, std::string reason) {
+  Cpu cpu = Cpu(CpuOptions{options.threads}).with_precision(options.precision);
+  cpu.shared_->reason = std::move(reason);
+  return cpu;
+}
+
+MILLRACE_API void Cpu::set_threads(int count) const {
+  const int wanted = detail::cpu::thread_count(count);
+  if (wanted != threads()) Turn(*shared_).machine.set_threads(wanted);
+}
+
+MILLRACE_API Cpu Cpu::sibling(int /*number*/) const {
+  return Cpu({threads(), instruction_set(), shared_->direct_convolution}).with_precision(precision_);
+}
+
+MILLRACE_API std::string Cpu::description() const {
+  return detail::text("CPU (", instruction_set(), ", ", threads(), threads() == 1 ? " thread)" : " threads)");
+}
+
+MILLRACE_API DeviceInfo Cpu::info() const {
+  DeviceInfo info{.name = "CPU",
+                  .precision = precision_,
+                  .memory_free = detail::os::available_memory(),
+                  .instruction_set = to_string(instruction_set()),
+                  .threads = threads(),
+                  .reason = shared_->reason};
+  if (uses_bf16_) {
+    const Turn turn(*shared_);
+    info.notes = shared_->precisions.notes();
+  } else if (precision_ == Precision::bf16) {
+    info.notes.emplace_back("bf16 needs AVX-512 BF16, which is not at hand, so everything runs in fp32");
+  }
+  return info;
+}
+
+MILLRACE_API Cpu Cpu::with_precision(Precision precision) const {
+  if (precision == Precision::tf32) detail::fail<DeviceError>("the CPU backend has no tf32; use fp32 or bf16");
+  Cpu changed = *this;
+  changed.precision_ = precision == Precision::automatic ? Precision::fp32 : precision;
+  changed.uses_bf16_ = precision == Precision::bf16 && detail::cpu::has_bf16(instruction_set());
+  return changed;
+}
+
+template <class T>
+void Cpu::gemm(const Gemm<T>& product) const {
+  const Turn turn(*shared_);
+  if constexpr (std::is_same_v<T, float>) {
+    const bool in_bf16 = uses_bf16_ && detail::cpu::gains_from_bf16(product);
+    if (uses_bf16_ && !product.a.transposed && !product.b.transposed)
+      shared_->precisions.add(0, 0, product.depth, product.columns, in_bf16);
+    if (in_bf16) return detail::cpu::gemm_in_bf16(turn.machine, product);
+  }
+  detail::cpu::gemm(turn.machine, detail::cpu::Multiplier<T>::of(instruction_set()), product);
+}
+
+template <class T>
+void Cpu::convolve(const Convolution& c, const T* input, const T* weights, T* output, const Epilogue<T>& epilogue,
+                   const detail::OutputLayout<T>& layout) const {
+  convolver<T>(Turn(*shared_), c).forward(input, weights, output, epilogue, layout);
+}
+
+template <class T>
+void Cpu::convolve_input_gradient(const Convolution& c, const T* output_gradient, const T* weights, T* input_gradient,
+                                  const Epilogue<T>& epilogue, const detail::OutputLayout<T>& layout) const {
+  convolver<T>(Turn(*shared_), c).input_gradient(output_gradient, weights, input_gradient, epilogue, layout);
+}
+
+template <class T>
+void Cpu::convolve_weight_gradient(const Convolution& c, const T* input, const T* output_gradient,
+                                   T* weight_gradient) const {
+  convolver<T>(Turn(*shared_), c).weight_gradient(input, output_gradient, weight_gradient);
+}
+
+template <class T>
+detail::cpu::Convolver<T> Cpu::convolver(const Turn& turn, const Convolution& c) const {
+  using detail::cpu::Algorithm;
+  const bool may_use_bf16 = uses_bf16_ && std::is_same_v<T, float>;
+  const Algorithm algorithm = detail::cpu::algorithm_for(c, shared_->direct_convolution, may_use_bf16);
+  if (may_use_bf16) {
+    shared_->precisions.add(c.vertical.size, c.horizontal.size, c.channels, c.filters,
+                            algorithm == Algorithm::direct_in_bf16);
+  }
+  return {turn.machine, c, algorithm};
+}
+
+}  // namespace millrace

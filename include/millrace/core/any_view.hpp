@@ -1,0 +1,73 @@
+#pragma once
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <millrace/core/tensor.hpp>
+#include <string>
+#include <type_traits>
+
+namespace millrace::detail {
+
+/// An element type, for code that is not a template on it.
+struct ElementInfo {
+  std::size_t size;
+  bool is_real;
+  std::uint64_t code;  // different for each type that is stored differently
+  void (*widen)(const void* from, Index count, double* to);
+  void (*narrow)(const double* from, Index count, void* to);
+  std::string (*text)(const void* element);
+};
+
+template <Element T>
+inline constexpr ElementInfo element_info{
+    sizeof(T),
+    std::is_floating_point_v<T>,
+    8 * sizeof(T) + (std::is_floating_point_v<T> ? 4 : 0) + (std::is_signed_v<T> ? 2 : 0) +
+        (std::is_same_v<T, bool> ? 1 : 0),
+    [](const void* from, Index count, double* to) {
+      for (Index i = 0; i < count; ++i) to[i] = static_cast<double>(static_cast<const T*>(from)[i]);
+    },
+    [](const double* from, Index count, void* to) {
+      for (Index i = 0; i < count; ++i) static_cast<T*>(to)[i] = static_cast<T>(from[i]);
+    },
+    [](const void* element) { return digits(+*static_cast<const T*>(element)); }};
+
+/// A tensor of any element type, in memory that belongs to someone else.
+struct AnyView {
+  const void* data = nullptr;
+  Shape shape{0};
+  const ElementInfo* element = nullptr;
+  bool on_device = false;  // whether `data` is in a backend's memory
+
+  const std::byte* address_of(Index position) const {
+    return static_cast<const std::byte*>(data) + to_size(position) * element->size;
+  }
+
+  std::size_t bytes() const { return to_size(shape.elements()) * element->size; }
+
+  /// One element of a tensor in host memory.
+  double operator[](Index position) const {
+    double value = 0;
+    element->widen(address_of(position), 1, &value);
+    return value;
+  }
+
+  /// Some of the samples of a batch.
+  AnyView samples(Interval range) const {
+    const Shape sample = shape.unstacked();
+    return {address_of(range.begin * sample.elements()), sample.stacked(range.size()), element, on_device};
+  }
+};
+
+template <Element T>
+AnyView view_of(const Tensor<T>& tensor) {
+  return {tensor.data(), tensor.shape(), &element_info<T>};
+}
+
+template <Element T>
+AnyView view_of(const T& number) {
+  return {&number, {}, &element_info<T>};
+}
+
+}  // namespace millrace::detail

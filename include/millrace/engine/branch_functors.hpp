@@ -1,0 +1,61 @@
+#pragma once
+
+#include <millrace/backend/backend.hpp>
+#include <millrace/nn/fusion.hpp>
+
+// The work of the operations that join branches, or split their gradients.
+namespace millrace::detail {
+
+template <class T>
+struct AddArrays {
+  const T* first;
+  const T* second;
+  T* sum;
+  bool relu;
+  const T* relu_mask;  // or null
+
+  bool allows_wide_lanes() const { return wide_aligned(first, second, sum, relu_mask); }
+
+  MILLRACE_PORTABLE void operator()(const auto& lanes, const Site& site) const {
+    using V = ValueOf<decltype(lanes)>;
+    V total = lanes.stream(first + site.index) + lanes.stream(second + site.index);
+    if (relu) total = math::max(total, V(0));
+    if (relu_mask != nullptr) total = math::select(lanes.stream(relu_mask + site.index) > V(0), total, V(0));
+    lanes.store(sum + site.index, total);
+  }
+};
+
+/// Copies some channels from one image to another. The two are aligned at the top left, and zeros stand for what the
+/// source lacks. The grid has the destination's pixels and the copied channels.
+template <class T>
+struct CopyChannels {
+  const T* from;
+  ImageExtents source;  // Its `channels` are the step between its pixels, and so are the destination's.
+  T* to;
+  ImageExtents destination;
+  const T* residual = nullptr;  // laid out as the destination
+  StridedArray<T> relu_mask{};  // with the destination's pixels
+
+  bool allows_wide_lanes() const {
+    return wide_aligned(from, source.channels, to, destination.channels, residual, relu_mask.data,
+                        relu_mask.pixel_step);
+  }
+
+  MILLRACE_PORTABLE void operator()(const auto& lanes, const Site& site) const {
+    using V = ValueOf<decltype(lanes)>;
+    const Index pixel = (site.sample * destination.height + site.y) * destination.width + site.x;
+    const Index at = pixel * destination.channels + site.channel;
+    V value = residual != nullptr ? lanes.stream(residual + at) : V(0);
+    if (site.y < source.height && site.x < source.width) {
+      value += lanes.stream(from + ((site.sample * source.height + site.y) * source.width + site.x) * source.channels +
+                            site.channel);
+    }
+    if (relu_mask.data != nullptr) {
+      const V rectified = lanes.stream(relu_mask.data + pixel * relu_mask.pixel_step + site.channel);
+      value = math::select(rectified > V(0), value, V(0));
+    }
+    lanes.store(to + at, value);
+  }
+};
+
+}  // namespace millrace::detail

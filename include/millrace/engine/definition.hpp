@@ -1,0 +1,75 @@
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <memory>
+#include <millrace/backend/optional_operations.hpp>
+#include <millrace/engine/kernel.hpp>
+#include <millrace/engine/lowering.hpp>
+#include <millrace/nn/static_check.hpp>
+#include <span>
+
+// A network's type ends here. The rest of the engine sees only this table of functions.
+namespace millrace::detail {
+
+struct LayerDefinition {
+  std::unique_ptr<AnyKernel> (*bind)(LayerSetup&) = nullptr;  // null for a combinator
+  LayerRole role{};
+};
+
+struct NetworkDefinition {
+  Shape input;                 // as declared, so it may have dynamic extents
+  std::size_t dynamic_widths;  // the number of layers whose width is given at run time
+  StorageType storage;
+  BackendTraits backend;
+  Shape (*trace)(const Shape& input, Widths widths, TraceLog& log);
+  ValueId (*lower)(Lowering& list, ValueId input);
+  std::span<const LayerDefinition> layers;  // in the order of the trace
+};
+
+template <class T, Backend B, class Bound>
+inline constexpr LayerDefinition definition_of_bound{&make_kernel<T, B, Bound>};
+
+template <class T, Backend B, class Shared, class Layer>
+inline constexpr LayerDefinition definition_of_bound<T, B, BuiltIn<Shared, Layer>>{
+    [](LayerSetup& setup) { return make_kernel<T, B, Shared>(setup, Layer::options); }, Layer::role};
+
+template <class T, Backend B, class Layer>
+constexpr LayerDefinition define_layer() {
+  if constexpr (Combinator<Layer>) {
+    return {};
+  } else {
+    return definition_of_bound<T, B, typename Layer::template Bound<T, B>>;
+  }
+}
+
+template <class T, Backend B, class Layers>
+inline constexpr std::array<LayerDefinition, 0> layer_definitions{};
+
+template <class T, Backend B, class... Layers>
+inline constexpr std::array<LayerDefinition, sizeof...(Layers)> layer_definitions<T, B, TypeList<Layers...>>{
+    define_layer<T, B, Layers>()...};
+
+template <class Net>
+Shape trace_network(const Shape& input, Widths widths, TraceLog& log) {
+  return traced<Net>(input, widths, &log).shape;
+}
+
+template <class Net>
+ValueId lower_network(Lowering& list, ValueId input) {
+  return list.through<Net>(input);
+}
+
+template <class In, class Net, class T, Backend B>
+const NetworkDefinition& definition_of() {
+  static constexpr NetworkDefinition definition{In::shape(),
+                                                static_trace<In, Net>.widths.wanted(),
+                                                sizeof(T) == 8 ? StorageType::f64 : StorageType::f32,
+                                                {TakesOutputLayout<B>, ReducesResults<B>, MasksInExtraPass<B>},
+                                                &trace_network<Net>,
+                                                &lower_network<Net>,
+                                                layer_definitions<T, B, decltype(layers_of<Net>())>};
+  return definition;
+}
+
+}  // namespace millrace::detail

@@ -1,0 +1,128 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <limits>
+#include <millrace/core/linkage.hpp>
+#include <millrace/nn/layer.hpp>
+#include <vector>
+
+// A network as flat lists of operations over numbered values. Nothing here knows the network's type or the backend.
+namespace millrace::detail {
+
+/// A position in `Graph::values`.
+using ValueId = std::size_t;
+/// A position in `Graph::layers`, which is also the layer's position in the model's `layers()`.
+using LayerId = std::size_t;
+inline constexpr std::size_t none = std::numeric_limits<std::size_t>::max();
+
+enum class StorageType : std::uint8_t { bf16, f32, f64, i32 };
+
+constexpr std::size_t bytes_of(StorageType type) {
+  if (type == StorageType::bf16) return 2;
+  return type == StorageType::f64 ? 8 : 4;
+}
+
+/// A tensor with one entry for each sample of the batch. It is written once.
+struct Value {
+  Shape shape{0};  // of one sample: any number of spatial axes, and then the channels
+  StorageType storage = StorageType::f32;
+  ValueId lengths = none;    // the value that holds each sample's length along its first axis, if they differ
+  Index fixed_elements = 0;  // further elements, whose number does not depend on the batch
+  bool pinned = false;       // It lasts until the next forward pass, and is never fused away.
+  bool optional = false;     // It is a gradient that matters only if the inputs' gradients are wanted.
+
+  ValueId owner = none;     // the value whose memory it shares, if it is a view
+  Index first_channel = 0;  // of a view, among its owner's channels
+  Index pixel_step = 0;     // between the pixels of a view that holds only some of its owner's channels
+};
+
+enum class OperationKind : std::uint8_t {
+  forward,      // a layer's forward pass
+  backward,     // a layer's backward pass, from the gradient of its output to that of its input
+  relu_mask,    // the backward pass of a ReLU
+  reshape,      // no work: the output is a view of the input
+  add,          // the sum of two inputs
+  concatenate,  // the channels of all the inputs
+  slice,        // some of the input's channels, from `first_channel` on
+  removed,      // fused into another operation, and dropped at the end of the rewrite
+};
+
+struct Operation {
+  OperationKind kind = OperationKind::removed;
+  LayerId layer = none;  // Operations with the same layer share its parameters.
+  std::vector<ValueId> inputs{};
+  std::vector<ValueId> outputs{};
+  LayerMemory memory{};
+  Index first_channel = 0;
+
+  // As in `ForwardPass` and `BackwardPass`.
+  ValueId saved_input = none;
+  ValueId saved_output = none;
+  ValueId kept = none;
+  ValueId scratch = none;
+  bool finishes_gradients = false;  // No later operation adds to the gradients of this layer's parameters.
+
+  // What the rewrites have fused into it, in the order in which they apply to the result.
+  LayerId folded_norm = none;
+  ValueId residual = none;
+  LayerId relu = none;  // In a backward operation, this ReLU's mask applies to the incoming gradient.
+  LayerId pooling = none;
+  ValueId relu_mask = none;
+  std::size_t sums_for = none;  // the position in the same list of a batch norm that needs sums over the result
+
+  /// How many of its operands that it only reads are `value`.
+  int times_read(ValueId value) const;
+
+  /// Every value that it reads or writes. The results come last.
+  std::vector<ValueId> operands() const;
+
+  /// The operands whose memory `result` may take over.
+  std::vector<ValueId> overwritable_by(ValueId result) const;
+};
+
+/// What binding a layer has told the engine about it.
+struct BoundLayer {
+  LayerRole role{};
+  LayerMemory memory{};
+  Interval parameters{};  // its range of the flat buffer of trained values
+  bool learns = false;    // It has trained tensors, and its rate is not 0.
+  bool frozen = false;    // It has tensors, and its rate is 0.
+};
+
+/// What the rewrites may ask of a backend.
+struct BackendTraits {
+  bool strided_output = false;           // See `TakesOutputLayout`.
+  bool reduces_results = false;          // See `ReducesResults`.
+  bool relu_mask_in_extra_pass = false;  // See `MasksInExtraPass`.
+};
+
+struct Graph {
+  BackendTraits backend{};
+  std::vector<BoundLayer> layers{};
+  std::vector<Value> values{};
+  std::vector<Operation> forward{};
+  std::vector<Operation> backward{};  // empty at inference
+  std::vector<ValueId> inputs{};
+  std::vector<ValueId> outputs{};
+  std::vector<ValueId> output_gradients{};  // one for each output, in training
+  std::vector<ValueId> input_gradients{};   // one for each input, or `none` if no output depends on that input
+  std::vector<const char*> fusions{};       // the name of a rewrite pass, for each time that it applied
+
+  ValueId add_value(const Value& value);
+
+  /// The kind of layer that a forward or a backward operation runs. It is `other` for every other operation.
+  LayerKind kind_of(const Operation& operation) const;
+
+  /// Whether an operation runs a dense or a convolution layer, in either direction.
+  bool is_product(const Operation& operation) const;
+
+  /// The operation that has `value` among its outputs. Null for an input of the graph.
+  const Operation* producer_of(ValueId value) const;
+};
+
+}  // namespace millrace::detail
+
+#if !defined(MILLRACE_COMPILED)
+#include <millrace/engine/graph.ipp>
+#endif

@@ -1,0 +1,56 @@
+#pragma once
+
+#include <concepts>
+#include <memory>
+#include <millrace/nn/layer.hpp>
+
+namespace millrace::detail {
+
+/// A layer that is bound to a shape, whatever the scalar type and the backend.
+class AnyKernel {
+ public:
+  AnyKernel() = default;
+  AnyKernel(const AnyKernel&) = delete;
+  AnyKernel& operator=(const AnyKernel&) = delete;
+  virtual ~AnyKernel() = default;
+};
+
+/// A layer's `Bound`, behind virtual calls.
+template <class T, Backend B>
+class Kernel : public AnyKernel {
+ public:
+  virtual void forward(const ForwardPass<T, B>& pass) = 0;
+  virtual void backward(const BackwardPass<T, B>& pass) = 0;
+
+  /// Null unless the layer is a batch norm.
+  virtual FusableNorm<T, B>* as_norm() = 0;
+};
+
+template <class T, Backend B, class Bound>
+class KernelOf final : public Kernel<T, B> {
+ public:
+  template <class... Options>
+  explicit KernelOf(LayerSetup& setup, const Options&... options) : bound_(setup, options...) {}
+
+  void forward(const ForwardPass<T, B>& pass) override { bound_.forward(pass); }
+  void backward(const BackwardPass<T, B>& pass) override { bound_.backward(pass); }
+
+  FusableNorm<T, B>* as_norm() override {
+    if constexpr (std::derived_from<Bound, FusableNorm<T, B>>) {
+      return &bound_;
+    } else {
+      return nullptr;
+    }
+  }
+
+ private:
+  Bound bound_;
+};
+
+/// All of a layer's code is instantiated from here, so one `extern template` spares a file that work.
+template <class T, Backend B, class Bound, class... Options>
+std::unique_ptr<AnyKernel> make_kernel(LayerSetup& setup, const Options&... options) {
+  return std::unique_ptr<AnyKernel>(new KernelOf<T, B, Bound>(setup, options...));
+}
+
+}  // namespace millrace::detail

@@ -1,0 +1,16 @@
+#pragma once
+
+#include <millrace/engine/fusions.hpp>
+#include <millrace/engine/graph.hpp>
+
+namespace millrace::detail {
+
+/// Turns a lowered graph into the one that runs: it fuses the forward operations, adds a backward pass for training,
+/// and fuses that too.
+void rewrite(Graph& graph, const Fusions& fusions, bool training);
+
+}  // namespace millrace::detail
+
+#if !defined(MILLRACE_COMPILED)
+#include <millrace/engine/rewrites.ipp>
+#endif

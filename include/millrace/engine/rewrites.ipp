@@ -1,0 +1,56 @@
+#pragma once
+
+#include <millrace/engine/backward.hpp>
+#include <millrace/engine/passes.hpp>
+#include <millrace/engine/rewrites.hpp>
+#include <utility>
+#include <vector>
+
+namespace millrace::detail {
+
+/// Offers each operation of a list to a pass, and then drops the operations that the pass has removed.
+inline void run_pass(Graph& graph, std::vector<Operation>& list, const char* name, bool (*pass)(Graph&, Operation&)) {
+  for (Operation& operation : list) {
+    if (pass(graph, operation)) graph.fusions.push_back(name);
+  }
+  std::size_t size = 0;
+  for (Operation& operation : list) {
+    if (operation.kind != OperationKind::removed) std::swap(list[size++], operation);
+  }
+  while (list.size() > size) list.pop_back();
+}
+
+/// Gives each layer the memory that it asked to keep for its backward pass.
+inline void add_kept_values(Graph& graph) {
+  for (Operation& operation : graph.forward) {
+    const LayerMemory& memory = operation.memory;
+    if (operation.kind != OperationKind::forward || memory.kept + memory.kept_per_sample == 0) continue;
+    operation.kept = graph.add_value({.shape = {memory.kept_per_sample},
+                                      .storage = graph.values[operation.outputs[0]].storage,
+                                      .fixed_elements = memory.kept});
+  }
+}
+
+MILLRACE_API void rewrite(Graph& graph, const Fusions& fusions, bool training) {
+  if (fusions.residuals) run_pass(graph, graph.forward, "residuals", passes::fuse_residual);
+  if (fusions.relus) run_pass(graph, graph.forward, "relus", passes::fuse_relu);
+  if (fusions.poolings) run_pass(graph, graph.forward, "poolings", passes::fuse_pooling);
+  if (fusions.folded_norms && !training) run_pass(graph, graph.forward, "folded_norms", passes::fold_norm);
+  add_kept_values(graph);
+
+  if (training) add_backward_pass(graph);
+  if (fusions.residuals) run_pass(graph, graph.backward, "residuals", passes::fuse_residual);
+  if (fusions.relu_masks) run_pass(graph, graph.backward, "relu_masks", passes::fuse_relu_mask);
+
+  // These passes must see every reader of a value, so they come after all that add or move one.
+  if (fusions.concatenations) {
+    run_pass(graph, graph.forward, "concatenations", passes::concatenate_in_place);
+    run_pass(graph, graph.backward, "concatenations", passes::slice_in_place);
+  }
+  if (fusions.norm_sums && training) {  // This is last, because it records positions in the lists.
+    run_pass(graph, graph.forward, "norm_sums", passes::fuse_norm_sums);
+    run_pass(graph, graph.backward, "norm_sums", passes::fuse_norm_sums);
+  }
+}
+
+}  // namespace millrace::detail

@@ -1,0 +1,137 @@
+#pragma once
+
+#include <millrace/core/linkage.hpp>
+#include <cstddef>
+#include <limits>
+#include <millrace/core/error.hpp>
+#include <millrace/core/index.hpp>
+#include <millrace/core/tensor.hpp>
+#include <ostream>
+#include <string>
+#include <utility>
+#include <vector>
+
+namespace millrace {
+
+/// How often each true class was taken for each other. It stores only the pairs that occur.
+class ConfusionMatrix {
+ public:
+  ConfusionMatrix() = default;
+
+  /// Without names, the classes are called by their labels.
+  explicit ConfusionMatrix(Index classes, std::vector<std::string> names = {});
+
+  void add(Index actual, Index predicted, Index count = 1);
+
+  /// Counts each pixel of a mask against its prediction. A negative label, such as `no_label`, is left out.
+  template <std::integral Label, std::integral Predicted>
+  void add(const Tensor<Label>& actual, const Tensor<Predicted>& predicted) {
+    if (actual.shape().squeezed() != predicted.shape().squeezed()) {
+      detail::fail<ShapeError>("the mask is ", actual.shape(), ", but its prediction is ", predicted.shape());
+    }
+    for (std::size_t i = 0; i < actual.size(); ++i) {
+      if (std::cmp_greater_equal(actual[i], 0)) add(static_cast<Index>(actual[i]), static_cast<Index>(predicted[i]));
+    }
+  }
+
+  /// The samples, or pixels, of class `actual` that were taken for `predicted`.
+  Index operator()(Index actual, Index predicted) const;
+
+  struct Count {
+    Index actual = 0;
+    Index predicted = 0;
+    Index count = 0;
+  };
+
+  /// The cells that are not zero.
+  std::vector<Count> counts() const;
+
+  Index classes() const { return detail::to_index(rows_.size()); }
+  const std::vector<std::string>& class_names() const { return names_; }
+  Index total() const { return total_; }
+
+  /// The samples, or pixels, that truly are of a class.
+  Index count(Index label) const { return true_counts_[checked(label)]; }
+
+  // A measure of a class is NaN where it would divide by zero, and such a class is left out of the means.
+  double accuracy() const { return ratio(correct_, total_); }
+  double recall(Index label) const {
+    if (label >= 0 && label < std::ssize(kept_recalls_)) return kept_recalls_[detail::to_size(label)];
+    return ratio((*this)(label, label), count(label));
+  }
+  double precision(Index label) const { return ratio((*this)(label, label), predicted_counts_[checked(label)]); }
+  double f1(Index label) const {
+    return ratio(2 * (*this)(label, label), count(label) + predicted_counts_[checked(label)]);
+  }
+  double dice(Index label) const { return f1(label); }
+  double iou(Index label) const { return f1(label) / (2 - f1(label)); }
+
+  double mean_accuracy() const { return mean_of(&ConfusionMatrix::recall, kept_.recall); }
+  double mean_precision() const { return mean_of(&ConfusionMatrix::precision, kept_.precision); }
+  double mean_f1() const { return mean_of(&ConfusionMatrix::f1, kept_.f1); }
+  double mean_dice() const { return mean_f1(); }
+  double mean_iou() const { return mean_of(&ConfusionMatrix::iou, kept_.iou); }
+  /// Each class counts by its true size.
+  double weighted_iou() const { return mean_of(&ConfusionMatrix::iou, kept_.weighted_iou, true); }
+
+  /// Internal. Frees the classes, and keeps only the total, the accuracy, the recalls and the means.
+  void condense();
+
+  /// Internal. Reads or writes what `condense` keeps.
+  void serialize_condensed(auto& tape) {
+    tape(total_, correct_, kept_.recall, kept_.precision, kept_.f1, kept_.iou, kept_.weighted_iou);
+    for (double& kept : tape.sized(kept_recalls_)) tape(kept);
+  }
+
+  /// A table with a row of measures for each class.
+  std::string per_class_table() const;
+
+  /// A row for each true class, and a column for each prediction.
+  friend std::ostream& operator<<(std::ostream& out, const ConfusionMatrix& matrix) { return out << matrix.counts_table(); }
+
+ private:
+  struct Cell {
+    std::size_t predicted;
+    Index count;
+  };
+
+  struct Means {
+    double recall;
+    double precision;
+    double f1;
+    double iou;
+    double weighted_iou;
+  };
+
+  static constexpr double undefined = std::numeric_limits<double>::quiet_NaN();
+
+  static double ratio(Index part, Index whole) {
+    return whole > 0 ? static_cast<double>(part) / static_cast<double>(whole) : undefined;
+  }
+
+  double mean_of(double (ConfusionMatrix::*measure)(Index) const, double kept, bool by_size = false) const;
+  std::string counts_table() const;
+
+  static std::size_t find(const std::vector<Cell>& row, std::size_t predicted) {
+    std::size_t cell = 0;
+    while (cell < row.size() && row[cell].predicted != predicted) ++cell;
+    return cell;
+  }
+
+  std::size_t checked(Index label) const;
+
+  std::vector<std::vector<Cell>> rows_;
+  std::vector<Index> true_counts_;
+  std::vector<Index> predicted_counts_;
+  std::vector<std::string> names_;
+  Index total_ = 0;
+  Index correct_ = 0;
+  std::vector<double> kept_recalls_;
+  Means kept_{undefined, undefined, undefined, undefined, undefined};
+};
+
+}  // namespace millrace
+
+#if !defined(MILLRACE_COMPILED)
+#include <millrace/evaluation/confusion_matrix.ipp>
+#endif

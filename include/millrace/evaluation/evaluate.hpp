@@ -1,0 +1,126 @@
+#pragma once
+
+#include <concepts>
+#include <millrace/data/erased_datastore.hpp>
+#include <millrace/evaluation/diagnosis.hpp>
+#include <millrace/evaluation/evaluation_sums.hpp>
+#include <millrace/model/model.hpp>
+#include <millrace/nn/losses/criterion.hpp>
+#include <millrace/nn/losses/cross_entropy.hpp>
+#include <millrace/nn/losses/element_losses.hpp>
+#include <optional>
+#include <span>
+#include <type_traits>
+
+namespace millrace {
+
+struct EvaluateOptions {
+  Extent batch_size = 128;
+  std::optional<int> loader_threads{};  ///< see `LoaderOptions::threads`
+  std::vector<Metric> metrics{};
+};
+
+namespace detail {
+
+template <class D>
+using InputElementOf = ElementOf<decltype(ItemOf<D>::input)>;
+template <class D>
+using TargetElementOf = ElementOf<decltype(ItemOf<D>::target)>;
+
+/// A model and a loss, ready for the batches of one datastore.
+template <class T, Backend B>
+struct Evaluator {
+  ModelCore<T, B>& model;
+  InputScaler<T, B> scale;
+  CriterionCore<T, B>& criterion;
+  bool classifies;
+
+  /// One shard's part of an evaluation.
+  EvaluationSums sum(const AnyDatastore& data, const EvaluateOptions& options, const Shard& shard) const;
+
+ private:
+  void count_classes(const AnyDatastore& data, const Tensor<T>& scores, EvaluationSums& sums) const;
+};
+
+template <class T, Backend B>
+EvaluationSums Evaluator<T, B>::sum(const AnyDatastore& data, const EvaluateOptions& options,
+                                    const Shard& shard) const {
+  BatchSource batches(data, {.batch_size = options.batch_size,
+                             .shuffle = Shuffle::never,
+                             .threads = options.loader_threads,
+                             .shard = shard,
+                             .class_names = model.class_names()});
+  EvaluationSums sums{.metrics = std::vector<LossTotal>(options.metrics.size())};
+  batches.start_epoch(0);
+  while (const AnyBatch* batch = batches.next()) {
+    const std::size_t size = batch->indices().size();
+    if (size == 0) continue;
+    naming_samples(data, *batch, [&] {
+      const DeviceView<T> output = model.run_forward(batch->inputs(), scale, Mode::inference);
+      criterion.compare(output, batch->targets());
+      if (!classifies && options.metrics.empty()) return;
+      const Tensor<T> scores = download(model.backend(), output);
+      if (!options.metrics.empty()) sums.measure(options.metrics, view_of(scores), criterion.host_targets(), size);
+      if (classifies) count_classes(data, scores, sums);
+    });
+    sums.loss += criterion.total();
+    sums.samples += to_index(size);
+  }
+  return sums;
+}
+
+template <class T, Backend B>
+void Evaluator<T, B>::count_classes(const AnyDatastore& data, const Tensor<T>& scores, EvaluationSums& sums) const {
+  const bool takes_labels = criterion.rules().takes_labels;
+  const Index width = scores.shape().back();
+  if (sums.samples == 0) {
+    // With several binary decisions, the class names belong to the decisions, and not to their two outcomes.
+    std::vector<std::string> names;
+    if (takes_labels || width == 1) names = model.class_names().empty() ? data.class_names() : model.class_names();
+    sums.confusion = ConfusionMatrix(takes_labels ? width : 2, std::move(names));
+  }
+  const AnyView& targets = criterion.host_targets();
+  const std::size_t count = to_size(targets.shape.elements());
+  if (takes_labels) return sums.count_classes(scores, std::span(static_cast<const Label*>(targets.data), count));
+  sums.count_classes(scores, std::span(static_cast<const T*>(targets.data), count));
+}
+
+template <class Model, class D, class Loss>
+EvaluationSums sum_evaluation(Model& model, const D& data, const Loss& loss, const EvaluateOptions& options,
+                              const Shard& shard = {}) {
+  Criterion criterion(model, loss);
+  criterion.template require_targets<TargetElementOf<D>>();
+  const Evaluator<typename Model::Scalar, typename Model::BackendType> evaluator{
+      model, Model::template scaler_for<InputElementOf<D>>(), criterion,
+      criterion.rules().takes_labels || std::same_as<Loss, BinaryCrossEntropy>};
+  return evaluator.sum(Erased<D>(data), options, shard);
+}
+
+}  // namespace detail
+
+/// Runs a model over every sample of a datastore once, in inference mode. Accuracy and the confusion
+/// matrix come with a loss that takes labels, and with `BinaryCrossEntropy`.
+template <class Model, class D, class Loss>
+  requires(!std::same_as<Loss, EvaluateOptions>)
+Evaluation evaluate(Model& model, const D& data, const Loss& loss, const EvaluateOptions& options = {}) {
+  if constexpr (detail::require_mini_batchable<D>()) {
+    return detail::sum_evaluation(model, data, loss, options).result(options.metrics);
+  } else {
+    return {};
+  }
+}
+
+/// The same with the usual loss: `CrossEntropy` for integer targets, and `MSE` for real ones.
+template <class Model, class D>
+Evaluation evaluate(Model& model, const D& data, const EvaluateOptions& options = {}) {
+  if constexpr (detail::require_mini_batchable<D>()) {
+    constexpr bool has_labels = std::integral<detail::TargetElementOf<D>>;
+    Evaluation result = evaluate(model, data, std::conditional_t<has_labels, CrossEntropy, MSE>{}, options);
+    result.loss_name = has_labels ? "cross-entropy" : "MSE";
+    return result;
+  } else {
+    return {};
+  }
+}
+
+}  // namespace millrace

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <millrace/core/linkage.hpp>
+#include <functional>
+#include <millrace/core/any_integer.hpp>
+#include <millrace/core/error.hpp>
+#include <span>
+#include <string>
+
+namespace millrace {
+
+/// A measure that is a mean over the samples.
+struct Metric {
+  using Values = std::span<const double>;
+
+  std::string name;
+  /// From one sample's output and target. A label is the model's, and negative if it is ignored. NaN leaves the sample
+  /// out.
+  std::function<double(Values output, Values target)> of_sample;
+  std::function<double(double mean)> finish{};  ///< optional: applied to the mean
+};
+
+/// The share of labels that are among the `k` highest scores. It is named "top_5" and so on.
+Metric top_k(Extent k);
+
+/// The root of the mean squared error, named "rmse". A target that is NaN is left out.
+Metric rmse();
+
+}  // namespace millrace
+
+#if !defined(MILLRACE_COMPILED)
+#include <millrace/evaluation/metrics.ipp>
+#endif

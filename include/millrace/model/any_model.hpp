@@ -1,0 +1,143 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <millrace/engine/network.hpp>
+#include <millrace/model/model_options.hpp>
+#include <millrace/model/summary.hpp>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace millrace {
+
+enum class Mode : std::uint8_t {
+  inference,
+  training,  ///< with dropout and batch statistics, keeping what `backward` needs
+};
+
+struct BackwardOptions {
+  bool accumulate = false;      ///< add to the gradients of earlier passes
+  bool input_gradient = false;  ///< also work out the gradient of the scaled input
+};
+
+namespace detail {
+
+/// Which random numbers the next training pass draws.
+struct DrawPosition {
+  std::uint64_t step = 0;  ///< goes up by one with each training pass
+  Index first_sample = 0;  ///< where the batch starts in the whole batch, if it is a share of one
+  Peers* peers = nullptr;  ///< the replicas with the other shares; `train` sets it for one step
+};
+
+/// The part of a `Model` that depends on neither its network's type nor its backend. Code that saves, describes or
+/// restores a model takes this, and so is compiled once.
+class AnyModel {
+ public:
+  AnyModel(const AnyModel&) = delete;
+  AnyModel& operator=(const AnyModel&) = delete;
+  virtual ~AnyModel();
+
+  /// Gets ready for samples of this shape. The parameters stay as they are once the model is built.
+  void build(const Shape& sample);
+
+  bool is_built() const { return !networks_.empty(); }
+
+  /// The shapes of one sample, as of the last input.
+  const Shape& input_shape() const { return network().blueprint().input; }
+  const Shape& output_shape() const { return network().blueprint().output; }
+  const std::vector<LayerInfo>& layers() const { return network().blueprint().layers; }
+
+  /// The layers and their costs, with the memory that a batch of `batch_size` takes.
+  Summary summary(Extent batch_size = 1) const;
+
+  /// The operations that a pass runs, and the fusions that made them.
+  OperationList operations(Mode mode = Mode::inference) const;
+
+  const ModelOptions& options() const { return options_; }
+  const std::vector<std::string>& class_names() const { return options_.class_names; }
+  void set_class_names(std::vector<std::string> names);
+  void set_scaling(const InputScaling& scaling);
+
+  /// Replaces the options' `layer_rates`. A frozen layer, at 0, changes neither its weights nor its statistics, and
+  /// computes no gradient for its weights. The backward pass ends at the first layer that learns.
+  void set_layer_rates(std::vector<LayerRate> rates);
+
+  /// Frees the activations and the gradients. `train` ends with this, so that a trained model is no larger than a
+  /// loaded one.
+  void release_memory();
+
+  // The rest is internal.
+  void require_built() const;
+  DrawPosition& draw_position() { return position_; }
+  bool is_double() const { return definition_->storage == StorageType::f64; }
+
+  /// One operation for each layer, before any fusion.
+  const Graph& lowered() const { return network().lowered(); }
+
+  /// What this network would hold with other options. It takes none of the backend's memory.
+  Blueprint blueprint_for(const ModelOptions& options) const;
+
+  virtual const ParameterTable& parameter_table() const = 0;
+  virtual Tensor<double> read_parameter(std::string_view name) const = 0;
+  virtual void write_parameter(std::string_view name, const Tensor<double>& values) = 0;
+  virtual DeviceInfo device_info() const = 0;
+
+  /// These two are described at `PicksEngines`. A backend that picks no engines gives no text, and ignores any.
+  virtual std::string engine_picks() const = 0;
+  virtual void use_engine_picks(const std::string& picks) = 0;
+
+ protected:
+  AnyModel(const NetworkDefinition& definition, ModelOptions options);
+  AnyModel(AnyModel&& other) noexcept;
+  AnyModel& operator=(AnyModel&& other) noexcept;
+
+  /// Applies the options, and builds the model if its shapes are known. The derived constructor calls it.
+  void start();
+
+  /// Makes `network()` the one for a batch of this shape.
+  void begin_forward(const Shape& batch);
+  void end_forward(Index batch, Mode mode) { awaited_batch_ = mode == Mode::training ? batch : 0; }
+
+  /// Checks that a backward pass may run, and gives the size of its batch.
+  Index begin_backward(const Shape& output_gradient);
+
+  /// The random numbers of the next training pass.
+  Draw next_draw();
+
+  Network& network() const {
+    require_built();
+    return *networks_.back().network;
+  }
+
+ private:
+  struct Cached {
+    Shape sample;  // as it was given, so perhaps without the axis of a single channel
+    std::unique_ptr<Network> network;
+  };
+
+  /// Replaces the parameters by zeros in this layout.
+  virtual void allocate_parameters(const ParameterTable& table) = 0;
+  virtual void initialise_parameter(const ParameterInfo& info, const Initializer& initializer, Random random) = 0;
+  virtual void apply_rates(const ParameterTable& table) = 0;
+  virtual void apply_scaling(const InputScaling& scaling) = 0;
+  virtual void free_activations() = 0;
+
+  std::unique_ptr<Network> bind(const Shape& sample, const ModelOptions& options) const;
+  void add_network(const Shape& sample);
+  void draw_parameters(const Blueprint& blueprint);
+  void check_same_parameters(const Blueprint& blueprint) const;
+
+  const NetworkDefinition* definition_;
+  ModelOptions options_;
+  std::vector<Cached> networks_;  // for the latest shapes of sample, with the current one last
+  DrawPosition position_;
+  Index awaited_batch_ = 0;  // the size of the training pass whose backward pass has not run yet
+};
+
+}  // namespace detail
+}  // namespace millrace
+
+#if !defined(MILLRACE_COMPILED)
+#include <millrace/model/any_model.ipp>
+#endif

@@ -1,0 +1,16 @@
+#pragma once
+
+#include <vector>
+
+namespace millrace {
+
+/// How stored values become a network's input: `(value / divisor - mean) / deviation`. It is saved with the model.
+struct InputScaling {
+  double divisor = 0;               ///< 0: the type's maximum for unsigned integers, and 1 for other types
+  std::vector<double> mean{};       ///< none, one for all channels, or one for each (the last axis)
+  std::vector<double> deviation{};  ///< likewise
+
+  friend bool operator==(const InputScaling&, const InputScaling&) = default;
+};
+
+}  // namespace millrace

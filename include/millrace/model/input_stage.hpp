@@ -1,0 +1,87 @@
+#pragma once
+
+#include <millrace/model/input_scaling.hpp>
+#include <algorithm>
+#include <cstddef>
+#include <limits>
+#include <millrace/backend/buffer.hpp>
+#include <span>
+#include <type_traits>
+#include <vector>
+
+namespace millrace::detail {
+
+template <class T, class Stored>
+struct ScaleInput {
+  const Stored* from;
+  T* to;
+  T divisor;
+  Index period;
+  const T* mean;  // these two repeat beyond the period, so that a vector can start anywhere in it
+  const T* inverse_deviation;
+
+  bool allows_wide_lanes() const { return wide_aligned(from, to, mean, inverse_deviation, period == 1 ? 0 : period); }
+
+  MILLRACE_PORTABLE void operator()(const auto& lanes, const Site& site) const {
+    using V = ValueOf<decltype(lanes)>;
+    const Index phase = period == 1 ? 0 : site.index % period;
+    const V value = lanes.load(from + site.index) / V(divisor);
+    lanes.store(to + site.index, (value - lanes.load(mean + phase)) * lanes.load(inverse_deviation + phase));
+  }
+};
+
+/// Carries a batch to the backend in its stored type, and scales it there.
+template <class T, Backend B>
+class InputStage {
+ public:
+  InputStage(const B& backend, const InputScaling& scaling)
+      : backend_(backend),
+        divisor_(scaling.divisor),
+        period_(to_index(std::max({scaling.mean.size(), scaling.deviation.size(), std::size_t{1}}))),
+        patterns_(backend),
+        stored_(backend) {
+    const std::size_t length = to_size(pattern_length());
+    std::vector<T> patterns(2 * length);
+    for (std::size_t i = 0; i < length; ++i) {
+      patterns[i] = static_cast<T>(scaling.mean.empty() ? 0 : scaling.mean[i % scaling.mean.size()]);
+      patterns[length + i] =
+          static_cast<T>(scaling.deviation.empty() ? 1 : 1 / scaling.deviation[i % scaling.deviation.size()]);
+    }
+    patterns_.assign(patterns);
+  }
+
+  /// The address of a batch in the backend's memory, to which it is copied if need be.
+  const void* borrow(const AnyView& batch) {
+    return batch.on_device ? batch.data : stored_.borrow({batch.address_of(0), batch.bytes()});
+  }
+
+  template <class Stored>
+  void convert(const Stored* from, Index count, T* to) const {
+    const double usual_divisor =
+        std::is_unsigned_v<Stored> ? static_cast<double>(std::numeric_limits<Stored>::max()) : 1;
+
+    backend_.template for_each<T>(
+        Grid::flat(count), ScaleInput<T, Stored>{from, to, static_cast<T>(divisor_ > 0 ? divisor_ : usual_divisor),
+                                                 period_, patterns_.data(), patterns_.data() + pattern_length()});
+  }
+
+ private:
+  Index pattern_length() const { return round_up(period_, Grid::flat_width) + Grid::flat_width; }
+
+  B backend_;
+  double divisor_;
+  Index period_;
+  Buffer<T, B> patterns_;
+  Buffer<std::byte, B> stored_;
+};
+
+template <class Stored, class T, Backend B>
+void scale_input(const InputStage<T, B>& stage, const void* from, Index count, T* to) {
+  stage.convert(static_cast<const Stored*>(from), count, to);
+}
+
+/// `scale_input` for the element type of some batches. Code that does not know the type passes this along with them.
+template <class T, Backend B>
+using InputScaler = void (*)(const InputStage<T, B>&, const void*, Index, T*);
+
+}  // namespace millrace::detail

@@ -1,0 +1,156 @@
+#pragma once
+
+#include <cstddef>
+#include <millrace/engine/runner.hpp>
+#include <millrace/model/any_model.hpp>
+#include <millrace/model/input_stage.hpp>
+#include <string>
+#include <utility>
+
+namespace millrace::detail {
+
+/// The part of a `Model` that depends on its scalar type and its backend: its memory, and its passes.
+template <class T, Backend B>
+class ModelCore : public AnyModel {
+ public:
+  ModelCore(ModelCore&& other) noexcept;
+  ModelCore& operator=(ModelCore&& other) noexcept;
+  ~ModelCore() override;
+
+  const B& backend() const { return parameters_.backend(); }
+  Parameters<T, B>& parameters() { return parameters_; }
+  const Parameters<T, B>& parameters() const { return parameters_; }
+
+  // The rest is internal. `Model` has the typed forms of these two.
+  DeviceView<T> run_forward(const AnyView& batch, InputScaler<T, B> scale, Mode mode);
+  DeviceView<T> run_backward(const DeviceView<T>& output_gradient, const BackwardOptions& options = {},
+                             const JacobianRows<T>& rows = {});
+
+  const ParameterTable& parameter_table() const final { return parameters_.table(); }
+  Tensor<double> read_parameter(std::string_view name) const final;
+  void write_parameter(std::string_view name, const Tensor<double>& values) final;
+  DeviceInfo device_info() const final { return backend().info(); }
+  std::string engine_picks() const final;
+  void use_engine_picks(const std::string& picks) final;
+
+ protected:
+  /// `in_precision` is the backend, with the model's precision applied.
+  ModelCore(const NetworkDefinition& definition, ModelOptions options, const B& in_precision);
+
+ private:
+  void allocate_parameters(const ParameterTable& table) final;
+  void initialise_parameter(const ParameterInfo& info, const Initializer& initializer, Random random) final;
+  void apply_rates(const ParameterTable& table) final;
+  void apply_scaling(const InputScaling& scaling) final;
+  void free_activations() final;
+
+  LayerPass<T, B> pass(Index batch, bool training) {
+    return {backend(), parameters_, batch, training, training ? draw_.data() : nullptr,
+            training ? draw_position().peers : nullptr};
+  }
+
+  Parameters<T, B> parameters_;
+  InputStage<T, B> input_;
+  Buffer<std::byte, B> memory_;
+  Buffer<Draw, B> draw_;
+};
+
+template <class T, Backend B>
+ModelCore<T, B>::ModelCore(const NetworkDefinition& definition, ModelOptions options, const B& in_precision)
+    : AnyModel(definition, std::move(options)),
+      parameters_(in_precision),
+      input_(in_precision, {}),
+      memory_(in_precision),
+      draw_(in_precision) {
+  start();
+}
+
+template <class T, Backend B>
+ModelCore<T, B>::ModelCore(ModelCore&& other) noexcept = default;
+
+template <class T, Backend B>
+ModelCore<T, B>& ModelCore<T, B>::operator=(ModelCore&& other) noexcept = default;
+
+template <class T, Backend B>
+ModelCore<T, B>::~ModelCore() = default;
+
+template <class T, Backend B>
+DeviceView<T> ModelCore<T, B>::run_forward(const AnyView& batch, InputScaler<T, B> scale, Mode mode) {
+  begin_forward(batch.shape);
+  const Index samples = batch.shape[0];
+  const bool training = mode == Mode::training;
+  memory_.reserve(to_index(network().plan(samples, training).bytes));
+  if (training) draw_.assign(next_draw());
+  const Runner<T, B> runner(network(), pass(samples, training), memory_.data());
+  scale(input_, input_.borrow(batch), batch.shape.elements(), runner.input(0));
+  runner.forward();
+  end_forward(samples, mode);
+  return {runner.output(0), output_shape().stacked(samples)};
+}
+
+template <class T, Backend B>
+DeviceView<T> ModelCore<T, B>::run_backward(const DeviceView<T>& output_gradient, const BackwardOptions& options,
+                                            const JacobianRows<T>& rows) {
+  const Index samples = begin_backward(output_gradient.shape);
+  if (rows.data == nullptr && (!options.accumulate || parameters_.gradients() == nullptr))
+    parameters_.clear_gradients();
+  LayerPass<T, B> whole = pass(samples, true);
+  whole.jacobian = rows;
+  Runner<T, B> runner(network(), whole, memory_.data());
+  copy(backend(), output_gradient.data, runner.output_gradient(0), output_gradient.shape.elements());
+  runner.backward(options.input_gradient);
+  if (!options.input_gradient) return {};
+  return {runner.input_gradient(0), input_shape().stacked(samples)};
+}
+
+template <class T, Backend B>
+Tensor<double> ModelCore<T, B>::read_parameter(std::string_view name) const {
+  return converted<double>(parameters_.read(name));
+}
+
+template <class T, Backend B>
+void ModelCore<T, B>::write_parameter(std::string_view name, const Tensor<double>& values) {
+  parameters_.write(name, converted<T>(values));
+}
+
+template <class T, Backend B>
+std::string ModelCore<T, B>::engine_picks() const {
+  if constexpr (PicksEngines<B>) {
+    return backend().engine_picks();
+  } else {
+    return {};
+  }
+}
+
+template <class T, Backend B>
+void ModelCore<T, B>::use_engine_picks([[maybe_unused]] const std::string& picks) {
+  if constexpr (PicksEngines<B>) backend().use_engine_picks(picks);
+}
+
+template <class T, Backend B>
+void ModelCore<T, B>::allocate_parameters(const ParameterTable& table) {
+  parameters_ = Parameters<T, B>(backend(), table);
+}
+
+template <class T, Backend B>
+void ModelCore<T, B>::initialise_parameter(const ParameterInfo& info, const Initializer& initializer, Random random) {
+  parameters_.write(info.name, initializer.draw<T>(info.shape, random));
+}
+
+template <class T, Backend B>
+void ModelCore<T, B>::apply_rates(const ParameterTable& table) {
+  parameters_.set_rates(table);
+}
+
+template <class T, Backend B>
+void ModelCore<T, B>::apply_scaling(const InputScaling& scaling) {
+  input_ = {backend(), scaling};
+}
+
+template <class T, Backend B>
+void ModelCore<T, B>::free_activations() {
+  memory_ = Buffer<std::byte, B>(backend());
+  parameters_.release_gradients();
+}
+
+}  // namespace millrace::detail

@@ -1,0 +1,56 @@
+#pragma once
+
+#include <cmath>
+#include <millrace/model/model_options.hpp>
+#include <string>
+#include <vector>
+
+// Checks of a model's options against its network.
+namespace millrace::detail {
+
+/// Checks a sample's shape against the declared input. The axis of a single channel may be left out, and is added.
+inline Shape checked_sample_shape(const Shape& declared, Shape given) {
+  const Shape original = given;
+  if (given.rank() + 1 == declared.rank() && declared.back() == 1) given.push_back(1);
+  if (!declared.matches(given) || given.elements() <= 0) {
+    fail<ShapeError>(
+        "the model's input is ", declared, ", but it was given a sample of shape ", original,
+        original.rank() > 1 && declared.matches(original.unstacked()) ? "; for a batch, use predict_batch" : "");
+  }
+  return given;
+}
+
+inline std::vector<Extent> checked_widths(const ModelOptions& options, std::size_t wanted) {
+  std::vector<Extent> widths = options.widths;
+  if (widths.size() + 1 == wanted && !options.class_names.empty()) widths.emplace_back(options.class_names.size());
+  if (widths.size() != wanted) {
+    fail<ShapeError>("the network has ", wanted, " layer(s) of dynamic width, but the model's options give ",
+                     widths.size(), " width(s); set .widths or .class_names, or load a saved model");
+  }
+  for (const Index width : widths) check_option(width > 0, "a layer's width", width, "positive");
+  return widths;
+}
+
+inline void check_class_names(const std::vector<std::string>& names, const Shape& output) {
+  const Index classes = output.back() == 1 ? 2 : output.back();  // a single score stands for two classes
+  if (!names.empty() && to_index(names.size()) != classes) {
+    fail<ShapeError>("there are ", names.size(), " class names, but the network's output, ", output, ", is for ",
+                     classes, " classes");
+  }
+}
+
+inline void check_scaling(const InputScaling& scaling, Index channels) {
+  check_option(std::isfinite(scaling.divisor) && scaling.divisor >= 0, "the input's divisor", scaling.divisor,
+               "positive, or 0 for the default");
+  for (const double mean : scaling.mean) check_option(std::isfinite(mean), "an input mean", mean, "finite");
+  for (const double deviation : scaling.deviation) {
+    check_option(std::isfinite(deviation) && deviation > 0, "an input deviation", deviation, "positive");
+  }
+  for (const std::size_t count : {scaling.mean.size(), scaling.deviation.size()}) {
+    if (count > 1 && channels != dynamic && count != to_size(channels)) {
+      fail<ShapeError>("the input scaling is for ", count, " channels, but the input has ", channels);
+    }
+  }
+}
+
+}  // namespace millrace::detail

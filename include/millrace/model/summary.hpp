@@ -1,0 +1,39 @@
+#pragma once
+
+#include <cstddef>
+#include <millrace/nn/layer.hpp>
+#include <ostream>
+#include <string>
+#include <vector>
+
+namespace millrace {
+
+/// A model's layers and what they cost. It prints as a table.
+struct Summary {
+  struct Layer : LayerInfo {
+    Index parameters = 0;
+  };
+
+  Shape input;
+  std::vector<Layer> layers;
+  Index parameters = 0;  ///< trained values
+  double flops = 0;      ///< of one sample's forward pass, in the dense and convolution layers
+  Index batch_size = 0;
+  std::size_t parameter_bytes = 0;  ///< as much again goes to the gradients, and to each moment of an optimiser
+  std::size_t training_bytes = 0;   ///< the activations and their gradients, at `batch_size`
+  std::size_t inference_bytes = 0;
+};
+
+std::ostream& operator<<(std::ostream& out, const Summary& summary);
+
+namespace detail {
+
+/// A summary without its memory figures.
+Summary summarise(const Blueprint& blueprint);
+
+}  // namespace detail
+}  // namespace millrace
+
+#if !defined(MILLRACE_COMPILED)
+#include <millrace/model/summary.ipp>
+#endif

@@ -1,0 +1,58 @@
+#pragma once
+
+#include <cstdint>
+#include <millrace/backend/output_layout.hpp>
+#include <millrace/nn/layers/windows.hpp>
+
+// What the engine knows about the built-in layers, and the extra work that its rewrites can give them.
+namespace millrace::detail {
+
+enum class LayerKind : std::uint8_t {
+  other,  // any layer that the rewrites leave alone, such as a user's
+  dense,
+  convolution,
+  transposed_convolution,
+  batch_norm,
+  max_pool,
+  average_pool,
+  relu,
+  sigmoid,
+  softmax,
+};
+
+struct LayerRole {
+  LayerKind kind = LayerKind::other;
+  bool has_bias = false;
+  bool tiles = false;  // It is a pooling whose `windows` lie side by side, with no padding.
+  Windows windows{};
+};
+
+/// The work of other layers that a built-in layer does in its forward pass.
+template <class T>
+struct ForwardFusion {
+  Epilogue<T> epilogue{};            // a folded batch norm, a residual and a ReLU
+  Index input_step = 0;              // between pixels, if the input is some channels of a wider image
+  OutputLayout<T> layout{};          // of the output
+  const Windows* pooling = nullptr;  // a max pooling that follows a batch norm's ReLU
+};
+
+/// An array that is laid out as a layer's input, or as some channels of a wider image.
+template <class T>
+struct StridedArray {
+  const T* data = nullptr;
+  Index pixel_step = 0;
+};
+
+/// The work of other layers that a built-in layer does in its backward pass. Only a pooling meets wider images.
+template <class T>
+struct BackwardFusion {
+  bool relu = false;                    // The output's gradient has still to go through the ReLU after this layer.
+  StridedArray<T> residual{};           // to be added to the input's gradient
+  StridedArray<T> relu_mask{};          // The input's gradient is then zero where this is not positive.
+  ResultReducer<T>* reducer = nullptr;  // of the input's gradient
+  const Windows* pooling = nullptr;     // as in the forward pass
+
+  Epilogue<T> epilogue() const { return {.added = residual.data, .gate = relu_mask.data}; }
+};
+
+}  // namespace millrace::detail

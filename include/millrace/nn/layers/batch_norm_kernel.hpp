@@ -1,0 +1,147 @@
+#pragma once
+
+#include <algorithm>
+#include <millrace/nn/layer.hpp>
+#include <millrace/nn/layers/batch_norm_pool.hpp>
+
+namespace millrace::detail {
+
+struct BatchNormOptions {
+  double momentum;
+  double epsilon;
+};
+
+/// A batch norm. A residual and a ReLU can be fused into it, or a ReLU and a max pooling. With a pooling, it also keeps
+/// the winner of each window, after its factors.
+template <class T, Backend B>
+class BatchNormKernel : public FusableNorm<T, B> {
+ public:
+  BatchNormKernel(LayerSetup& setup, const BatchNormOptions& options)
+      : options_(options),
+        input_(setup.input),
+        channels_(input_.back()),
+        pixels_(input_.elements() / channels_),
+        weight_(setup.offset("weight", {channels_}, Initializer::constant(1))),
+        bias_(setup.offset("bias", {channels_}, Initializer::constant(0))),
+        mean_(setup.statistic("running_mean", {channels_}, Initializer::constant(0))),
+        variance_(setup.statistic("running_var", {channels_}, Initializer::constant(1))) {
+    setup.memory = LayerMemory{.backward_reads_output = false,
+                               .forward_in_place = true,
+                               .input_gradient_replaces = Replaces::output_gradient,
+                               .kept = first_winner()};
+  }
+
+  void forward(const ForwardPass<T, B>& pass) const {
+    const ForwardFusion<T>& fused = pass.fused;
+    const bool has_residual = fused.epilogue.added != nullptr;
+    const NormFactors<T> factors = factors_in(pass, pass.kept, fused.epilogue.relu && !has_residual);
+    measure(pass, factors);
+    if (fused.pooling != nullptr)
+      return fused.pooling->horizontal.size == 2 ? pool<2>(pass, factors) : pool<dynamic>(pass, factors);
+    pass.backend.template for_each<T>(
+        grid(pass), Normalise<T>{factors, pass.input, pass.output, std::max(fused.layout.pixel_step, channels_),
+                                 fused.epilogue.added, fused.epilogue.relu && has_residual});
+  }
+
+  void backward(const BackwardPass<T, B>& pass) const {
+    const NormFactors<T> factors = factors_in(pass, pass.kept, pass.fused.relu);
+    measure_gradient(pass, factors);
+    if (pass.input_gradient == nullptr) return;
+    if (const Windows* windows = pass.fused.pooling)
+      return windows->horizontal.size == 2 ? unpool<2>(pass, factors) : unpool<dynamic>(pass, factors);
+    pass.backend.template for_each<T>(
+        grid(pass), NormInputGradient<T>{factors, pass.input, pass.output_gradient, pass.input_gradient});
+  }
+
+  void fold(const LayerPass<T, B>& pass, T* kept, Epilogue<T>& epilogue) const override {
+    pass.backend.for_each_index(
+        channels_, FoldNorm<T>{pass.value(weight_), pass.value(bias_), pass.value(mean_), pass.value(variance_),
+                               options_.epsilon, kept, kept + channels_});
+    epilogue.scale = kept;
+    epilogue.shift = kept + channels_;
+  }
+
+  ResultReducer<T>* input_reducer(const B& backend) override { return input_sums_.start(backend, channels_); }
+
+  ResultReducer<T>* gradient_reducer(const BackwardPass<T, B>& pass) override {
+    return gradient_sums_.start(pass.backend, channels_, gradient_terms(pass));
+  }
+
+ private:
+  /// Sets the factors, from the batch in training and from the running statistics otherwise.
+  void measure(const ForwardPass<T, B>& pass, const NormFactors<T>& factors) const {
+    const SetFactors<T> set{factors,     pass.value(weight_), pass.value(mean_), pass.value(variance_), pass.input,
+                            count(pass), options_.momentum,   options_.epsilon,  shared_sums(pass)};
+    const bool measures = set.shared != nullptr || (pass.training && count(pass) > 1);
+    if (measures) reduce(pass, input_sums_, grid(pass), SumMoments<T>{pass.input}, set);
+    if (set.shared != nullptr) pass.peers->all_reduce_batch_sums();
+    if (set.shared != nullptr || !measures) pass.backend.for_each_index(channels_, set);
+  }
+
+  /// Adds to the parameters' gradients, and sets the factors that the input's gradient needs.
+  void measure_gradient(const BackwardPass<T, B>& pass, const NormFactors<T>& factors) const {
+    if (pass.frozen) return pass.backend.for_each_index(channels_, ClearGradientFactors<T>{factors});
+    const SetGradientFactors<T> set{factors, pass.gradient(weight_), pass.gradient(bias_),
+                                    pass.training ? count(pass) : 0, shared_sums(pass)};
+    const Windows* windows = pass.fused.pooling;
+    const Grid outputs = windows != nullptr ? Pooling(input_, *windows).output_grid(pass.batch) : grid(pass);
+    reduce(pass, gradient_sums_, Grid::matrix(outputs.pixels(), channels_), gradient_terms(pass), set);
+    if (set.shared == nullptr) return;
+    pass.peers->all_reduce_batch_sums();
+    pass.backend.for_each_index(channels_, set);
+  }
+
+  SumNormGradients<T> gradient_terms(const BackwardPass<T, B>& pass) const {
+    const T* inputs = pass.fused.pooling != nullptr ? pass.kept + first_winner() : pass.input;
+    return {factors_in(pass, pass.kept, pass.fused.relu), inputs, pass.output_gradient};
+  }
+
+  template <Index Columns>
+  void pool(const ForwardPass<T, B>& pass, const NormFactors<T>& factors) const {
+    const Pooling pooling(input_, *pass.fused.pooling);
+    pass.backend.template for_each<T>(
+        pooling.output_grid(pass.batch),
+        NormaliseWinners<T, Columns>{pooling, factors, pass.input, pass.output, pass.kept + first_winner()});
+  }
+
+  template <Index Columns>
+  void unpool(const BackwardPass<T, B>& pass, const NormFactors<T>& factors) const {
+    const Pooling p(input_, *pass.fused.pooling);
+    pass.backend.template for_each<T>(
+        {pass.batch, divide_up(p.in.height, p.vertical.size), divide_up(p.in.width, p.horizontal.size), channels_},
+        SpreadOverWindow<T, Columns>{p, factors, pass.input, pass.kept + first_winner(), pass.output_gradient,
+                                     pass.input_gradient});
+  }
+
+  /// The backend's `reduce`, unless a convolution has taken the sums already.
+  void reduce(const LayerPass<T, B>& pass, NormSums<T, B>& taken, const Grid& grid, const auto& functor,
+              const auto& finish) const {
+    if (taken.totals.empty()) return pass.backend.template reduce<T>(grid, functor, finish);
+    for (Index channel = 0; channel < channels_; ++channel) finish(channel, taken.totals[to_size(channel)]);
+    taken.totals.clear();
+  }
+
+  NormFactors<T> factors_in(const LayerPass<T, B>& pass, T* kept, bool with_relu) const {
+    return {kept, channels_, pass.value(bias_), with_relu};
+  }
+
+  Index first_winner() const { return round_up(NormFactors<T>::arrays * channels_, 16); }
+  Grid grid(const LayerPass<T, B>& pass) const { return Grid::matrix(pass.batch * pixels_, channels_); }
+  double count(const LayerPass<T, B>& pass) const { return static_cast<double>(pass.batch * pixels_); }
+  double* shared_sums(const LayerPass<T, B>& pass) const {
+    return pass.training && pass.peers != nullptr ? pass.peers->batch_sums(3 * channels_) : nullptr;
+  }
+
+  BatchNormOptions options_;
+  Shape input_;
+  Index channels_;
+  Index pixels_;
+  Parameter weight_;
+  Parameter bias_;
+  Statistic mean_;
+  Statistic variance_;
+  mutable NormSums<T, B> input_sums_;
+  mutable NormSums<T, B> gradient_sums_;
+};
+
+}  // namespace millrace::detail

@@ -1,0 +1,58 @@
+#pragma once
+
+#include <cstddef>
+#include <millrace/core/any_view.hpp>
+#include <millrace/core/linkage.hpp>
+#include <optional>
+#include <string>
+#include <string_view>
+
+namespace millrace {
+
+/// One sample's target cannot be used. `train` and `evaluate` turn it into a `DataError` that names the sample.
+class TargetError : public DataError {
+ public:
+  TargetError(std::size_t position, const std::string& cause)
+      : DataError(detail::text("sample ", position, " of the batch ", cause)),
+        position_(position),
+        cause_size_(cause.size()) {}
+
+  /// The sample's place in its batch.
+  std::size_t position() const { return position_; }
+
+  /// The message without its subject, such as "has the label 12, ...".
+  std::string_view cause() const {
+    const std::string_view message = what();
+    return message.substr(message.size() - cause_size_);
+  }
+
+ private:
+  std::size_t position_;
+  std::size_t cause_size_;
+};
+
+namespace detail {
+
+/// Which targets a loss takes.
+struct TargetRules {
+  const ElementInfo* element = nullptr;  // of the loss's `Target`
+  bool takes_labels = false;
+  std::optional<double> ignore_label{};
+  bool has_range = false;  // Real targets must lie from `lowest` to `highest`.
+  double lowest = 0;
+  double highest = 0;
+};
+
+/// Throws a `ShapeError` unless a batch's targets suit its outputs.
+void check_target_shape(const TargetRules& rules, const Shape& output, const Shape& targets);
+
+/// Checks a batch's targets in host memory, and writes them to `memory` in the loss's own type. An ignored label becomes
+/// negative.
+AnyView convert_targets(const TargetRules& rules, const Shape& output, const AnyView& targets, HostMemory& memory);
+
+}  // namespace detail
+}  // namespace millrace
+
+#if !defined(MILLRACE_COMPILED)
+#include <millrace/nn/losses/targets.ipp>
+#endif

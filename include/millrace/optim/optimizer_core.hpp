@@ -1,0 +1,211 @@
+#pragma once
+
+#include <algorithm>
+#include <cmath>
+#include <cstdint>
+#include <limits>
+#include <memory>
+#include <millrace/backend/parameters.hpp>
+#include <millrace/optim/clipping.hpp>
+#include <millrace/optim/update_kernel.hpp>
+#include <span>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+namespace millrace::detail {
+
+/// The options that every update rule has.
+struct RuleSettings {
+  int moments;
+  double learning_rate;
+  double weight_decay;
+};
+
+/// The part of an `Optimizer` that does not depend on the type of its rule.
+template <class T, Backend B>
+class OptimizerCore {
+ public:
+  OptimizerCore(Parameters<T, B>& parameters, const RuleSettings& rule, std::unique_ptr<UpdateKernel<T, B>> update,
+                const Clipping& clipping);
+  OptimizerCore(OptimizerCore&& other) noexcept;
+  OptimizerCore& operator=(OptimizerCore&& other) noexcept;
+  virtual ~OptimizerCore();
+
+  /// Updates the parameters from their gradients, at `rate_factor` times the rule's learning rate.
+  /// If the loss or a gradient is not finite, it changes nothing and throws `DivergenceError`.
+  void step(double rate_factor = 1);
+
+  /// The L2 norm of all the last step's gradients, before clipping.
+  double gradient_norm() const { return outcome_.front().gradient_norm; }
+
+  // The rule's state, for checkpoints. `moments` gives all of them, in the backend's memory.
+  std::uint64_t& steps() { return steps_; }
+  std::span<T> moments();
+  Tensor<T> read_moment(int which, std::string_view name);
+  void write_moment(int which, std::string_view name, const Tensor<T>& values);
+
+  // The rest is internal.
+
+  /// `step` without the wait. After one step is refused, so are all that follow, until a call of `diverge`.
+  void submit(double rate_factor);
+
+  /// Takes back the last steps, which were refused, and throws `DivergenceError`.
+  [[noreturn]] void diverge(std::size_t refused_steps);
+
+  const StepOutcome* outcome_on_device() const { return outcome_.data(); }
+  const RuleSettings& settings() const { return rule_; }
+
+ private:
+  /// Lays out the state. That happens at the first step, since a model may not be built before it, and again if a
+  /// `load` changes the parameters' layout.
+  void start(const ParameterTable& table);
+  void measure_gradients();
+  T* moment_of(int which, std::string_view name);
+
+  double limit(Clipping::Kind kind) const {
+    return clipping_.kind == kind ? clipping_.limit : std::numeric_limits<double>::infinity();
+  }
+
+  Parameters<T, B>* parameters_;
+  RuleSettings rule_;
+  std::unique_ptr<UpdateKernel<T, B>> update_;
+  Clipping clipping_;
+  ParameterTable table_;
+  std::uint64_t steps_ = 0;
+  std::vector<TensorRows<T>> host_tensors_;
+  Buffer<T, B> moments_;
+  Buffer<std::int32_t, B> tensor_of_row_;
+  Buffer<TensorRows<T>, B> tensors_;
+  Buffer<StepOutcome, B> outcome_;
+};
+
+template <class T, Backend B>
+OptimizerCore<T, B>::OptimizerCore(Parameters<T, B>& parameters, const RuleSettings& rule,
+                                   std::unique_ptr<UpdateKernel<T, B>> update, const Clipping& clipping)
+    : parameters_(&parameters),
+      rule_(rule),
+      update_(std::move(update)),
+      clipping_(clipping),
+      moments_(parameters.backend()),
+      tensor_of_row_(parameters.backend()),
+      tensors_(parameters.backend()),
+      outcome_(parameters.backend()) {
+  const auto usable = [](double value) { return std::isfinite(value) && value >= 0; };
+  check_option(usable(rule.learning_rate), "the learning rate", rule.learning_rate, "finite and not negative");
+  check_option(usable(rule.weight_decay), "the weight decay", rule.weight_decay, "finite and not negative");
+  update_->prepare(1, 0);  // This checks the rule's own options.
+  outcome_.assign(StepOutcome{});
+}
+
+template <class T, Backend B>
+OptimizerCore<T, B>::OptimizerCore(OptimizerCore&& other) noexcept = default;
+
+template <class T, Backend B>
+OptimizerCore<T, B>& OptimizerCore<T, B>::operator=(OptimizerCore&& other) noexcept = default;
+
+template <class T, Backend B>
+OptimizerCore<T, B>::~OptimizerCore() = default;
+
+template <class T, Backend B>
+void OptimizerCore<T, B>::step(double rate_factor) {
+  submit(rate_factor);
+  if (outcome_.front().refused) diverge(1);
+}
+
+template <class T, Backend B>
+void OptimizerCore<T, B>::submit(double rate_factor) {
+  check_option(std::isfinite(rate_factor) && rate_factor >= 0, "the schedule's factor", rate_factor,
+               "finite and not negative");
+  const Parameters<T, B>& p = *parameters_;
+  if (p.gradients() == nullptr) {
+    fail(p.table().values_size() == 0 ? "the model has no parameters to train"
+                                      : "there are no gradients to step with: run a backward pass first");
+  }
+  if (p.table() != table_) start(p.table());
+  update_->prepare(steps_ + 1, static_cast<T>(rule_.learning_rate * rate_factor));
+  measure_gradients();
+  update_->apply(p.backend(),
+                 {outcome_.data(), tensor_of_row_.data(), tensors_.data(), static_cast<T>(limit(Clipping::Kind::value)),
+                  p.values(), p.gradients(), moments_.data(), table_.values_size()});
+  p.backend().for_each_index(table_.statistics_size(),
+                             SettleStatistics<T>{outcome_.data(), p.statistics(), p.pending_statistics()});
+  ++steps_;
+}
+
+template <class T, Backend B>
+void OptimizerCore<T, B>::diverge(std::size_t refused_steps) {
+  steps_ -= refused_steps;
+  outcome_.assign(StepOutcome{});
+  fail<DivergenceError>("the loss or a gradient is not finite, so no update was made");
+}
+
+template <class T, Backend B>
+std::span<T> OptimizerCore<T, B>::moments() {
+  if (parameters_->table() != table_) start(parameters_->table());
+  return {moments_.data(), to_size(rule_.moments * table_.values_size())};
+}
+
+template <class T, Backend B>
+Tensor<T> OptimizerCore<T, B>::read_moment(int which, std::string_view name) {
+  return download<T>(parameters_->backend(), {moment_of(which, name), parameters_->table().at(name).shape});
+}
+
+template <class T, Backend B>
+void OptimizerCore<T, B>::write_moment(int which, std::string_view name, const Tensor<T>& values) {
+  if (values.shape() != parameters_->table().at(name).shape)
+    fail<ShapeError>("a moment of ", name, " cannot be ", values.shape());
+  parameters_->backend().upload(moment_of(which, name), values.data(), values.size() * sizeof(T));
+}
+
+template <class T, Backend B>
+T* OptimizerCore<T, B>::moment_of(int which, std::string_view name) {
+  T* all = moments().data();
+  const ParameterInfo& info = table_.at(name);
+  if (which < 0 || which >= rule_.moments || !info.trained()) fail("the rule keeps no moment ", which, " for ", name);
+  return all + which * table_.values_size() + info.offset;
+}
+
+template <class T, Backend B>
+void OptimizerCore<T, B>::start(const ParameterTable& table) {
+    std::vector<std::int32_t> tensor_of_row;
+    host_tensors_.clear();
+    for (const ParameterInfo& info : table) {
+      if (!info.trained()) continue;
+      const Index end = divide_up(info.offset + info.shape.elements(), Grid::flat_width);
+      tensor_of_row.resize(to_size(end), static_cast<std::int32_t>(host_tensors_.size()));
+      const double decay = info.kind == ParameterKind::weight ? rule_.weight_decay : 0;
+      host_tensors_.push_back(
+          {{info.offset / Grid::flat_width, end}, static_cast<T>(decay), 1, static_cast<T>(info.rate)});
+    }
+    if (std::all_of(host_tensors_.begin(), host_tensors_.end(), [](const auto& tensor) { return tensor.rate == 0; })) {
+      fail("every layer is frozen, so there is nothing to train");
+    }
+    tensor_of_row_.assign(tensor_of_row);
+    tensors_.assign(host_tensors_);
+    const Index state = rule_.moments * table.values_size();
+    fill(parameters_->backend(), moments_.reserve(state), state, T{});
+    table_ = table;
+    steps_ = 0;
+  }
+
+template <class T, Backend B>
+void OptimizerCore<T, B>::measure_gradients() {
+    const B& backend = parameters_->backend();
+    T* gradients = parameters_->gradients();
+    for (const auto& [rows, decay, clip_factor, rate] : host_tensors_) {
+// A user's frozen layer may still have written its gradient, which must not count in the norm.
+      if (rate == 0)
+        fill(backend, gradients + rows.begin * Grid::flat_width, rows.size() * Grid::flat_width, T{});
+    }
+    backend.template reduce<T>(Grid::flat(table_.values_size()), SumSquares<T>{gradients},
+                               JudgeStep{outcome_.data(), limit(Clipping::Kind::global_norm)});
+    for (std::size_t i = 0; clipping_.kind == Clipping::Kind::tensor_norm && i < host_tensors_.size(); ++i) {
+      const Interval rows = host_tensors_[i].rows;
+      backend.template reduce<T>(Grid::flat(rows.size() * Grid::flat_width),
+                                 SumSquares<T>{gradients + rows.begin * Grid::flat_width},
+                                 SetTensorClip<T>{tensors_.data() + i, clipping_.limit});
+    }
+  }
+
+}  // namespace millrace::detail

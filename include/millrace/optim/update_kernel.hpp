@@ -1,0 +1,53 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <millrace/backend/buffer.hpp>
+#include <millrace/optim/update_functors.hpp>
+#include <utility>
+
+namespace millrace::detail {
+
+/// An update rule, behind virtual calls.
+template <class T, Backend B>
+class UpdateKernel {
+ public:
+  UpdateKernel() = default;
+  UpdateKernel(const UpdateKernel&) = delete;
+  UpdateKernel& operator=(const UpdateKernel&) = delete;
+  virtual ~UpdateKernel() = default;
+
+  /// Uploads the rule's coefficients for a step, which is counted from 1.
+  virtual void prepare(std::uint64_t step, T learning_rate) = 0;
+
+  virtual void apply(const B& backend, const UpdateArrays<T>& arrays) const = 0;
+};
+
+template <class T, Backend B, class Rule>
+class UpdateKernelOf final : public UpdateKernel<T, B> {
+  using Coefficients = decltype(std::declval<const Rule&>().template coefficients<T>(1));
+
+ public:
+  UpdateKernelOf(Rule rule, const B& backend) : rule_(std::move(rule)), settings_(backend) {}
+
+  void prepare(std::uint64_t step, T learning_rate) override {
+    settings_.assign(StepSettings<T, Coefficients>{rule_.template coefficients<T>(step), learning_rate});
+  }
+
+  void apply(const B& backend, const UpdateArrays<T>& arrays) const override {
+    backend.template for_each<T>(Grid::flat(arrays.size),
+                                 ApplyUpdate<T, Coefficients, Rule::moments>{settings_.data(), arrays});
+  }
+
+ private:
+  Rule rule_;
+  Buffer<StepSettings<T, Coefficients>, B> settings_;
+};
+
+/// All of a rule's code is instantiated from here, so one `extern template` spares a file that work.
+template <class T, Backend B, class Rule>
+std::unique_ptr<UpdateKernel<T, B>> make_update_kernel(const Rule& rule, const B& backend) {
+  return std::unique_ptr<UpdateKernel<T, B>>(new UpdateKernelOf<T, B, Rule>(rule, backend));
+}
+
+}  // namespace millrace::detail

@@ -1,0 +1,92 @@
+#pragma once
+
+#include <millrace/train/run.hpp>
+#include <millrace/data/views/adaptor.hpp>
+#include <millrace/core/stopwatch.hpp>
+#include <filesystem>
+#include <millrace/report/samples.hpp>
+#include <string>
+#include <type_traits>
+#include <utility>
+
+namespace millrace {
+
+struct ReportOptions {
+  std::string title{};        ///< by default, the file's name
+  double every_seconds = 15;  ///< or less often, so that the report never takes over 1% of the time
+  Extent samples = 10;        ///< the predictions to show
+};
+
+namespace detail {
+
+/// Keeps a run's page up to date.
+class ReportFile {
+ public:
+  ReportFile(std::filesystem::path file, ReportOptions options);
+
+  void start();
+  bool is_due() const { return since_.seconds() >= pause_; }
+
+  /// `samples` gives the cards about the model's predictions. Watching a run must not end it, so a page that cannot be
+  /// written is only a warning.
+  void write(const RunState& run, bool finished, FunctionRef<std::string(Index count)> samples);
+
+ private:
+  std::filesystem::path file_;
+  ReportOptions options_;
+  Stopwatch since_;
+  double pause_ = 0;
+};
+
+/// The callback that `report_to` makes. `D` is void if it shows no samples.
+template <class D>
+class Report {
+ public:
+  Report(std::filesystem::path file, Held<D> data, ReportOptions options)
+      : file_(std::move(file), std::move(options)), data_(std::move(data)) {}
+
+  void on_start(const RunState& /*run*/) { file_.start(); }
+
+  void on_step(auto& run) {
+    if (file_.is_due()) write(run, false);
+  }
+
+  void on_finish(auto& run) { write(run, true); }
+
+ private:
+  void write(auto& run, bool finished) {
+    file_.write(run, finished, [&]([[maybe_unused]] Index count) {
+      std::string cards;
+      if constexpr (!std::is_void_v<D>) {
+        cards = html::regression_plots(run.model, *data_);
+        if (cards.empty()) cards = html::sample_predictions(run.model, *data_, count);
+      }
+      return cards;
+    });
+  }
+
+  ReportFile file_;
+  Held<D> data_;
+};
+
+}  // namespace detail
+
+/// A callback that keeps one self-contained HTML page about the run up to date.
+inline detail::Report<void> report_to(std::filesystem::path file, ReportOptions options = {}) {
+  return {std::move(file), nullptr, std::move(options)};
+}
+
+/// The same, with the model's predictions for some samples of `data`, or for a regression its plots.
+template <class Data>
+  requires(!std::same_as<std::remove_cvref_t<Data>, ReportOptions>)
+detail::Report<detail::Store<Data>> report_to(std::filesystem::path file, Data&& data, ReportOptions options = {}) {
+  static_assert(detail::require_indexed<detail::Store<Data>>() &&
+                detail::require_mini_batchable<detail::Store<Data>>());
+  return {std::move(file), detail::hold(std::forward<Data>(data)), std::move(options)};
+}
+
+}  // namespace millrace
+
+#if !defined(MILLRACE_COMPILED)
+#include <millrace/report/report.ipp>
+#endif

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <algorithm>
+#include <millrace/core/os/files.hpp>
+#include <millrace/report/page.hpp>
+#include <millrace/report/report.hpp>
+
+namespace millrace::detail {
+
+MILLRACE_API ReportFile::ReportFile(std::filesystem::path file, ReportOptions options)
+    : file_(std::move(file)), options_(std::move(options)) {
+  if (options_.title.empty()) options_.title = utf8(file_.stem());
+  check_option(options_.every_seconds >= 0, "the time between reports", options_.every_seconds, "at least 0");
+  check_option(options_.samples >= 0, "the number of samples", options_.samples, "at least 0");
+}
+
+MILLRACE_API void ReportFile::start() {
+  os::check_can_write(file_);
+  since_ = {};
+  pause_ = std::min(options_.every_seconds, 2.0);
+}
+
+MILLRACE_API void ReportFile::write(const RunState& run, bool finished, FunctionRef<std::string(Index)> samples) {
+  run.settle();
+  const Stopwatch cost;
+  const History& history = run.history;
+  std::string cards = html::curves(history, run.iterates);
+  if (!history.validations.empty()) cards += html::confusion(history.validations.back().result.confusion);
+  cards += html::layer_times(run.parts.model->layers()) + html::time_and_resources(history);
+  cards += samples(options_.samples);
+  try {
+    os::write_file(file_,
+                   html::page(options_.title, finished ? "Stopped: " + history.stop_reason : "Running",
+                              finished ? 0 : options_.every_seconds, text(html::tiles(run), "<main>", cards, "</main>")));
+  } catch (const FileError& error) {
+    run.say(text("warning: ", error.what()));
+  }
+  pause_ = std::max(options_.every_seconds, 100 * cost.seconds());
+  since_ = {};
+}
+
+}  // namespace millrace::detail

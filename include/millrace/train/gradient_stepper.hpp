@@ -1,0 +1,118 @@
+#pragma once
+
+#include <algorithm>
+#include <memory>
+#include <millrace/evaluation/diagnosis.hpp>
+#include <millrace/model/memory.hpp>
+#include <millrace/train/checkpoint/archive.hpp>
+#include <millrace/train/loading.hpp>
+#include <millrace/train/trainer_core.hpp>
+#include <optional>
+#include <string>
+#include <utility>
+
+namespace millrace::detail {
+
+/// What gradient descent on a datastore needs. The datastore and the options must outlive the stepper.
+template <class T, Backend B>
+struct GradientTask {
+  TrainerParts<T, B> trainer;
+  InputScaler<T, B> scale;
+  std::string optimiser;  // its description
+  const AnyDatastore& data;
+  const TrainOptions& options;
+};
+
+/// Gradient descent on the batches of a loader.
+template <class T, Backend B>
+class GradientStepper : public Stepper {
+ public:
+  /// The loader reads `loaded`, which is the task's datastore unless the samples are on the device already.
+  GradientStepper(GradientTask<T, B> task, const AnyDatastore& loaded, const LoaderOptions& loading)
+      : data(task.data),
+        options(task.options),
+        scale(task.scale),
+        trainer(std::move(task.trainer), task.options.accumulation),
+        loader(loaded, loading),
+        optimiser_(std::move(task.optimiser)) {}
+
+  std::optional<Index> steps_per_epoch() const override { return loader.batches_per_epoch(); }
+
+  void describe(Resources& resources) const override {
+    Index batch_size = options.batch_size;
+    if (const std::optional<std::size_t> size = data.size()) batch_size = std::min(batch_size, to_index(*size));
+    batch_size = std::max<Index>(divide_up(loader.options().shard.of(batch_size).size(), options.accumulation), 1);
+    if (const AnyModel& model = trainer.model(); model.is_built())
+      resources.memory_planned = training_memory(model, batch_size, trainer.optimizer().settings().moments);
+    resources.loader_threads = loader.threads();
+  }
+
+  void start_epoch(Index epoch, Index first_step) override { loader.start_epoch(epoch, first_step); }
+
+  Index next() override {
+    batch = loader.next();
+    return batch != nullptr ? std::ssize(batch->indices()) : 0;
+  }
+
+  double submit(double rate_factor) override {
+    submit_batch(rate_factor);
+    return trainer.optimizer().settings().learning_rate * rate_factor;
+  }
+
+  std::optional<LossTotal> collect(bool wait) override { return trainer.collect(wait); }
+  std::optional<DeviceUsage> usage() const override { return trainer.usage(); }
+  double seconds_waited() const override { return loader.seconds_waited(); }
+  LoadingTimes loading_times() const override { return loader.times(); }
+
+  std::string blame(Index epoch, Index step, bool is_latest) const override {
+    const bool is_at_hand = is_latest && &loader.datastore() == &data && loader.options().shard.count == 1;
+    return is_at_hand ? blame_for_divergence(data, *batch) : blame_by_reading(data, loader.options(), epoch, step);
+  }
+
+  std::string optimiser() const override { return optimiser_; }
+
+  void serialize(Archive& archive, RunState& /*run*/) override {
+    if (archive.saving() || archive.restoring()) serialize_optimizer(archive);
+    Seed seed = loader.options().seed;
+    archive("loader's seed", seed.value);
+    if (archive.restoring()) loader.set_seed(seed);
+  }
+
+ protected:
+  StepBatch<T, B> step_batch() const { return {batch->inputs(), scale, batch->targets()}; }
+
+  const AnyDatastore& data;
+  const TrainOptions& options;
+  InputScaler<T, B> scale;
+  TrainerCore<T, B> trainer;
+  BatchSource loader;
+  const AnyBatch* batch = nullptr;
+
+ private:
+  virtual void submit_batch(double rate_factor) {
+    naming_samples(data, *batch, [&] { trainer.submit_batch(step_batch(), rate_factor); });
+  }
+
+  void serialize_optimizer(Archive& archive) {
+    OptimizerCore<T, B>& optimizer = trainer.optimizer();
+    for (int moment = 0; moment < optimizer.settings().moments; ++moment) {
+      for (const ParameterInfo& info : trainer.model().parameter_table()) {
+        if (!info.trained()) continue;
+        Tensor<T> values = optimizer.read_moment(moment, info.name);
+        archive(text("moment ", moment + 1, '/', info.name), values);
+        if (archive.restoring()) optimizer.write_moment(moment, info.name, values);
+      }
+    }
+    archive("updates", optimizer.steps());
+  }
+
+  std::string optimiser_;
+};
+
+template <class T, Backend B>
+std::unique_ptr<Stepper> make_gradient_stepper(GradientTask<T, B> task, const LoaderOptions& loading) {
+  const AnyDatastore& data = task.data;
+  return std::unique_ptr<Stepper>(new GradientStepper<T, B>(std::move(task), data, loading));
+}
+
+}  // namespace millrace::detail

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <millrace/train/history.hpp>
+
+namespace millrace::detail {
+
+MILLRACE_API void add_validation(History& history, Evaluation result) {
+  if (!history.validations.empty()) history.validations.back().result.confusion.condense();
+  for (std::size_t i = history.epochs.size(); i-- > 0;) {
+    std::optional<Evaluation>& earlier = history.epochs[i].validation;
+    if (!earlier) continue;
+    earlier->confusion.condense();
+    break;
+  }
+  history.epochs.back().validation = result;
+  history.validations.push_back({history.steps, std::move(result)});
+}
+
+MILLRACE_HOT_API CurvePoint& curve_point_of(History& history, Index step) {
+  std::vector<CurvePoint>& curve = history.curve;
+  if (to_size((step - 1) / history.steps_per_point) == most_curve_points) {
+    for (std::size_t i = 0; i < most_curve_points / 2; ++i) {
+      const CurvePoint first = curve[2 * i];
+      CurvePoint& merged = curve[i] = curve[2 * i + 1];
+      merged.samples += first.samples;
+      merged.loss += first.loss;
+      merged.seconds += first.seconds;
+      merged.seconds_waiting += first.seconds_waiting;
+    }
+    curve.resize(most_curve_points / 2);
+    history.steps_per_point *= 2;
+  }
+  const std::size_t place = to_size((step - 1) / history.steps_per_point);
+  if (place == curve.size()) curve.emplace_back();
+  return curve[place];
+}
+
+}  // namespace millrace::detail

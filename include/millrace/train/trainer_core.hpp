@@ -1,0 +1,120 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <millrace/optim/optimizer_core.hpp>
+#include <millrace/train/gradient_accumulator.hpp>
+#include <optional>
+#include <utility>
+
+namespace millrace::detail {
+
+struct StepResult {
+  LossTotal loss;
+  bool refused = false;
+};
+
+struct GatherResult {
+  const LossTotal* loss;
+  const StepOutcome* outcome;
+  StepResult* result;
+
+  MILLRACE_PORTABLE void operator()(Index /*only*/) const { *result = {*loss, outcome->refused}; }
+};
+
+/// Mixes into `key` everything about a batch that a recorded step would fix: its shape, its type and its address.
+inline std::uint64_t step_key(std::uint64_t key, const AnyView& batch) {
+  for (const Index extent : batch.shape) key = derive_key(key, static_cast<std::uint64_t>(extent));
+  key = derive_key(key, batch.element->code);
+  return derive_key(key, batch.on_device ? reinterpret_cast<std::uintptr_t>(batch.data) : 0);
+}
+
+/// A model with a loss and an update rule, whose types are erased.
+template <class T, Backend B>
+struct TrainerParts {
+  ModelCore<T, B>* model;
+  std::unique_ptr<CriterionCore<T, B>> criterion;
+  std::unique_ptr<OptimizerCore<T, B>> optimizer;
+};
+
+/// The part of a `Trainer` that depends only on the scalar type and the backend.
+template <class T, Backend B>
+class TrainerCore {
+  using Steps = decltype(std::declval<const B&>().steps());
+
+ public:
+  TrainerCore(TrainerParts<T, B> parts, Index accumulation);
+
+  /// The loss of the oldest step that is not collected yet, if it has arrived. It waits only if asked to,
+  /// or to make room for the next step. A `DivergenceError` undoes that step and all that followed it.
+  std::optional<LossTotal> collect(bool wait = false);
+
+  std::optional<DeviceUsage> usage() const { return steps_.usage(); }
+
+  // The rest is internal.
+  void submit_batch(const StepBatch<T, B>& batch, double rate_factor);
+
+  /// Starts a step whose gradients come from the caller. `gradients` gives the loss, in the backend's memory. A GPU may
+  /// replay the operations of an earlier step with the same `key`.
+  void submit_work(FunctionRef<const LossTotal*()> gradients, std::uint64_t key, double rate_factor = 1);
+
+  ModelCore<T, B>& model() const { return *parts_.model; }
+  CriterionCore<T, B>& criterion() const { return *parts_.criterion; }
+  OptimizerCore<T, B>& optimizer() const { return *parts_.optimizer; }
+  GradientAccumulator<T, B>& accumulator() { return accumulator_; }
+
+ private:
+  TrainerParts<T, B> parts_;
+  GradientAccumulator<T, B> accumulator_;
+  Buffer<StepResult, B> result_;
+  Steps steps_;
+};
+
+template <class T, Backend B>
+TrainerCore<T, B>::TrainerCore(TrainerParts<T, B> parts, Index accumulation)
+    : parts_(std::move(parts)),
+      accumulator_(model().backend(), accumulation),
+      result_(model().backend()),
+      steps_(model().backend().steps()) {
+  result_.reserve(1);
+  if (accumulation > 1) criterion().use_sum();
+}
+
+template <class T, Backend B>
+void TrainerCore<T, B>::submit_batch(const StepBatch<T, B>& batch, double rate_factor) {
+  const auto gradients = [&]() -> const LossTotal* {
+    if (accumulator_.parts() == 1) {
+      const DeviceView<T> output = model().run_forward(batch.inputs, batch.scale, Mode::training);
+      model().run_backward(criterion().compare(output, batch.targets));
+      return criterion().total_on_device();
+    }
+    accumulator_.accumulate(model(), criterion(), batch);
+    accumulator_.divide(model().parameters());
+    return accumulator_.total();
+  };
+  submit_work(gradients, step_key(step_key(0, batch.inputs), batch.targets), rate_factor);
+}
+
+template <class T, Backend B>
+void TrainerCore<T, B>::submit_work(FunctionRef<const LossTotal*()> gradients, std::uint64_t key, double rate_factor) {
+  if (steps_.waiting() == Steps::capacity) fail("call collect after each submit: no more steps can wait");
+  const auto work = [&] {
+    const LossTotal* loss = gradients();
+    optimizer().submit(rate_factor);
+    model().backend().for_each_index(1, GatherResult{loss, optimizer().outcome_on_device(), result_.data()});
+  };
+  const auto parameters = reinterpret_cast<std::uintptr_t>(model().parameters().values());
+  steps_.submit(derive_key(key, parameters), work, result_.data(), sizeof(StepResult));
+}
+
+template <class T, Backend B>
+std::optional<LossTotal> TrainerCore<T, B>::collect(bool wait) {
+  StepResult result;
+  if (!steps_.collect(&result, wait || steps_.waiting() == Steps::capacity)) return std::nullopt;
+  if (!result.refused) return result.loss;
+  std::size_t refused = 1;
+  while (steps_.collect(&result, true)) ++refused;
+  optimizer().diverge(refused);
+}
+
+}  // namespace millrace::detail
