@@ -7,6 +7,49 @@
 #include <millrace/millrace.hpp>
 
 // core
+#include <millrace/core/checksum.ipp>
+#include <millrace/core/core_budget.ipp>
+#include <millrace/core/error.ipp>
+#include <millrace/core/host_memory.ipp>
+#include <millrace/core/os/cores.ipp>
+#include <millrace/core/os/files.ipp>
+#include <millrace/core/os/input_file.ipp>
+#include <millrace/core/os/lock.ipp>
+#include <millrace/core/os/mapped_file.ipp>
+#include <millrace/core/os/signals.ipp>
+#include <millrace/core/os/system.ipp>
+#include <millrace/core/os/terminal.ipp>
+#include <millrace/core/recycler.ipp>
+#include <millrace/core/shape.ipp>
+#include <millrace/core/simd/instruction_set.ipp>
+#include <millrace/core/table.ipp>
+#include <millrace/core/tensor_storage.ipp>
+#include <millrace/core/text.ipp>
+#include <millrace/core/thread_pool.ipp>
+
+namespace millrace::detail {
+template void append_erased<char>(std::string&, const void*);
+template void append_erased<int>(std::string&, const void*);
+template void append_erased<long>(std::string&, const void*);
+template void append_erased<unsigned long>(std::string&, const void*);
+template void append_erased<double>(std::string&, const void*);
+template void append_erased<const char*>(std::string&, const void*);
+template void append_erased<std::string>(std::string&, const void*);
+template void append_erased<std::string_view>(std::string&, const void*);
+template void append_erased<std::filesystem::path>(std::string&, const void*);
+template void raise<Error>(std::initializer_list<Piece>);
+template void raise<ShapeError>(std::initializer_list<Piece>);
+template void raise<DataError>(std::initializer_list<Piece>);
+template void raise<DeviceError>(std::initializer_list<Piece>);
+template void append_erased<Shape>(std::string&, const void*);
+template void append_erased<Extent>(std::string&, const void*);
+template void Pixels<std::uint8_t>::copy_to(std::uint8_t*, Index) const;
+template void Pixels<float>::copy_to(float*, Index) const;
+template Tensor<std::uint8_t> with_channels(Tensor<std::uint8_t>, Index, Recycler*);
+template Tensor<float> with_channels(Tensor<float>, Index, Recycler*);
+template Tensor<std::uint8_t> with_axes(const Tensor<std::uint8_t>&, const Shape&, Recycler*);
+template Tensor<float> with_axes(const Tensor<float>&, const Shape&, Recycler*);
+}  // namespace millrace::detail
 
 // io
 

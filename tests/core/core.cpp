@@ -4,6 +4,7 @@
 #endif
 
 #include <atomic>
+#include <chrono>
 #include <csignal>
 #include <map>
 #include <millrace/core/checksum.hpp>
@@ -11,6 +12,7 @@
 #include <millrace/core/permutation.hpp>
 #include <millrace/core/thread_pool.hpp>
 #include <set>
+#include <thread>
 
 #include "support/checks.hpp"
 #include "support/scratch_folder.hpp"
@@ -36,6 +38,7 @@ TEST_CASE("a tensor takes extents of any integer type, and checks its coordinate
   CHECK_FAILS(mr::ShapeError, "cannot reshape 2x3 to 4", tensor.reshape({4}));
   CHECK_FAILS(mr::ShapeError, "needs 6 values, but got 2", mr::Tensor<int>({2, 3}, {1, 2}));
   CHECK_FAILS(mr::ShapeError, "an extent is negative", mr::Tensor<int>({2, -3}));
+  CHECK_FAILS(mr::ShapeError, "too large for memory", mr::Tensor<int>({1LL << 31, 1LL << 31}));
   CHECK_FAILS(mr::ShapeError, "too many elements", mr::Tensor<int>({1LL << 40, 1LL << 40}));
 }
 
@@ -82,7 +85,7 @@ TEST_CASE("the checksum is CRC-32C") {
   CHECK(detail::crc32c(bytes.subspan(3), detail::crc32c(bytes.first(3))) == 0xE3069283);
 }
 
-TEST_CASE("a thread pool runs each task once, also after its helpers have slept") {
+TEST_CASE("a thread pool runs each task once, also after its workers have slept") {
   detail::ThreadPool pool(4);
   for (mr::Index count = 0; count < 400; ++count) {
     if (count % 100 == 99) std::this_thread::sleep_for(std::chrono::milliseconds(5));
@@ -92,7 +95,7 @@ TEST_CASE("a thread pool runs each task once, also after its helpers have slept"
   }
 }
 
-TEST_CASE("compute threads stand aside for cores that loading has taken") {
+TEST_CASE("compute threads stay idle on cores that loading has taken") {
   detail::ThreadPool pool(2);
   const auto helped = [&](int tasks) {
     std::atomic<bool> seen = false;

@@ -1,6 +1,7 @@
 #pragma once
 
-#include <array>
+#include <algorithm>
+#include <cstdint>
 #include <millrace/core/pixels.hpp>
 
 namespace millrace::detail {
@@ -33,6 +34,11 @@ Tensor<T> with_axes(const Tensor<T>& tensor, const Shape& order, Recycler* recyc
   }
   return result;
 }
+
+#if defined(MILLRACE_COMPILED)
+extern template Tensor<std::uint8_t> with_axes(const Tensor<std::uint8_t>&, const Shape&, Recycler*);
+extern template Tensor<float> with_axes(const Tensor<float>&, const Shape&, Recycler*);
+#endif
 
 inline Shape reversed_axes(Index rank) {
   Shape order;

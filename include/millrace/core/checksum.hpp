@@ -1,6 +1,5 @@
 #pragma once
 
-#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <span>
@@ -8,30 +7,10 @@
 namespace millrace::detail {
 
 /// CRC-32C (Castagnoli), eight bytes at a time. Pass the previous result as `crc` to continue it.
-inline std::uint32_t crc32c(std::span<const std::byte> bytes, std::uint32_t crc = 0) {
-  static const auto tables = [] {
-    std::array<std::array<std::uint32_t, 256>, 8> made{};
-    for (std::uint32_t byte = 0; byte < 256; ++byte) {
-      std::uint32_t remainder = byte;
-      for (auto& table : made) {
-        for (int bit = 0; bit < 8; ++bit) remainder = (remainder >> 1U) ^ ((remainder & 1U) * 0x82F63B78U);
-        table[byte] = remainder;
-      }
-    }
-    return made;
-  }();
-
-  crc = ~crc;
-  for (; bytes.size() >= 8; bytes = bytes.subspan(8)) {
-    std::uint64_t carried = crc;
-    crc = 0;
-    for (std::size_t i = 0; i < 8; ++i, carried >>= 8U) {
-      crc ^= tables[7 - i][(std::to_integer<std::uint64_t>(bytes[i]) ^ carried) & 0xFFU];
-    }
-  }
-  for (const std::byte byte : bytes)
-    crc = (crc >> 8U) ^ tables[0][(std::to_integer<std::uint32_t>(byte) ^ crc) & 0xFFU];
-  return ~crc;
-}
+std::uint32_t crc32c(std::span<const std::byte> bytes, std::uint32_t crc = 0);
 
 }  // namespace millrace::detail
+
+#if !defined(MILLRACE_COMPILED)
+#include <millrace/core/checksum.ipp>
+#endif

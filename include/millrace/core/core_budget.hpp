@@ -1,6 +1,5 @@
 #pragma once
 
-#include <algorithm>
 #include <atomic>
 #include <limits>
 #include <millrace/core/os/cores.hpp>
@@ -9,7 +8,7 @@ namespace millrace {
 
 namespace detail {
 
-/// This process's place among the ranks on its machine. `Mpi` sets it.
+/// This process's place among the ranks on its machine. `Mpi` sets the values.
 struct NodeShare {
   std::atomic<int> local_rank{0};
   std::atomic<int> most_cores{std::numeric_limits<int>::max()};
@@ -23,14 +22,12 @@ struct NodeShare {
 }  // namespace detail
 
 /// The cores that this process may use: the smaller of its affinity mask and its cgroup's CPU quota, and under `Mpi`
-/// its share of those. Loading and computing share them.
-inline int core_budget() {
-  return std::min(detail::os::usable_cores(), detail::NodeShare::of_this_process().most_cores.load());
-}
+/// its share of those cores. Loader threads and compute threads share the budget.
+int core_budget();
 
 namespace detail {
 
-/// Takes one core out of the budget while it lives. Compute threads stand aside for it, because a
+/// Takes one core out of the budget for as long as the lease lives. One compute thread then stays idle, because a
 /// thread that is preempted in the middle of a task holds up all the others.
 class CoreLease {
  public:
@@ -53,3 +50,7 @@ class CoreLease {
 
 }  // namespace detail
 }  // namespace millrace
+
+#if !defined(MILLRACE_COMPILED)
+#include <millrace/core/core_budget.ipp>
+#endif

@@ -29,7 +29,7 @@ class DataError : public Error {
 /// A file cannot be read or written, or its contents are damaged.
 class FileError : public Error {
  public:
-  FileError(const std::filesystem::path& file, const std::string& cause) : Error(detail::text(file, ": ", cause)) {}
+  FileError(const std::filesystem::path& file, const std::string& cause);
 };
 
 /// A device is missing, or cannot do what was asked.
@@ -51,9 +51,14 @@ template <class Exception>
   throw Exception(Piece::join(message));
 }
 
-[[noreturn, gnu::cold]] inline void raise_about(const std::filesystem::path& file, std::initializer_list<Piece> cause) {
-  throw FileError(file, Piece::join(cause));
-}
+#if defined(MILLRACE_COMPILED)
+extern template void raise<Error>(std::initializer_list<Piece>);
+extern template void raise<ShapeError>(std::initializer_list<Piece>);
+extern template void raise<DataError>(std::initializer_list<Piece>);
+extern template void raise<DeviceError>(std::initializer_list<Piece>);
+#endif
+
+[[noreturn]] void raise_about(const std::filesystem::path& file, std::initializer_list<Piece> cause);
 
 template <class Exception = Error, class... Pieces>
 [[noreturn]] MILLRACE_INLINE void fail(const Pieces&... pieces) {
@@ -72,3 +77,7 @@ inline void check_option(bool valid, const char* option, const Piece& value, con
 
 }  // namespace detail
 }  // namespace millrace
+
+#if !defined(MILLRACE_COMPILED)
+#include <millrace/core/error.ipp>
+#endif

@@ -8,8 +8,8 @@
 
 namespace millrace::detail {
 
-/// While it lives, this thread rounds to nearest, traps nothing and takes denormals for zero: they
-/// cost up to a hundred cycles each. The caller's mode and exception flags come back afterwards.
+/// While the object lives, this thread rounds to nearest, traps nothing and flushes denormals to zero, because
+/// denormals cost up to a hundred cycles each. The caller's mode and exception flags come back afterwards.
 class FastFloatMode {
  public:
   FastFloatMode() : saved_(read()) { write(fast); }

@@ -8,7 +8,7 @@ namespace millrace::detail {
 template <class Signature>
 class FunctionRef;
 
-/// A reference to a callable that outlives it. Unlike `std::function` it never allocates.
+/// A non-owning reference to a callable. Unlike `std::function`, a `FunctionRef` never allocates.
 template <class Result, class... Arguments>
 class FunctionRef<Result(Arguments...)> {
  public:

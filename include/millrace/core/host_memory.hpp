@@ -1,8 +1,6 @@
 #pragma once
 
 #include <cstddef>
-#include <millrace/core/error.hpp>
-#include <millrace/core/os/pages.hpp>
 #include <new>
 #include <utility>
 
@@ -12,12 +10,7 @@ namespace millrace::detail {
 class HostMemory {
  public:
   HostMemory() = default;
-  [[gnu::noinline]] explicit HostMemory(std::size_t bytes) : size_(bytes) {
-    if (bytes == 0) return;
-    data_ = ::operator new(bytes, alignment, std::nothrow);
-    if (data_ == nullptr) fail("out of memory: cannot allocate ", byte_size(bytes));
-    os::prefer_huge_pages(data_, bytes);
-  }
+  explicit HostMemory(std::size_t bytes);
   HostMemory(HostMemory&& other) noexcept
       : data_(std::exchange(other.data_, nullptr)), size_(std::exchange(other.size_, 0)) {}
   HostMemory& operator=(HostMemory&& other) noexcept {
@@ -32,12 +25,8 @@ class HostMemory {
   void* data() const { return data_; }
   std::size_t size() const { return size_; }
 
-  /// Makes room for `bytes`. The contents are lost if it has to grow.
-  [[gnu::noinline]] void reserve(std::size_t bytes) {
-    if (bytes <= size_) return;
-    *this = HostMemory();  // free first, so that the two blocks never add up
-    *this = HostMemory(bytes);
-  }
+  /// Makes room for `bytes`. The contents are lost if the block has to grow.
+  void reserve(std::size_t bytes);
 
  private:
   static constexpr std::align_val_t alignment{64};
@@ -47,3 +36,7 @@ class HostMemory {
 };
 
 }  // namespace millrace::detail
+
+#if !defined(MILLRACE_COMPILED)
+#include <millrace/core/host_memory.ipp>
+#endif

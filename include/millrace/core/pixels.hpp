@@ -46,7 +46,7 @@ MILLRACE_INLINE T saturated(Real value) {
   }
 }
 
-/// Any tensor's values as rows of pixels, which may be walked in any direction. It owns nothing.
+/// A strided view of any tensor's values as rows of pixels. The strides may be negative.
 template <class T>
 struct Pixels {
   const T* origin;
@@ -62,18 +62,8 @@ struct Pixels {
   Pixels flipped_y() const { return {at(height - 1, 0), height, width, channels, -down, across}; }
   Pixels transposed() const { return {origin, width, height, channels, across, down}; }
 
-  /// Writes them densely, but for `to_down` elements from one row's start to the next.
-  void copy_to(T* to, Index to_down) const {
-    for (Index y = 0; y < height; ++y, to += to_down) {
-      if (across == channels) {
-        std::copy_n(at(y, 0), width * channels, to);
-      } else if (channels == 3) {
-        copy_row(y, std::integral_constant<Index, 3>(), to);
-      } else {
-        channels == 1 ? copy_row(y, std::integral_constant<Index, 1>(), to) : copy_row(y, channels, to);
-      }
-    }
-  }
+  /// Copies the pixels into dense rows that start `to_down` elements apart.
+  void copy_to(T* to, Index to_down) const;
 
   Tensor<T> copied(Recycler* recycler) const {
     Tensor<T> copy = take_from<T>(recycler, {height, width, channels});
@@ -87,6 +77,19 @@ struct Pixels {
     for (Index x = width, step = across; x > 0; --x, from += step, to += count) std::copy_n(from, Index{count}, to);
   }
 };
+
+template <class T>
+void Pixels<T>::copy_to(T* to, Index to_down) const {
+  for (Index y = 0; y < height; ++y, to += to_down) {
+    if (across == channels) {
+      std::copy_n(at(y, 0), width * channels, to);
+    } else if (channels == 3) {
+      copy_row(y, std::integral_constant<Index, 3>(), to);
+    } else {
+      channels == 1 ? copy_row(y, std::integral_constant<Index, 1>(), to) : copy_row(y, channels, to);
+    }
+  }
+}
 
 template <class T>
 Pixels<T> pixels_of(const Tensor<T>& image) {
@@ -124,6 +127,13 @@ Tensor<T> with_channels(Tensor<T> image, Index wanted, Recycler* recycler) {
   give_to(recycler, image);
   return result;
 }
+
+#if defined(MILLRACE_COMPILED)
+extern template void Pixels<std::uint8_t>::copy_to(std::uint8_t*, Index) const;
+extern template void Pixels<float>::copy_to(float*, Index) const;
+extern template Tensor<std::uint8_t> with_channels(Tensor<std::uint8_t>, Index, Recycler*);
+extern template Tensor<float> with_channels(Tensor<float>, Index, Recycler*);
+#endif
 
 }  // namespace detail
 

@@ -7,30 +7,21 @@
 
 namespace millrace::detail {
 
-/// Keeps the memory of a few finished tensors for the next ones. It belongs to one thread.
+/// Keeps the memory of a few finished tensors for the next ones. Only one thread may use a recycler.
 class Recycler {
  public:
   /// A tensor with unspecified values, in the smallest spare block that holds it if there is one.
   template <class T>
   Tensor<T> take(const Shape& shape) {
-    const std::size_t bytes = to_size(shape.elements()) * sizeof(T);
-    HostMemory* best = nullptr;
-    for (HostMemory& spare : spares_) {
-      if (spare.size() >= bytes && (best == nullptr || spare.size() < best->size())) best = &spare;
-    }
-    return {shape, best != nullptr ? std::move(*best) : HostMemory()};
+    return {shape, take_block(to_size(shape.elements()) * sizeof(T))};
   }
 
-  /// Keeps the memory in place of the smallest spare block, if it is larger.
-  void give(HostMemory memory) {
-    HostMemory* smallest = spares_.data();
-    for (HostMemory& spare : spares_) {
-      if (spare.size() < smallest->size()) smallest = &spare;
-    }
-    if (memory.size() > smallest->size()) *smallest = std::move(memory);
-  }
+  /// Keeps the memory in place of the smallest spare block, if that block is smaller.
+  void give(HostMemory memory);
 
  private:
+  HostMemory take_block(std::size_t bytes);
+
   std::array<HostMemory, 12> spares_;
 };
 
@@ -46,3 +37,7 @@ void give_to(Recycler* recycler, Tensor<T>& tensor) {
 }
 
 }  // namespace millrace::detail
+
+#if !defined(MILLRACE_COMPILED)
+#include <millrace/core/recycler.ipp>
+#endif

@@ -10,6 +10,11 @@
 
 namespace millrace {
 
+class Shape;
+
+/// Such as "28x28x1", with "?" for a dynamic extent.
+std::string to_string(const Shape& shape);
+
 /// The extents of a tensor, outermost first. Images are height x width x channels, and signals
 /// are length x channels. A shape with no axes is a scalar.
 class Shape {
@@ -29,7 +34,7 @@ class Shape {
   constexpr const Index* end() const { return extents_.data() + rank_; }
 
   constexpr void push_back(Index extent) {
-    if (rank_ == max_rank) detail::fail<ShapeError>("a shape can have at most ", max_rank, " axes");
+    if (rank_ == max_rank) refuse_rank();
     extents_[detail::to_size(rank_++)] = extent;
   }
 
@@ -38,15 +43,13 @@ class Shape {
     Index product = 1;
     for (const Index extent : *this) {
       if (extent < 0) return dynamic;
-      if (extent > 0 && product > std::numeric_limits<Index>::max() / extent) {
-        detail::fail<ShapeError>("the shape ", *this, " has too many elements to count");
-      }
+      if (extent > 0 && product > std::numeric_limits<Index>::max() / extent) refuse_count();
       product *= extent;
     }
     return product;
   }
 
-  /// Whether the two could be the same shape, taking `dynamic` for any extent.
+  /// Whether the two shapes are equal, where a `dynamic` extent matches any other.
   constexpr bool matches(const Shape& other) const {
     if (rank_ != other.rank_) return false;
     for (Index axis = 0; axis < rank_; ++axis) {
@@ -82,22 +85,12 @@ class Shape {
 
   friend constexpr bool operator==(const Shape&, const Shape&) = default;
 
-  /// Such as "28x28x1", with "?" for a dynamic extent.
-  [[gnu::cold]] friend std::string to_string(const Shape& shape) {
-    std::string out;
-    for (const Index extent : shape) {
-      if (!out.empty()) out += 'x';
-      out += extent == dynamic ? "?" : detail::digits(extent);
-    }
-    return out.empty() ? "scalar" : out;
-  }
-
   friend std::ostream& operator<<(std::ostream& out, const Shape& shape) { return out << to_string(shape); }
 
  private:
-  [[noreturn, gnu::noinline]] void refuse_axis(Index axis) const {
-    detail::fail<ShapeError>("the shape ", *this, " has no axis ", axis);
-  }
+  [[noreturn]] static void refuse_rank();
+  [[noreturn]] void refuse_count() const;
+  [[noreturn]] void refuse_axis(Index axis) const;
 
   constexpr std::size_t checked(Index axis) const {
     if (axis < 0 || axis >= rank_) refuse_axis(axis);
@@ -108,4 +101,15 @@ class Shape {
   Index rank_ = 0;
 };
 
+namespace detail {
+#if defined(MILLRACE_COMPILED)
+extern template void append_erased<Shape>(std::string&, const void*);
+extern template void append_erased<Extent>(std::string&, const void*);
+#endif
+}  // namespace detail
+
 }  // namespace millrace
+
+#if !defined(MILLRACE_COMPILED)
+#include <millrace/core/shape.ipp>
+#endif

@@ -5,10 +5,10 @@
 #include <span>
 #include <vector>
 
-// Between tensors and a batch of them.
+// Converts between single tensors and batches.
 namespace millrace {
 
-/// Tensors of one shape, along a new first axis.
+/// Stacks tensors of one shape along a new first axis.
 template <class T>
 Tensor<T> stack(const std::vector<Tensor<T>>& tensors) {
   if (tensors.empty()) detail::fail<ShapeError>("there are no tensors to stack");

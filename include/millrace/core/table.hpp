@@ -1,6 +1,5 @@
 #pragma once
 
-#include <algorithm>
 #include <cstddef>
 #include <string>
 #include <string_view>
@@ -8,30 +7,14 @@
 
 namespace millrace::detail {
 
-/// The characters in UTF-8 text.
-inline std::size_t display_width(std::string_view cell) {
-  return static_cast<std::size_t>(
-      std::count_if(cell.begin(), cell.end(), [](char c) { return (static_cast<unsigned char>(c) & 0xC0U) != 0x80U; }));
-}
+/// The number of characters in UTF-8 text.
+std::size_t display_width(std::string_view cell);
 
 /// Rows of cells as aligned lines. The first `left_columns` columns are flush left, the rest flush right.
-[[gnu::cold]] inline std::string table(const std::vector<std::vector<std::string>>& rows, std::size_t left_columns) {
-  std::vector<std::size_t> widths;
-  for (const auto& row : rows) {
-    widths.resize(std::max(widths.size(), row.size()));
-    for (std::size_t i = 0; i < row.size(); ++i) widths[i] = std::max(widths[i], display_width(row[i]));
-  }
-  std::string out;
-  for (const auto& row : rows) {
-    for (std::size_t i = 0; i < row.size(); ++i) {
-      const std::size_t gap = widths[i] - display_width(row[i]);
-      out.append((i > 0 ? 2 : 0) + (i < left_columns ? 0 : gap), ' ');
-      out += row[i];
-      out.append(i < left_columns && i + 1 < row.size() ? gap : 0, ' ');
-    }
-    out += '\n';
-  }
-  return out;
-}
+std::string table(const std::vector<std::vector<std::string>>& rows, std::size_t left_columns);
 
 }  // namespace millrace::detail
+
+#if !defined(MILLRACE_COMPILED)
+#include <millrace/core/table.ipp>
+#endif

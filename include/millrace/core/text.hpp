@@ -1,7 +1,5 @@
 #pragma once
 
-#include <array>
-#include <charconv>
 #include <concepts>
 #include <cstddef>
 #include <filesystem>
@@ -14,39 +12,34 @@
 // Text for messages and reports. Nothing here depends on the locale.
 namespace millrace::detail {
 
-template <class Number, class... Format>
-[[gnu::noinline]] std::string digits(Number value, Format... format) {
-  std::array<char, 400> buffer{};  // the largest double has 309 digits before the point
-  return {buffer.data(), std::to_chars(buffer.data(), buffer.data() + buffer.size(), value, format...).ptr};
+/// The shortest text that reads back as the same number.
+std::string digits(long long value);
+std::string digits(unsigned long long value);
+std::string digits(float value);
+std::string digits(double value);
+std::string digits(long double value);
+
+template <std::integral Integer>
+std::string digits(Integer value) {
+  return digits(static_cast<std::conditional_t<std::is_signed_v<Integer>, long long, unsigned long long>>(value));
 }
 
 /// `value` with a fixed number of decimals.
-inline std::string fixed(double value, int decimals) { return digits(value, std::chars_format::fixed, decimals); }
+std::string fixed(double value, int decimals);
 
 /// `value` rounded to a number of significant digits.
-inline std::string significant(double value, int count) { return digits(value, std::chars_format::general, count); }
+std::string significant(double value, int count);
 
 /// A path as UTF-8, on every platform.
-inline std::string utf8(const std::filesystem::path& path) {
-  const std::u8string encoded = path.u8string();
-  return {encoded.begin(), encoded.end()};
-}
+std::string utf8(const std::filesystem::path& path);
 
-inline std::filesystem::path path_of(std::string_view utf8_text) {
-  return std::u8string_view(reinterpret_cast<const char8_t*>(utf8_text.data()), utf8_text.size());
-}
+std::filesystem::path path_of(std::string_view utf8_text);
 
-/// Only ASCII letters change.
-inline std::string lower_case(std::string_view words) {
-  std::string lower(words);
-  for (char& letter : lower) {
-    if (letter >= 'A' && letter <= 'Z') letter = static_cast<char>(letter - 'A' + 'a');
-  }
-  return lower;
-}
+/// Lowers the ASCII letters, and leaves every other byte as it is.
+std::string lower_case(std::string_view words);
 
 template <class Value>
-[[gnu::noinline]] void append(std::string& out, const Value& value) {
+void append(std::string& out, const Value& value) {
   if constexpr (std::same_as<Value, char> || std::convertible_to<Value, std::string_view>) {
     out += value;
   } else if constexpr (std::is_arithmetic_v<Value>) {
@@ -60,26 +53,39 @@ template <class Value>
   }
 }
 
+/// `append` for the `Value` at an untyped address.
+template <class Value>
+void append_erased(std::string& out, const void* value) {
+  append(out, *static_cast<const Value*>(value));
+}
+
+#if defined(MILLRACE_COMPILED)
+extern template void append_erased<char>(std::string&, const void*);
+extern template void append_erased<int>(std::string&, const void*);
+extern template void append_erased<long>(std::string&, const void*);
+extern template void append_erased<unsigned long>(std::string&, const void*);
+extern template void append_erased<double>(std::string&, const void*);
+extern template void append_erased<const char*>(std::string&, const void*);
+extern template void append_erased<std::string>(std::string&, const void*);
+extern template void append_erased<std::string_view>(std::string&, const void*);
+extern template void append_erased<std::filesystem::path>(std::string&, const void*);
+#endif
+
 /// A reference to a string, a number, a path or anything that has a `to_string`. With the types erased,
 /// hundreds of messages share one function, which saves a second of compile time.
 class Piece {
  public:
-  Piece(const char* literal)  // NOLINT(*-explicit-*)
-      : value_(literal), append_([](std::string& out, const void* value) { out += static_cast<const char*>(value); }) {}
+  Piece(const char* literal) : value_(literal), append_(&append_literal) {}  // NOLINT(*-explicit-*)
 
   template <class Value>
     requires(!std::is_array_v<Value>)
-  Piece(const Value& value)  // NOLINT(*-explicit-*)
-      : value_(&value),
-        append_([](std::string& out, const void* at) { append(out, *static_cast<const Value*>(at)); }) {}
+  Piece(const Value& value) : value_(&value), append_(&append_erased<Value>) {}  // NOLINT(*-explicit-*)
 
-  [[gnu::noinline]] static std::string join(std::initializer_list<Piece> pieces) {
-    std::string out;
-    for (const Piece& piece : pieces) piece.append_(out, piece.value_);
-    return out;
-  }
+  static std::string join(std::initializer_list<Piece> pieces);
 
  private:
+  static void append_literal(std::string& out, const void* literal);
+
   const void* value_;
   void (*append_)(std::string&, const void*);
 };
@@ -103,13 +109,10 @@ template <class Range>
 }
 
 /// A size such as "812 B" or "3.4 MiB".
-[[gnu::cold]] inline std::string byte_size(std::size_t bytes) {
-  if (bytes < 1024) return text(bytes, " B");
-  constexpr std::array units{" KiB", " MiB", " GiB", " TiB"};
-  double value = static_cast<double>(bytes) / 1024;
-  std::size_t unit = 0;
-  for (; value >= 1024 && unit + 1 < units.size(); ++unit) value /= 1024;
-  return fixed(value, 1) + units[unit];
-}
+std::string byte_size(std::size_t bytes);
 
 }  // namespace millrace::detail
+
+#if !defined(MILLRACE_COMPILED)
+#include <millrace/core/text.ipp>
+#endif

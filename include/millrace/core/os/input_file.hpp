@@ -1,91 +1,40 @@
 #pragma once
 
-#include <fcntl.h>
-#include <sys/stat.h>
-
-#include <algorithm>
-#include <cerrno>
 #include <cstddef>
 #include <filesystem>
 #include <millrace/core/error.hpp>
 #include <span>
 #include <string>
-#include <system_error>
 #include <vector>
-
-#if defined(_WIN32)
-#include <io.h>
-#else
-#include <unistd.h>
-#endif
 
 namespace millrace::detail::os {
 
-inline std::string last_error() { return std::generic_category().message(errno); }
+/// The message for the current `errno`.
+std::string last_error();
 
-/// A file that is read with as few system calls as can be, and with no buffer in between.
+/// A file that is read with as few system calls as possible, and with no buffer in between.
 class InputFile {
  public:
-  /// `path` must outlive it.
-  explicit InputFile(const std::filesystem::path& path) : path_(path) {
-#if defined(_WIN32)
-    descriptor_ = ::_wopen(path.c_str(), _O_RDONLY | _O_BINARY);
-    struct _stat64 status{};
-    const bool known = descriptor_ >= 0 && ::_fstat64(descriptor_, &status) == 0;
-#else
-    descriptor_ = ::open(path.c_str(), O_RDONLY | O_CLOEXEC);
-    struct stat status{};
-    const bool known = descriptor_ >= 0 && ::fstat(descriptor_, &status) == 0;
-#endif
-    if (descriptor_ < 0) fail_file(path, "cannot open it: ", last_error());
-    if (known && (status.st_mode & S_IFMT) == S_IFREG) size_ = static_cast<std::size_t>(status.st_size);
-  }
+  /// `path` must outlive the file object.
+  explicit InputFile(const std::filesystem::path& path);
 
   InputFile(const InputFile&) = delete;
   InputFile& operator=(const InputFile&) = delete;
-  ~InputFile() { ::close(descriptor_); }
+  ~InputFile();
 
-  /// 0 for a pipe, which has none.
+  /// The size in bytes, or 0 for a pipe.
   std::size_t size() const { return size_; }
   int descriptor() const { return descriptor_; }
 
-  /// Gives the bytes read, which are fewer only at the end of the file.
-  std::size_t read(std::span<std::byte> to) const {
-    std::size_t filled = 0;
-    while (filled < to.size()) {
-      const auto piece = static_cast<unsigned>(std::min(to.size() - filled, std::size_t{1} << 30U));
-      const auto count = ::read(descriptor_, to.data() + filled, piece);
-      if (count == 0) break;
-      if (count < 0 && errno != EINTR) fail_file(path_, "cannot read it: ", last_error());
-      if (count > 0) filled += static_cast<std::size_t>(count);
-    }
-    return filled;
-  }
+  /// Returns the number of bytes read, which is less than asked for only at the end of the file.
+  std::size_t read(std::span<std::byte> to) const;
 
-  void read_exactly(std::span<std::byte> to) const {
-    if (read(to) != to.size()) fail_file(path_, "it became shorter while it was being read");
-  }
+  void read_exactly(std::span<std::byte> to) const;
 
-  void seek(std::size_t offset) const {
-#if defined(_WIN32)
-    const bool moved = ::_lseeki64(descriptor_, static_cast<long long>(offset), SEEK_SET) >= 0;
-#else
-    const bool moved = ::lseek(descriptor_, static_cast<off_t>(offset), SEEK_SET) >= 0;
-#endif
-    if (!moved) fail_file(path_, "cannot read it: ", last_error());
-  }
+  void seek(std::size_t offset) const;
 
-  /// All that is left.
-  std::vector<std::byte> rest() const {
-    std::vector<std::byte> bytes(size_ + 1);
-    std::size_t filled = read(bytes);
-    while (filled == bytes.size()) {
-      bytes.resize(2 * filled + 4096);
-      filled += read(std::span(bytes).subspan(filled));
-    }
-    bytes.resize(filled);
-    return bytes;
-  }
+  /// Reads from the current position to the end.
+  std::vector<std::byte> rest() const;
 
  private:
   const std::filesystem::path& path_;
@@ -93,6 +42,10 @@ class InputFile {
   std::size_t size_ = 0;
 };
 
-inline std::vector<std::byte> read_file(const std::filesystem::path& path) { return InputFile(path).rest(); }
+std::vector<std::byte> read_file(const std::filesystem::path& path);
 
 }  // namespace millrace::detail::os
+
+#if !defined(MILLRACE_COMPILED)
+#include <millrace/core/os/input_file.ipp>
+#endif

@@ -1,46 +1,22 @@
 #pragma once
 
-#include <algorithm>
 #include <cstddef>
-#include <cstdlib>
-#include <filesystem>
-#include <fstream>
-#include <limits>
-#include <millrace/core/os/windows.hpp>
 #include <optional>
 #include <string>
 
 namespace millrace::detail::os {
 
-inline std::optional<std::string> environment_variable(const char* name) {
-  const char* value = std::getenv(name);  // NOLINT(concurrency-mt-unsafe): nothing here sets variables
-  return value != nullptr ? std::optional<std::string>(value) : std::nullopt;
-}
+std::optional<std::string> environment_variable(const char* name);
 
 /// Looks for the driver's files, on Linux, under WSL2 and on Windows.
-[[gnu::cold]] inline bool has_nvidia_driver() {
-  std::error_code ignored;
-  const std::string windows = environment_variable("SystemRoot").value_or("C:/Windows") + "/System32/nvcuda.dll";
-  for (const char* file : {"/dev/nvidiactl", "/usr/lib/wsl/lib/libcuda.so.1", windows.c_str()}) {
-    if (std::filesystem::exists(file, ignored)) return true;
-  }
-  return false;
-}
+bool has_nvidia_driver();
 
-/// The bytes that can be allocated without swapping, within a container's limit. 0 where that is unknown.
-[[gnu::cold]] inline std::size_t available_memory() {
-#if defined(_WIN32)
-  windows::MemoryStatus status;
-  return ::GlobalMemoryStatusEx(reinterpret_cast<_MEMORYSTATUSEX*>(&status)) != 0 ? status.available : 0;
-#else
-  std::size_t bytes = 0;
-  std::ifstream figures("/proc/meminfo");
-  for (std::string name; bytes == 0 && figures >> name; figures.ignore(256, '\n')) {
-    if (name == "MemAvailable:" && figures >> bytes) bytes *= 1024;
-  }
-  std::size_t limit = 0;
-  return std::ifstream("/sys/fs/cgroup/memory.max") >> limit ? std::min(bytes, limit) : bytes;
-#endif
-}
+/// The bytes that can be allocated without swapping, within a container's limit. The result is 0 where the amount is
+/// unknown.
+std::size_t available_memory();
 
 }  // namespace millrace::detail::os
+
+#if !defined(MILLRACE_COMPILED)
+#include <millrace/core/os/system.ipp>
+#endif
