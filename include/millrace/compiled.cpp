@@ -54,6 +54,13 @@ template Tensor<float> with_axes(const Tensor<float>&, const Shape&, Recycler*);
 // io
 
 // data
+#include <millrace/data/batch.ipp>
+#include <millrace/data/batch_source.ipp>
+#include <millrace/data/class_map.ipp>
+#include <millrace/data/collator.ipp>
+#include <millrace/data/loader_options.ipp>
+#include <millrace/data/read_all.ipp>
+#include <millrace/data/stage_clock.ipp>
 
 extern "C" {
 thread_local char millrace_cannot_mix_header_only_and_compiled_files = 0;  // see core/linkage.hpp

@@ -115,6 +115,49 @@ TEST_CASE("bad data and bad options are named") {
               targets_in(mr::arrays(ragged, iota(0, 2))));
 }
 
+TEST_CASE("a collation error is not reported as a failure to read") {
+  const auto ragged = mr::transform([](auto sample) {
+    sample.input.resize({sample.target + 1});
+    return sample;
+  });
+  const doctest::String message =
+      "sample 1 has an input of shape 2, but sample 0 in the same batch has 1; bring them to one size, or use a batch "
+      "size of 1";
+  CHECK(failure_of<mr::DataError>([&] { targets_in(Numbers{2} | ragged); }) == message);
+  CHECK(failure_of<mr::DataError>([&] { targets_in(Counting{2} | ragged); }) == message);
+}
+
+TEST_CASE("read_batch may give a vector of samples, whose length is checked") {
+  struct Listing : Numbers {
+    auto read_batch(const std::vector<std::size_t>& indices) const {
+      std::vector<mr::ItemOf<Numbers>> samples(indices.size() - missing);
+      for (std::size_t i = 0; i < samples.size(); ++i) samples[i] = read(100 + indices[i]);
+      return samples;
+    }
+
+    std::size_t missing;
+  };
+  CHECK(targets_in(Listing{{40}, 0}) == iota(100, 140));
+  CHECK_FAILS(mr::DataError, "the batch that starts with sample 0: read_batch gave 31 samples for 32 indices",
+              targets_in(Listing{{40}, 1}));
+}
+
+TEST_CASE("a batch source gives a loader's batches without the datastore's type") {
+  const Numbers data{10};
+  const mr::detail::Erased<Numbers> erased(data);
+  mr::detail::BatchSource source(erased, {.batch_size = 4, .seed = 3});
+  mr::Loader loader(data, source.options());
+  source.start_epoch(1);
+  for (const auto& wanted : loader.epoch(1)) {
+    const mr::detail::AnyBatch* batch = source.next();
+    REQUIRE(batch != nullptr);
+    CHECK(batch->indices() == wanted.indices);
+    CHECK(batch->as<mr::BatchOf<Numbers>>().inputs == wanted.inputs);
+  }
+  CHECK(source.next() == nullptr);
+  CHECK(source.datastore().name(7) == "sample 7");
+}
+
 TEST_CASE("a reader's exception reaches the caller at its own batch, with the item named") {
   std::jthread([] {}).join();  // a sanitizer starts a thread of its own with the first
   const auto threads_before = thread_count();

@@ -2,21 +2,21 @@
 
 #include <algorithm>
 #include <cstddef>
-#include <functional>
+#include <cstdint>
 #include <memory>
 #include <millrace/core/permutation.hpp>
-#include <millrace/data/batch.hpp>
-#include <millrace/data/loader_options.hpp>
+#include <millrace/data/any_datastore.hpp>
 #include <millrace/data/prefetcher.hpp>
-#include <millrace/data/views/adaptor.hpp>
 #include <optional>
+#include <string>
+#include <utility>
 #include <vector>
 
-// How a loader makes batch `number` of an epoch, for each kind of datastore.
+// How a loader makes each batch of an epoch, for each kind of datastore.
 namespace millrace::detail {
 
-/// What each of a loader's threads has to itself.
-struct alignas(64) Worker {
+/// The state that belongs to one of a loader's threads.
+struct alignas(64) LoaderWorker {
   ReadContext context(std::uint64_t seed, Index epoch, std::size_t position) {
     return {seed, epoch, position, &recycler, &clock};
   }
@@ -25,192 +25,178 @@ struct alignas(64) Worker {
   StageClock clock;
 };
 
-/// Any batch can be read at any time, so any thread may read it.
-template <Indexed D>
-class IndexedBatches {
+/// Any batch of an indexed datastore can be read at any time, so several workers may call `fill` at once.
+class IndexedBatchReader final : public BatchReader {
  public:
-  IndexedBatches(const D& data, const LoaderOptions& options)
-      : data_(data), options_(options), size_(static_cast<Index>(data.size())) {
+  IndexedBatchReader(const AnyIndexed& data, const LoaderOptions& options)
+      : data_(data), options_(options), size_(to_index(*data.size())) {
     if (size_ == 0) fail<DataError>("the datastore is empty");
-    if (*count() == 0) {
+    if (size_ < options.batch_size && options.last_batch == LastBatch::drop) {
       fail<DataError>("the datastore's ", size_, " samples do not fill one batch of ", options.batch_size,
                       ", and the last batch is dropped");
     }
   }
 
-  std::optional<Index> count() const {
+  std::optional<Index> count() const override {
     const Index whole = size_ / options_.batch_size;
     return whole + (options_.last_batch == LastBatch::keep && size_ % options_.batch_size != 0 ? 1 : 0);
   }
 
-  void start(Index epoch) { epoch_ = epoch; }
+  void start(Index epoch) override { epoch_ = epoch; }
 
-  bool fill(Index number, BatchOf<D>& batch, Worker& worker, const Prefetcher& prefetcher) const {
+  bool fill(Index number, const BatchRef& batch, LoaderWorker& worker, const Prefetcher& prefetcher) override {
     const Interval whole = block_of(size_, number, std::min<Index>(options_.batch_size, size_));
     const Interval share = options_.shard.of(whole.size());
+    Collator collator(batch, share.size());
+    *batch.first_sample = share.begin;
 
-    BatchFiller filler(data_, batch, share.size());
-    batch.first_sample = share.begin;
+    const Random order = order_of(options_, epoch_);
     const auto index_at = [&](Index place) {
       const std::size_t position = to_size(whole.begin + place);
-      return options_.shuffle == Shuffle::never ? position : shuffled(position);
+      return options_.shuffle == Shuffle::never ? position : shuffled(position, order);
     };
-    if constexpr (requires { data_.read_batch(batch.indices); }) {
-      for (Index place = share.begin; place < share.end; ++place) batch.indices.push_back(index_at(place));
-      if (share.size() > 0) read_whole(batch, filler, worker.context(options_.seed, epoch_, 0));
+    if (data_.reads_batches()) {
+      std::vector<std::size_t> indices(to_size(share.size()));
+      for (Index place = share.begin; place < share.end; ++place)
+        indices[to_size(place - share.begin)] = index_at(place);
+      if (!indices.empty()) read_batch(indices, batch, collator, worker.context(options_.seed, epoch_, 0));
     } else {
-      for (Index place = share.begin; place < share.end && !prefetcher.cancelled(); ++place) {
-        const ReadContext context = worker.context(options_.seed, epoch_, index_at(place));
-        ItemOf<D> sample = read_named(data_, context.position, context);
-        filler.add(context.position, sample, context);
-      }
+      for (Index place = share.begin; place < share.end && !prefetcher.cancelled(); ++place)
+        read_sample(collator, worker.context(options_.seed, epoch_, index_at(place)));
     }
     return true;
   }
 
  private:
-  std::size_t shuffled(std::size_t position) const {
-    const Random random = order_of(options_, epoch_);
-    if constexpr (requires { data_.locality(); }) {
-      const auto [run, runs_mixed] = data_.locality();
-      if (run == 0 || runs_mixed == 0 || to_size(size_) % run != 0)
-        fail<DataError>("the datastore's locality does not fit its size");
-      const std::size_t runs = to_size(size_) / run;
-      const std::size_t window = run * std::min(runs_mixed, runs);
-      const std::size_t start = position / window * window;
-      const std::size_t place =
-          start + Permutation(std::min(window, to_size(size_) - start), random.branch(start))(position - start);
-      return Permutation(runs, random)(place / run) * run + place % run;
-    }
-    return Permutation(to_size(size_), random)(position);
+  /// The index of the sample at a position of the epoch.
+  std::size_t shuffled(std::size_t position, const Random& order) const {
+    const std::optional<Locality> locality = data_.locality();
+    if (!locality) return Permutation(to_size(size_), order)(position);
+    const auto [run, runs_mixed] = *locality;
+    if (run == 0 || runs_mixed == 0 || to_size(size_) % run != 0)
+      fail<DataError>("the datastore's locality does not fit its size");
+    const std::size_t runs = to_size(size_) / run;
+    const std::size_t window = run * std::min(runs_mixed, runs);
+    const std::size_t start = position / window * window;
+    const std::size_t place =
+        start + Permutation(std::min(window, to_size(size_) - start), order.branch(start))(position - start);
+    return Permutation(runs, order)(place / run) * run + place % run;
   }
 
-  /// Through the datastore's own `read_batch`, which gives stacked tensors or a vector of samples.
-  void read_whole(BatchOf<D>& batch, BatchFiller<D>& filler, const ReadContext& context) const {
-    const std::vector<std::size_t> indices = std::exchange(batch.indices, {});
+  void collate(Collator& collator, std::size_t index, const SampleRef& sample, const ReadContext& context) const {
+    collator.add(index, sample, context, [&](std::size_t named) { return data_.name(named); });
+  }
+
+  void read_sample(Collator& collator, const ReadContext& context) const {
+    bool was_read = false;
     try {
-      auto read = data_.read_batch(indices);
-      const auto check_count = [&](Index count) {
-        if (count != to_index(indices.size()))
-          fail("read_batch gave ", count, " samples for ", indices.size(), " indices");
-      };
-      if constexpr (is_sample<decltype(read)>) {
-        check_count(read.input.shape()[0]);
-        check_count(read.target.shape()[0]);
-        batch = {std::move(read.input), std::move(read.target), indices, batch.first_sample};
-        context.finished("reading");
-      } else {
-        check_count(to_index(read.size()));
-        for (std::size_t i = 0; i < indices.size(); ++i) filler.add(indices[i], read[i], context);
-      }
+      data_.read(context.position, context, [&](const SampleRef& sample) {
+        was_read = true;
+        collate(collator, context.position, sample, context);
+      });
     } catch (...) {
-      rethrow_about("the batch that starts with " + sample_name(data_, indices[0]));
+      if (was_read) throw;  // the collator's errors name the sample already
+      rethrow_about(data_.name(context.position));
     }
   }
 
-  const D& data_;
+  /// Reads through the datastore's own `read_batch`.
+  void read_batch(const std::vector<std::size_t>& indices, const BatchRef& batch, Collator& collator,
+                  const ReadContext& context) const {
+    const auto check_count = [&](std::size_t count) {
+      if (count != indices.size()) fail("read_batch gave ", count, " samples for ", indices.size(), " indices");
+    };
+    const auto take_stacked = [&](TensorStorage& inputs, TensorStorage& targets) {
+      check_count(to_size(inputs.shape()[0]));
+      check_count(to_size(targets.shape()[0]));
+      batch.inputs.tensor->swap(inputs);
+      batch.targets.tensor->swap(targets);
+      *batch.indices = indices;
+      context.finished("reading");
+    };
+    const auto take_sample = [&](const SampleRef& sample) {
+      collate(collator, indices[batch.indices->size()], sample, context);
+    };
+    try {
+      data_.read_batch(indices, {take_stacked, check_count, take_sample});
+    } catch (...) {
+      rethrow_about("the batch that starts with " + data_.name(indices[0]));
+    }
+  }
+
+  const AnyIndexed& data_;
   const LoaderOptions& options_;
   Index size_;
   Index epoch_ = 0;
 };
 
-/// One thread reads the batches in order. Starting inside an epoch reads up to that place again.
-template <Stream D>
-class StreamBatches {
+/// One worker reads a stream's batches in order. To start inside an epoch, the worker reads and drops the samples
+/// before that point.
+class StreamBatchReader final : public BatchReader {
  public:
-  StreamBatches(const D& data, const LoaderOptions& options) : data_(data), options_(options) {}
+  StreamBatchReader(const AnyStream& data, const LoaderOptions& options) : data_(data), options_(options) {}
 
-  static std::optional<Index> count() { return std::nullopt; }
+  std::optional<Index> count() const override { return std::nullopt; }
 
-  void start(Index epoch) {
+  void start(Index epoch) override {
     epoch_ = epoch;
     position_ = 0;
-    next_ = nullptr;
-    if (!Partitionable<D> && is_part())
+    reader_.reset();
+    ended_ = false;
+    if (is_sharded() && !data_.is_partitionable())
       fail<DataError>("this stream cannot be sharded, because it is not Partitionable");
   }
 
-  bool fill(Index number, BatchOf<D>& batch, Worker& worker, const Prefetcher& prefetcher) {
+  bool fill(Index number, const BatchRef& batch, LoaderWorker& worker, const Prefetcher& prefetcher) override {
     const Shard& shard = options_.shard;
-    const Seed seed = is_part() ? Random(options_.seed).branch(to_size(shard.index)).seed() : options_.seed.value;
+    const Seed seed = is_sharded() ? Random(options_.seed).branch(to_size(shard.index)).seed() : options_.seed.value;
     const ReadContext context = worker.context(seed, epoch_, 0);
     const Index size = std::max<Index>(shard.of(options_.batch_size).size(), 1);
     const std::size_t first = to_size(number * size);
-    BatchFiller filler(data_, batch, size);
-    for (; position_ < first + to_size(size) && !prefetcher.cancelled(); ++position_) {
-      std::optional<ItemOf<D>> sample = read(context);
-      if (!sample) break;
-      if (position_ >= first) filler.add(position_, *sample, context);
-    }
-    filler.trim();
-    const bool usable = options_.last_batch == LastBatch::keep ? batch.size() > 0 : batch.size() == to_size(size);
-    if (!usable && number == 0 && !is_part()) {
-      fail<DataError>("the stream gave ", batch.size(), " samples in epoch ", epoch_ + 1,
-                      ", which is too few for a batch",
+    Collator collator(batch, size);
+    while (!ended_ && position_ < first + to_size(size) && !prefetcher.cancelled())
+      read_sample(position_ >= first ? &collator : nullptr, context);
+    collator.trim();
+    const std::size_t filled = batch.indices->size();
+    const bool usable = options_.last_batch == LastBatch::keep ? filled > 0 : filled == to_size(size);
+    if (!usable && number == 0 && !is_sharded()) {
+      fail<DataError>("the stream gave ", filled, " samples in epoch ", epoch_ + 1, ", which is too few for a batch",
                       epoch_ > 0 ? "; `open` must start it afresh for each epoch" : "");
     }
     return usable;
   }
 
  private:
-  using Next = std::function<std::optional<ItemOf<D>>()>;
+  bool is_sharded() const { return options_.shard.count > 1; }
 
-  /// Keeps a stream and its reader together, and never asks the reader again after its end.
-  template <class S>
-  static Next opened(Held<S> stream, const ReadContext& context) {
-    struct Open {
-      Open(Held<S> source, const ReadContext& at) : stream(std::move(source)), reader(open_stream(*stream, at)) {}
-
-      Held<S> stream;
-      ReaderOf<S> reader;
-      bool ended = false;
-    };
-    return [open = std::make_shared<Open>(std::move(stream), context)]() -> std::optional<ItemOf<D>> {
-      if (open->ended) return std::nullopt;
-      auto sample = open->reader.next();
-      open->ended = !sample;
-      return sample;
-    };
-  }
-
-  bool is_part() const { return options_.shard.count > 1; }
-
-  template <class S>
-  Next in_order(Held<S> stream, const ReadContext& context) const {
-    if constexpr (Shuffleable<S>) {
-      if (options_.shuffle != Shuffle::never) {
-        Next next = opened(hold(stream->shuffled(order_of(options_, epoch_).seed())), context);
-        return [source = std::move(stream), next = std::move(next)] { return next(); };
-      }
-    }
-    return opened(std::move(stream), context);
-  }
-
-  std::optional<ItemOf<D>> read(const ReadContext& context) {
+  /// Reads one sample, and drops the sample if `collator` is null.
+  void read_sample(Collator* collator, const ReadContext& context) {
+    bool was_read = false;
     try {
-      if constexpr (Partitionable<D>) {
-        if (!next_ && is_part())
-          next_ =
-              in_order(hold(data_.partition(to_size(options_.shard.index), to_size(options_.shard.count))), context);
+      if (!reader_) {
+        std::optional<std::uint64_t> shuffle_seed;
+        if (options_.shuffle != Shuffle::never) shuffle_seed = order_of(options_, epoch_).seed();
+        reader_ = data_.open(options_.shard, shuffle_seed, context);
       }
-      if (!next_) next_ = in_order(hold(std::cref(data_)), context);
-      return next_();
+      ended_ = !reader_->next([&](const SampleRef& sample) {
+        was_read = true;
+        if (collator != nullptr)
+          collator->add(position_, sample, context, [&](std::size_t named) { return data_.name(named); });
+        ++position_;
+      });
     } catch (...) {
-      rethrow_about(text("sample ", position_, " of ", is_part() ? text("part ", options_.shard.index, " of ") : "",
+      if (was_read) throw;  // the collator's errors name the sample already
+      rethrow_about(text("sample ", position_, " of ", is_sharded() ? text("part ", options_.shard.index, " of ") : "",
                          "the stream"));
     }
   }
 
-  const D& data_;
+  const AnyStream& data_;
   const LoaderOptions& options_;
   Index epoch_ = 0;
   std::size_t position_ = 0;
-  Next next_;
+  std::unique_ptr<AnyStreamReader> reader_;
+  bool ended_ = false;  // a stream's reader is never called again after its end
 };
-
-template <Indexed D>
-IndexedBatches<D> batches_of(const D& data);
-template <Stream D>
-StreamBatches<D> batches_of(const D& data);
 
 }  // namespace millrace::detail

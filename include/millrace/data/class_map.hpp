@@ -1,6 +1,5 @@
 #pragma once
 
-#include <algorithm>
 #include <concepts>
 #include <millrace/core/tensor.hpp>
 #include <string>
@@ -11,20 +10,10 @@ namespace millrace::detail {
 /// Turns a datastore's labels into those of another list of classes, by name.
 class ClassMap {
  public:
-  /// It changes nothing if either has no names.
-  [[gnu::cold]] ClassMap(const std::vector<std::string>& own, const std::vector<std::string>& wanted) {
-    if (wanted.empty() || own == wanted) return;
-    for (const std::string& name : own) {
-      const auto found = std::find(wanted.begin(), wanted.end(), name);
-      if (found == wanted.end()) {
-        fail<DataError>("the datastore has the class \"", name,
-                        "\", which is not one of the model's: ", joined(wanted));
-      }
-      labels_.push_back(found - wanted.begin());
-    }
-  }
+  /// The map changes nothing if either list is empty.
+  ClassMap(const std::vector<std::string>& own, const std::vector<std::string>& wanted);
 
-  /// What is not one of the datastore's labels, such as an ignored one, stays as it is.
+  /// A target that is not one of the datastore's labels, such as an ignored label, stays as it is.
   template <class T>
   void apply(Tensor<T>& targets) const {
     if (labels_.empty()) return;
@@ -47,3 +36,7 @@ class ClassMap {
 };
 
 }  // namespace millrace::detail
+
+#if !defined(MILLRACE_COMPILED)
+#include <millrace/data/class_map.ipp>
+#endif

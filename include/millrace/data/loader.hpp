@@ -1,20 +1,17 @@
 #pragma once
 
-#include <algorithm>
+#include <concepts>
 #include <cstddef>
 #include <iterator>
-#include <limits>
-#include <millrace/data/batch_readers.hpp>
-#include <millrace/data/class_map.hpp>
-#include <mutex>
+#include <millrace/data/erased_datastore.hpp>
 #include <optional>
 #include <utility>
-#include <vector>
 
 namespace millrace {
 
 /// Reads a datastore's batches on background threads, into a ring of buffers that it reuses.
-/// What it gives depends on the seed and the epoch, never on the threads. It holds its datastore as a view does.
+/// The batches depend on the seed and the epoch, never on the threads. A loader moves or copies its datastore, as a
+/// view does, and borrows only a `std::cref`.
 ///
 ///     for (const auto& batch : loader.epoch(0)) ...
 template <class D>
@@ -56,85 +53,47 @@ class Loader {
   template <class Data>
     requires std::same_as<detail::Store<Data>, D>
   explicit Loader(Data&& data, const LoaderOptions& options = {})  // NOLINT(bugprone-forwarding-reference-overload)
-      : data_(detail::hold(std::forward<Data>(data))),
-        options_(detail::resolved(options, Stream<D>)),
-        classes_(class_names_of(*data_), options.class_names),
-        workers_(static_cast<std::size_t>(std::max(threads(), 1))),
-        reader_(*data_, options_),
-        ring_(static_cast<std::size_t>(options_.depth.value_or(0)) + 1),
-        prefetcher_(static_cast<std::size_t>(threads()), ring_.size(),
-                    [this](Index number, std::size_t slot, std::size_t worker) {
-                      return fill(number, ring_[slot], workers_[worker]);
-                    }) {}
+      : data_(detail::hold(std::forward<Data>(data))), erased_(*data_), source_(erased_, options) {}
 
-  /// Starts an epoch, counted from 0, at one of its batches. Whatever was left of the last one is dropped.
+  /// Starts an epoch, counted from 0, at one of its batches. Whatever was left of the previous epoch is dropped.
   Epoch epoch(Extent number, Extent first_batch = 0) & {
-    detail::check_option(number >= 0, "the epoch", number, "at least 0");
-    detail::check_option(first_batch >= 0, "the first batch", first_batch, "at least 0");
-    prefetcher_.cancel();
-    reader_.start(number);
-    prefetcher_.start({first_batch, batches_per_epoch().value_or(std::numeric_limits<Index>::max())});
+    source_.start_epoch(number, first_batch);
     return {this};
   }
 
-  /// The next batch of the epoch, or null at its end. A reader's exception comes out here, at its own
-  /// batch, as a `DataError` that names the sample. A shard's share of a batch may be empty.
+  /// The next batch of the epoch, or null at the epoch's end. An exception from the datastore is rethrown here when
+  /// its batch is due, as a `DataError` that names the sample. A shard's share of a batch may be empty.
   const Batch* next() {
-    const detail::Stopwatch waiting;
-    const std::optional<std::size_t> slot = prefetcher_.next();
-    seconds_waited_ += waiting.seconds();
-    return slot ? &ring_[*slot] : nullptr;
+    const detail::AnyBatch* batch = source_.next();
+    return batch != nullptr ? &batch->as<Batch>() : nullptr;
   }
 
-  /// For the epochs that start after this.
-  void set_seed(Seed seed) {
-    prefetcher_.cancel();
-    options_.seed = seed;
-  }
+  /// Sets the seed for the epochs that start after this call.
+  void set_seed(Seed seed) { source_.set_seed(seed); }
 
-  /// Likewise.
-  void set_shard(Shard shard) {
-    detail::check_shard(shard);
-    prefetcher_.cancel();
-    options_.shard = std::move(shard);
-  }
+  /// Sets the shard for the epochs that start after this call.
+  void set_shard(const Shard& shard) { source_.set_shard(shard); }
 
-  const LoaderOptions& options() const { return options_; }
+  const LoaderOptions& options() const { return source_.options(); }
 
-  /// Unknown for a stream.
-  std::optional<Index> batches_per_epoch() const { return reader_.count(); }
+  /// The number of batches in an epoch, which is unknown for a stream.
+  std::optional<Index> batches_per_epoch() const { return source_.batches_per_epoch(); }
 
-  int threads() const { return options_.threads.value_or(0); }
+  int threads() const { return source_.threads(); }
 
   /// The time that the caller has spent waiting for batches.
-  double seconds_waited() const { return seconds_waited_; }
+  double seconds_waited() const { return source_.seconds_waited(); }
 
   /// Where the loader's threads have spent their time so far.
-  LoadingTimes times() const {
-    const std::lock_guard lock(times_mutex_);
-    return total_.times();
-  }
+  LoadingTimes times() const { return source_.times(); }
+
+  /// Internal. The loader without its types.
+  detail::BatchSource& source() { return source_; }
 
  private:
-  bool fill(Index number, Batch& batch, detail::Worker& worker) {
-    worker.clock.start();
-    const bool filled = reader_.fill(number, batch, worker, prefetcher_);
-    classes_.apply(batch.targets);
-    const std::lock_guard lock(times_mutex_);
-    worker.clock.hand_over(total_);
-    return filled;
-  }
-
   detail::Held<D> data_;
-  LoaderOptions options_;
-  detail::ClassMap classes_;
-  std::vector<detail::Worker> workers_;
-  decltype(detail::batches_of(std::declval<const D&>())) reader_;
-  std::vector<Batch> ring_;
-  double seconds_waited_ = 0;
-  mutable std::mutex times_mutex_;
-  detail::StageClock total_;
-  detail::Prefetcher prefetcher_;  // last, so that its threads stop before the rest goes
+  detail::Erased<D> erased_;
+  detail::BatchSource source_;
 };
 
 template <class Data>

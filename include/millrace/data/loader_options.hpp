@@ -1,42 +1,31 @@
 #pragma once
 
-#include <algorithm>
-#include <cmath>
 #include <cstdint>
 #include <millrace/core/any_integer.hpp>
 #include <millrace/core/core_budget.hpp>
 #include <millrace/core/index.hpp>
 #include <millrace/core/random.hpp>
-#include <numeric>
 #include <optional>
 #include <string>
 #include <vector>
 
 namespace millrace {
 
-/// When the samples get a new order. A stream that is not `Shuffleable` keeps its own.
+/// When the samples get a new order. A stream that is not `Shuffleable` keeps its own order.
 enum class Shuffle : std::uint8_t { every_epoch, once, never };
 
 /// What becomes of an epoch's last batch if it is short.
 enum class LastBatch : std::uint8_t { keep, drop };
 
-/// One of several loaders that divide every batch among them. With the same seed they agree on the order. Of a
-/// stream, each reads its own `partition`, in batches of its share but of at least one sample.
+/// One of several loaders that divide every batch among them. With the same seed the loaders agree on the order. With
+/// a stream, each loader reads its own `partition`, in batches of its share's size but of at least one sample.
 struct Shard {
   Extent index = 0;
   Extent count = 1;
-  std::vector<double> shares{};  ///< in proportion, one for each loader; by default they are equal
+  std::vector<double> shares{};  ///< relative sizes, one for each loader; by default the shares are equal
 
   /// Internal. This loader's samples in a batch of `size`.
-  detail::Interval of(Index size) const {
-    if (shares.empty()) return detail::even_share(size, index, count);
-    const auto edge = [&](Index loaders) {
-      const double before = std::accumulate(shares.begin(), shares.begin() + loaders, 0.0);
-      const double all = std::accumulate(shares.begin(), shares.end(), 0.0);
-      return static_cast<Index>(std::llround(static_cast<double>(size) * before / all));
-    };
-    return {edge(index), edge(index + 1)};
-  }
+  detail::Interval of(Index size) const;
 };
 
 struct LoaderOptions {
@@ -56,40 +45,17 @@ struct LoaderOptions {
 
 namespace detail {
 
-[[gnu::cold]] inline void check_shard(const Shard& shard) {
-  check_option(shard.index >= 0 && shard.index < shard.count, "the shard's index", shard.index,
-               "at least 0 and below the number of shards");
-  if (shard.shares.empty()) return;
-  if (std::ssize(shard.shares) != shard.count)
-    fail("there are ", shard.shares.size(), " shares, but ", shard.count, " are needed");
-  double sum = 0;
-  for (const double share : shard.shares) {
-    check_option(std::isfinite(share) && share >= 0, "a share", share, "finite and not negative");
-    sum += share;
-  }
-  check_option(sum > 0, "the sum of the shares", sum, "positive");
-}
+void check_shard(const Shard& shard);
 
 /// The options with their defaults filled in.
-[[gnu::cold]] inline LoaderOptions resolved(LoaderOptions options, bool is_stream) {
-  check_option(options.batch_size > 0, "the batch size", options.batch_size, "positive");
-  check_shard(options.shard);
-  int threads = options.threads ? *options.threads : std::min(core_budget(), 32);
-  check_option(threads >= 0 && threads <= 4096, "the number of loader threads", threads, "from 0 to 4096");
-  if (is_stream) threads = std::min(threads, 1);
-  const int depth = options.depth.value_or(threads + 1);
-  check_option(depth > 0, "the loader's depth", depth, "positive");
-  options.threads = threads;
-  options.depth = threads == 0 ? 0 : depth;
-  return options;
-}
+LoaderOptions resolved(LoaderOptions options, bool is_stream);
 
-/// The generator of an epoch's order.
-inline Random order_of(const LoaderOptions& options, Index epoch) {
-  return Random(options.seed)
-      .branch("order")
-      .branch(static_cast<std::uint64_t>(options.shuffle == Shuffle::once ? 0 : epoch));
-}
+/// The random generator for an epoch's order.
+Random order_of(const LoaderOptions& options, Index epoch);
 
 }  // namespace detail
 }  // namespace millrace
+
+#if !defined(MILLRACE_COMPILED)
+#include <millrace/data/loader_options.ipp>
+#endif

@@ -19,14 +19,15 @@
 
 namespace millrace::detail {
 
-/// Fills a ring of slots ahead of one consumer, who gets them in order. It knows nothing of what they hold.
+/// A bounded, ordered queue: worker threads fill a ring of slots ahead of one consumer. The prefetcher deals only in
+/// the slots' numbers, and its owner keeps their contents.
 class Prefetcher {
  public:
-  /// Puts item `number` into `slot`, and gives false if there is no such item.
+  /// Puts item `number` into `slot`, and returns false if there is no such item.
   using Fill = std::function<bool(Index number, std::size_t slot, std::size_t worker)>;
 
   /// With no workers, the consumer does the filling, as worker 0.
-  [[gnu::cold]] Prefetcher(std::size_t workers, std::size_t slots, Fill fill) : fill_(std::move(fill)), slots_(slots) {
+  Prefetcher(std::size_t workers, std::size_t slots, Fill fill) : fill_(std::move(fill)), slots_(slots) {
     try {
       for (std::size_t worker = 0; worker < workers; ++worker) workers_.emplace_back([this, worker] { work(worker); });
     } catch (const std::system_error& error) {
@@ -47,7 +48,7 @@ class Prefetcher {
     for (Slot& slot : slots_) slot = {};
   }
 
-  /// Starts on some items, after a `cancel`.
+  /// Starts to prefetch a range of items. Call `cancel` first if an earlier range was started.
   void start(Interval numbers) {
     {
       const std::lock_guard lock(mutex_);
@@ -58,11 +59,11 @@ class Prefetcher {
     freed_.notify_all();
   }
 
-  /// For a long fill to look at now and then: its result is not wanted.
+  /// Whether the running fills are no longer wanted. A long fill should poll this.
   bool cancelled() const { return cancelled_.load(std::memory_order_relaxed); }
 
-  /// Gives back the last slot, and waits for the next. A fill's exception comes out here, in its turn, and ends the
-  /// items.
+  /// Frees the previous slot, and waits for the next item's slot. An exception from a fill is rethrown here when its
+  /// item is due, and cancels the remaining items.
   std::optional<std::size_t> next() {
     std::unique_lock lock(mutex_);
     if (wanted_ >= numbers_.end) return std::nullopt;
@@ -136,9 +137,9 @@ class Prefetcher {
   std::condition_variable freed_;
   std::condition_variable filled_;
   std::vector<Slot> slots_;
-  Interval numbers_;  // those that no worker has taken yet
-  Index wanted_ = 0;  // the consumer's next
-  Index in_use_ = 0;  // the consumer's last
+  Interval numbers_;  // the items that no worker has taken yet
+  Index wanted_ = 0;  // the item that the consumer gets next
+  Index in_use_ = 0;  // the item that the consumer got last
   int filling_ = 0;
   bool stopping_ = false;
   std::atomic<bool> cancelled_ = false;

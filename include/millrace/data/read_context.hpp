@@ -10,7 +10,8 @@
 
 namespace millrace {
 
-/// The circumstances of a read. A datastore that wants them takes one as `read`'s second argument.
+/// The seed, the epoch and the reusable memory for one read. A datastore that needs them takes a `ReadContext` as the
+/// second argument of `read`.
 struct ReadContext {
   std::uint64_t seed = 0;
   Index epoch = 0;
@@ -21,26 +22,27 @@ struct ReadContext {
   /// The sample's own generator: the same for any thread and any order, and different in each epoch.
   Random random() const { return Random(seed).branch(static_cast<std::uint64_t>(epoch)).branch(position); }
 
-  /// The context for a source under a view that draws, or that has several sources: its numbers are unrelated.
+  /// A context with an independent seed. A view passes it to a source if the view draws random numbers itself, or has
+  /// several sources.
   ReadContext nested(std::uint64_t source = 0) const {
     return {Random(~seed).branch(source).seed(), epoch, position, recycler, clock};
   }
 
-  /// A tensor with unspecified values. Under a loader it reuses memory, so reading allocates nothing.
+  /// A tensor with unspecified values. Under a loader the tensor reuses memory, so reading allocates nothing.
   template <class T>
   Tensor<T> tensor(const Shape& shape) const {
     return detail::take_from<T>(recycler, shape);
   }
 
-  /// Takes back the memory of a tensor that is no longer needed, and leaves it empty.
+  /// Takes back the memory of a tensor that is no longer needed, and leaves the tensor empty.
   template <detail::SamplePart Part>
   void recycle([[maybe_unused]] Part& part) const {
     if constexpr (detail::is_tensor<Part>) detail::give_to(recycler, part);
   }
 
-  /// Books the time since the last call to a stage, for the report on where the time goes. `stage` must be a literal.
+  /// Attributes the time since the last call to `stage`, for the timing report. `stage` must be a literal.
   void finished(const char* stage) const {
-    if (clock != nullptr) clock->book(stage);
+    if (clock != nullptr) clock->record(stage);
   }
 };
 

@@ -1,19 +1,14 @@
 #pragma once
 
-#include <algorithm>
 #include <array>
 #include <chrono>
-#include <cstddef>
-#include <millrace/core/os/cores.hpp>
-#include <millrace/core/text.hpp>
 #include <string>
 #include <string_view>
-#include <utility>
 #include <vector>
 
 namespace millrace {
 
-/// Where a loader's threads spent their time, summed over all of them.
+/// Where a loader's threads spent their time, summed over the threads.
 struct LoadingTimes {
   struct Stage {
     std::string name;  ///< "reading", "stacking", "your transforms", or a built-in transform's
@@ -21,60 +16,26 @@ struct LoadingTimes {
   };
 
   std::vector<Stage> stages{};   ///< the slowest first
-  double seconds_computing = 0;  ///< the rest of their time, the threads were blocked
+  double seconds_computing = 0;  ///< for the rest of their time, the threads were blocked
 
-  /// The slowest stage, and what to try.
-  [[gnu::cold]] std::string advice(int threads) const {
-    double total = 0;
-    for (const Stage& stage : stages) total += stage.seconds;
-    if (total == 0) return "nothing has been loaded";
-    std::string words = detail::text("the slowest stage of loading is ", stages[0].name, ", with ",
-                                     detail::fixed(100 * stages[0].seconds / total, 0), "% of its time; ");
-    if (threads == 0) return words + "it runs on the training thread, so set loader_threads";
-    if (seconds_computing < 0.4 * total) {
-      return words + detail::text("the threads mostly wait, so try ", 4 * threads,
-                                  " loader threads, or pack() the data onto a local disk");
-    }
-    if (stages[0].name == "reading") return words + "try cache(), or pack() the decoded samples";
-    return words + "put cache() after it if it draws no random numbers, or else shrink the samples before it";
-  }
+  /// Names the slowest stage, and says what to try.
+  std::string advice(int threads) const;
 };
 
 namespace detail {
 
-/// Books one thread's time to named stages, with no allocation.
+/// Attributes one thread's time to named stages, with no allocation.
 class StageClock {
  public:
-  void start() {
-    computing_ = -os::thread_seconds();
-    last_ = Clock::now();
-  }
+  void start();
 
-  void book(std::string_view stage) {
-    const Clock::time_point now = Clock::now();
-    add(stage, now - last_);
-    last_ = now;
-  }
+  /// Adds the time since the last call, or since `start`, to `stage`.
+  void record(std::string_view stage);
 
-  /// Moves all since `start` to `total`.
-  void hand_over(StageClock& total) {
-    total.computing_ += computing_ + os::thread_seconds();
-    for (Entry& entry : entries_) {
-      if (!entry.stage.empty()) total.add(entry.stage, std::exchange(entry.time, {}));
-    }
-  }
+  /// Moves the times that were recorded since `start` into `total`.
+  void merge_into(StageClock& total);
 
-  [[gnu::cold]] LoadingTimes times() const {
-    LoadingTimes times{{}, computing_};
-    for (const Entry& entry : entries_) {
-      if (entry.stage.empty()) break;
-      const double seconds = std::chrono::duration<double>(entry.time).count();
-      const auto slower = [&](const LoadingTimes::Stage& stage) { return stage.seconds >= seconds; };
-      times.stages.insert(std::partition_point(times.stages.begin(), times.stages.end(), slower),
-                          {std::string(entry.stage), seconds});
-    }
-    return times;
-  }
+  LoadingTimes times() const;
 
  private:
   using Clock = std::chrono::steady_clock;
@@ -84,11 +45,7 @@ class StageClock {
     Clock::duration time{};
   };
 
-  [[gnu::noinline]] void add(std::string_view stage, Clock::duration time) {
-    Entry* entry = entries_.data();
-    while (entry != &entries_.back() && !entry->stage.empty() && entry->stage != stage) ++entry;
-    *entry = {stage, entry->time + time};
-  }
+  void add(std::string_view stage, Clock::duration time);
 
   std::array<Entry, 24> entries_{};
   Clock::time_point last_;
@@ -98,3 +55,7 @@ class StageClock {
 }  // namespace detail
 
 }  // namespace millrace
+
+#if !defined(MILLRACE_COMPILED)
+#include <millrace/data/stage_clock.ipp>
+#endif

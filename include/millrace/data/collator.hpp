@@ -1,0 +1,75 @@
+#pragma once
+
+#include <cstddef>
+#include <millrace/core/function_ref.hpp>
+#include <millrace/data/read_context.hpp>
+#include <string>
+#include <vector>
+
+namespace millrace::detail {
+
+/// A reference to a `Sample` of any type.
+struct SampleRef {
+  struct Part {
+    const void* values;
+    TensorStorage* tensor;  ///< null if the part is a single number
+  };
+
+  template <class In, class Target>
+  explicit SampleRef(Sample<In, Target>& sample) : input(part_of(sample.input)), target(part_of(sample.target)) {}
+
+  Part input;
+  Part target;
+
+ private:
+  template <class Value>
+  static Part part_of(Value& value) {
+    if constexpr (is_tensor<Value>) {
+      return {value.data(), &value.storage()};
+    } else {
+      return {&value, nullptr};
+    }
+  }
+};
+
+/// A reference to a `Batch` of any element types.
+struct BatchRef {
+  struct Part {
+    TensorStorage* tensor;
+    std::size_t element_size;
+  };
+
+  Part inputs;
+  Part targets;
+  std::vector<std::size_t>* indices;
+  Index* first_sample;
+};
+
+/// Gives the name of the sample at an index, for error messages.
+using SampleNamer = FunctionRef<std::string(std::size_t index)>;
+
+/// Stacks up to `capacity` samples into a batch, in the memory that the batch has already. The samples must have the
+/// batch's element types.
+class Collator {
+ public:
+  /// Empties the batch.
+  Collator(const BatchRef& batch, Index capacity);
+
+  /// Copies a sample to the end of the batch, and gives the sample's memory to the context's recycler.
+  void add(std::size_t index, const SampleRef& sample, const ReadContext& context, SampleNamer name);
+
+  /// Shrinks the batch to the samples that were added, for a stream that ended before the batch was full.
+  void trim();
+
+ private:
+  void stack(const BatchRef::Part& to, const SampleRef::Part& from, const char* what, SampleNamer name);
+
+  BatchRef batch_;
+  Index capacity_;
+};
+
+}  // namespace millrace::detail
+
+#if !defined(MILLRACE_COMPILED)
+#include <millrace/data/collator.ipp>
+#endif

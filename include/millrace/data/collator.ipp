@@ -1,0 +1,51 @@
+#pragma once
+
+#include <algorithm>
+#include <cstring>
+#include <millrace/core/linkage.hpp>
+#include <millrace/data/collator.hpp>
+
+namespace millrace::detail {
+
+MILLRACE_HOT_API Collator::Collator(const BatchRef& batch, Index capacity) : batch_(batch), capacity_(capacity) {
+  batch.indices->clear();
+  for (const BatchRef::Part& part : {batch.inputs, batch.targets}) part.tensor->resize({0}, part.element_size);
+}
+
+MILLRACE_HOT_API void Collator::add(std::size_t index, const SampleRef& sample, const ReadContext& context,
+                                    SampleNamer name) {
+  context.finished("reading");
+  batch_.indices->push_back(index);
+  stack(batch_.inputs, sample.input, "an input", name);
+  stack(batch_.targets, sample.target, "a target", name);
+  for (TensorStorage* tensor : {sample.input.tensor, sample.target.tensor}) {
+    if (tensor != nullptr && context.recycler != nullptr) context.recycler->give(tensor->release());
+  }
+  context.finished("stacking");
+}
+
+MILLRACE_HOT_API void Collator::trim() {
+  const Index size = to_index(batch_.indices->size());
+  if (size == 0 || size == capacity_) return;
+  for (const BatchRef::Part& part : {batch_.inputs, batch_.targets})
+    part.tensor->resize(part.tensor->shape().unstacked().stacked(size), part.element_size);
+}
+
+MILLRACE_HOT_API void Collator::stack(const BatchRef::Part& to, const SampleRef::Part& from, const char* what,
+                                      SampleNamer name) {
+  static constexpr Shape scalar;
+  const Shape& shape = from.tensor != nullptr ? from.tensor->shape() : scalar;
+  const std::vector<std::size_t>& indices = *batch_.indices;
+  TensorStorage& stacked = *to.tensor;
+  if (indices.size() == 1) stacked.resize(shape.stacked(capacity_), to.element_size);
+  if (!std::equal(shape.begin(), shape.end(), stacked.shape().begin() + 1, stacked.shape().end())) {
+    fail<DataError>(name(indices.back()), " has ", what, " of shape ", shape, ", but ", name(indices.front()),
+                    " in the same batch has ", stacked.shape().unstacked(),
+                    "; bring them to one size, or use a batch size of 1");
+  }
+  const std::size_t bytes = (from.tensor != nullptr ? from.tensor->size() : 1) * to.element_size;
+  if (bytes > 0)
+    std::memcpy(static_cast<std::byte*>(stacked.data()) + (indices.size() - 1) * bytes, from.values, bytes);
+}
+
+}  // namespace millrace::detail
