@@ -56,11 +56,39 @@ template Tensor<float> with_axes(const Tensor<float>&, const Shape&, Recycler*);
 // data
 #include <millrace/data/batch.ipp>
 #include <millrace/data/batch_source.ipp>
+#include <millrace/data/check.ipp>
+#include <millrace/data/check_partitions.ipp>
 #include <millrace/data/class_map.ipp>
 #include <millrace/data/collator.ipp>
 #include <millrace/data/loader_options.ipp>
+#include <millrace/data/pictures/display.ipp>
+#include <millrace/data/pictures/lettering.ipp>
 #include <millrace/data/read_all.ipp>
 #include <millrace/data/stage_clock.ipp>
+#include <millrace/data/transforms/augment.ipp>
+#include <millrace/data/transforms/jitter.ipp>
+#include <millrace/data/transforms/operation.ipp>
+#include <millrace/data/transforms/resize.ipp>
+#include <millrace/data/views/balance.ipp>
+#include <millrace/data/views/labels.ipp>
+#include <millrace/data/views/pixel_counts.ipp>
+#include <millrace/data/views/split.ipp>
+#include <millrace/data/views/stratify.ipp>
+#include <millrace/data/views/subset.ipp>
+#include <millrace/data/views/weighted.ipp>
+
+namespace millrace::detail {
+template Tensor<std::uint8_t> resampled(const Pixels<std::uint8_t>&, Index, Index, Interpolation, bool, Recycler*);
+template Tensor<float> resampled(const Pixels<float>&, Index, Index, Interpolation, bool, Recycler*);
+template Tensor<std::uint8_t> Augmentation::operator()(const Tensor<std::uint8_t>&, Role, const ReadContext&) const;
+template Tensor<float> Augmentation::operator()(const Tensor<float>&, Role, const ReadContext&) const;
+template void mix_colours(Tensor<std::uint8_t>&, const ColourMatrix&);
+template void mix_colours(Tensor<float>&, const ColourMatrix&);
+template Tensor<std::uint8_t> Cutting::cut(const Pixels<std::uint8_t>&, Role, const ReadContext&) const;
+template Tensor<float> Cutting::cut(const Pixels<float>&, Role, const ReadContext&) const;
+template Picture picture_of_image(const Tensor<std::uint8_t>&);
+template Picture picture_of_image(const Tensor<float>&);
+}  // namespace millrace::detail
 
 extern "C" {
 thread_local char millrace_cannot_mix_header_only_and_compiled_files = 0;  // see core/linkage.hpp

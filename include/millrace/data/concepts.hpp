@@ -28,7 +28,7 @@ concept HasWeights = requires(const D data, std::size_t index) {
   { data.weight(index) } -> std::convertible_to<double>;
 };
 
-/// Its samples are runs of steps, each of which is to be fed the outputs of those before: see `closed_loop`.
+/// A datastore whose samples are sequences in which each step is fed the outputs of earlier steps: see `closed_loop`.
 template <class D>
 concept FeedsBack = requires(const D data) { data.feedback(); };
 
@@ -98,7 +98,7 @@ concept Shuffleable = MiniBatchable<D> && (Indexed<D> || requires(const D data, 
                         { data.shuffled(seed) } -> Stream;
                       });
 
-/// Can be cut into parts that do not meet. A stream does that with `partition(part, parts) const`, which gives a
+/// Can be cut into parts that do not overlap. A stream does that with `partition(part, parts) const`, which gives a
 /// stream.
 template <class D>
 concept Partitionable = MiniBatchable<D> && (Indexed<D> || requires(const D data, std::size_t number) {
@@ -107,7 +107,7 @@ concept Partitionable = MiniBatchable<D> && (Indexed<D> || requires(const D data
 
 namespace detail {
 
-// Each of these is true, or a compile error that names the function to add.
+// Each of these functions returns true, or causes a compile error that names the function to add.
 
 template <class D>
 constexpr bool require_datastore() {
@@ -180,7 +180,7 @@ std::string sample_name([[maybe_unused]] const D& data, std::size_t index) {
   }
 }
 
-/// `data.label(index)`: a sample's class, where that is known without reading it. By default it is read.
+/// `data.label(index)`: a sample's class, if that is known without reading the sample. By default the sample is read.
 template <Indexed D>
 Index sample_label(const D& data, std::size_t index) {
   if constexpr (requires { data.label(index); }) {
@@ -193,14 +193,14 @@ Index sample_label(const D& data, std::size_t index) {
 }
 
 /// For a datastore whose samples come in runs that are cheap to read together, such as the patches of one
-/// image. It says so with `locality()`, and the loader then shuffles the runs, and mixes `runs_mixed` at a time.
+/// image. If the datastore has `locality()`, the loader shuffles whole runs, and mixes `runs_mixed` runs at a time.
 struct Locality {
-  std::size_t run = 1;  ///< consecutive samples; it divides the size
+  std::size_t run = 1;  ///< the number of consecutive samples, which must divide the datastore's size
   std::size_t runs_mixed = 1;
 };
 
 /// `data.group(index)`: samples with the same number, such as the patches of one image, stay on one
-/// side of a split. By default each sample is alone.
+/// side of a split. By default each sample is a group of its own.
 template <Indexed D>
 std::size_t sample_group([[maybe_unused]] const D& data, std::size_t index) {
   if constexpr (requires { data.group(index); }) {

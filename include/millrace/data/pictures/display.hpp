@@ -12,22 +12,15 @@ namespace millrace {
 
 using Color = std::array<std::uint8_t, 3>;
 
-/// A colour for each class, with neighbouring labels far apart in hue. What is no class is grey.
-inline Color class_color(Index label) {
-  if (label < 0) return {128, 128, 128};
-  Color colour{};
-  for (std::size_t c = 0; c < 3; ++c) {
-    const double turn = 2.399963 * static_cast<double>(label) - 2.094395 * static_cast<double>(c);  // the golden angle
-    colour[c] = detail::saturated<std::uint8_t>(140 + (label % 2 == 0 ? 115 : 95) * std::cos(turn));
-  }
-  return colour;
-}
+/// A colour for each class, with neighbouring labels far apart in hue. A negative label is grey.
+Color class_color(Index label);
 
 namespace detail {
 
 using Picture = Tensor<std::uint8_t>;
 
-/// The values that become black and white: those of bytes, or 0 and 1 for reals between them, or else the extremes.
+/// The values that are shown as black and as white: 0 and 255 for bytes, 0 and 1 if the values lie about in that range,
+/// and otherwise the lowest and the highest value.
 template <class T>
 std::array<double, 2> shown_range(const Tensor<T>& values) {
   if (std::is_same_v<T, std::uint8_t>) return {0, 255};
@@ -64,7 +57,7 @@ Picture picture_of_mask(const Tensor<T>& mask) {
   return picture;
 }
 
-/// A lane for each of up to eight channels. A column spans all the values that fall in it, so no spike is lost.
+/// Plots up to eight channels, one above another. A column spans all the values that fall in it, so no spike is lost.
 template <class T>
 Picture picture_of_signal(const Tensor<T>& signal, Index height, Index width) {
   const auto [low, high] = shown_range(signal);
@@ -91,19 +84,20 @@ Picture picture_of_signal(const Tensor<T>& signal, Index height, Index width) {
   return picture;
 }
 
-/// In its own proportions, with its longer side at `size`. Enlarged pixels stay sharp.
-inline Picture fitted(const Picture& picture, Index size) {
-  const Pixels pixels = pixels_of(picture);
-  const Index longer = std::max(pixels.height, pixels.width);
-  return resampled(pixels, std::max<Index>(pixels.height * size / longer, 1),
-                   std::max<Index>(pixels.width * size / longer, 1),
-                   size > longer ? Interpolation::nearest : Interpolation::bilinear, true, nullptr);
-}
+#if defined(MILLRACE_COMPILED)
+extern template Picture picture_of_image(const Tensor<std::uint8_t>&);
+extern template Picture picture_of_image(const Tensor<float>&);
+#endif
 
-inline void paste(Picture& onto, Index top, Index left, const Picture& picture) {
-  pixels_of(picture).copy_to(&onto(top, left, 0), onto.shape()[1] * 3);
-}
+/// Resizes a picture so that its longer side is `size`, keeping its proportions. Enlarged pixels stay sharp.
+Picture fitted(const Picture& picture, Index size);
+
+void paste(Picture& onto, Index top, Index left, const Picture& picture);
 
 }  // namespace detail
 
 }  // namespace millrace
+
+#if !defined(MILLRACE_COMPILED)
+#include <millrace/data/pictures/display.ipp>
+#endif

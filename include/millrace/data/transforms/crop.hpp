@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <cstdint>
 #include <millrace/data/transforms/operation.hpp>
 
 namespace millrace {
@@ -12,7 +13,7 @@ struct CropOptions {
 
 namespace detail {
 
-/// A region, which may reach beyond the image.
+/// Copies a region out of an image. Any part of the region that lies beyond the image is filled.
 struct Cutting {
   Region region;
   Border fill;
@@ -23,20 +24,28 @@ struct Cutting {
   }
 
   template <class T>
-  Tensor<T> cut(const Pixels<T>& all, Role role, const ReadContext& context) const {
-    const Index top = std::max<Index>(region.top, 0);
-    const Index left = std::max<Index>(region.left, 0);
-    const Region inside{top, left, std::min(region.top + region.height, all.height) - top,
-                        std::min(region.left + region.width, all.width) - left};
-    Tensor<T> result = context.tensor<T>({region.height, region.width, all.channels});
-    if (inside != region) std::fill(result.begin(), result.end(), fill_for<T>(fill, role));
-    if (inside.height > 0 && inside.width > 0) {
-      all.cropped(inside).copy_to(&result[((top - region.top) * region.width + left - region.left) * all.channels],
-                                  region.width * all.channels);
-    }
-    return result;
-  }
+  Tensor<T> cut(const Pixels<T>& all, Role role, const ReadContext& context) const;
 };
+
+template <class T>
+Tensor<T> Cutting::cut(const Pixels<T>& all, Role role, const ReadContext& context) const {
+  const Index top = std::max<Index>(region.top, 0);
+  const Index left = std::max<Index>(region.left, 0);
+  const Region inside{top, left, std::min(region.top + region.height, all.height) - top,
+                      std::min(region.left + region.width, all.width) - left};
+  Tensor<T> result = context.tensor<T>({region.height, region.width, all.channels});
+  if (inside != region) std::fill(result.begin(), result.end(), fill_for<T>(fill, role));
+  if (inside.height > 0 && inside.width > 0) {
+    all.cropped(inside).copy_to(&result[((top - region.top) * region.width + left - region.left) * all.channels],
+                                region.width * all.channels);
+  }
+  return result;
+}
+
+#if defined(MILLRACE_COMPILED)
+extern template Tensor<std::uint8_t> Cutting::cut(const Pixels<std::uint8_t>&, Role, const ReadContext&) const;
+extern template Tensor<float> Cutting::cut(const Pixels<float>&, Role, const ReadContext&) const;
+#endif
 
 template <bool AtRandom>
 struct Crop {
@@ -89,7 +98,7 @@ inline auto center_crop(Extent length, const CropOptions& options = {}) {
   return detail::moving(detail::Crop<false>{detail::Frame::signal(length), options});
 }
 
-/// A part of an image, with every place as likely.
+/// A part of an image, at a uniformly random position.
 inline auto random_crop(Extent height, Extent width, const CropOptions& options = {}) {
   return detail::moving(detail::Crop<true>{detail::Frame::image(height, width), options});
 }

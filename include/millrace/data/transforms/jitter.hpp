@@ -1,7 +1,6 @@
 #pragma once
 
 #include <algorithm>
-#include <cmath>
 #include <cstdint>
 #include <millrace/data/transforms/values.hpp>
 #include <numbers>
@@ -44,22 +43,8 @@ struct ColourChange {
     return sum / static_cast<double>(count);
   }
 
-  /// Turns a colour about the axis of greys, and then scales its distance from its own grey.
-  ColourMatrix matrix(double gain, double offset) const {
-    constexpr std::array luma{0.299, 0.587, 0.114};
-    const double level = (1 - std::cos(hue)) / 3;
-    const double twist = std::sin(hue) * std::numbers::inv_sqrt3;
-    const std::array turn{level + std::cos(hue), level - twist, level + twist};
-    ColourMatrix m{};
-    for (std::size_t column = 0; column < 3; ++column) {
-      double grey = 0;
-      for (std::size_t row = 0; row < 3; ++row) grey += luma[row] * turn[(column + 3 - row) % 3];
-      for (std::size_t row = 0; row < 3; ++row)
-        m[row][column] = gain * (saturation * turn[(column + 3 - row) % 3] + (1 - saturation) * grey);
-      m[column][3] = offset;
-    }
-    return m;
-  }
+  /// The matrix that rotates a colour about the grey axis, and then scales the colour's distance from its own luma.
+  ColourMatrix matrix(double gain, double offset) const;
 };
 
 /// Each draw is the sum of four uniform numbers: close to normal, within 3.5 deviations, at a tenth of the cost.
@@ -88,3 +73,7 @@ void blank_out(Tensor<T>& image, const Region& region, T value) {
 }
 
 }  // namespace millrace::detail
+
+#if !defined(MILLRACE_COMPILED)
+#include <millrace/data/transforms/jitter.ipp>
+#endif

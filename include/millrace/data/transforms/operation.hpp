@@ -7,7 +7,7 @@
 #include <optional>
 #include <utility>
 
-// How the built-in transforms meet samples: on the input alone, or moving an aligned target along with it.
+// How the built-in transforms apply to samples: either to the input alone, or to the input and an aligned target.
 namespace millrace {
 
 /// Both ends are included.
@@ -18,7 +18,7 @@ struct Range {
 
 /// What a transform puts where its source has no pixel.
 struct Border {
-  double value = 0;            ///< in the input's stored units, and in a target image's
+  double value = 0;            ///< in the stored units of the input, or of a target image
   std::optional<int> label{};  ///< in a mask. By default `no_label`, which only a signed type of 16 bits or more holds.
 };
 
@@ -70,33 +70,15 @@ struct Frame {
   Index width = 1;
   bool is_signal = false;
 
-  static Frame of(const Shape& input) {
-    if (input.rank() < 1 || input.rank() > 3 || input.elements() == 0) {
-      fail<ShapeError>("this transform takes height x width x channels or length x channels, but got ", input);
-    }
-    return input.rank() == 3 ? Frame{input[0], input[1], false} : Frame{1, input[0], true};
-  }
+  static Frame of(const Shape& input);
 
-  static Frame image(Index height, Index width) {
-    check_option(height > 0 && width > 0, "the size", Shape{height, width}, "positive");
-    return {height, width, false};
-  }
+  static Frame image(Index height, Index width);
 
-  static Frame signal(Index length) {
-    check_option(length > 0, "the length", length, "positive");
-    return {1, length, true};
-  }
+  static Frame signal(Index length);
 
   Shape shape() const { return is_signal ? Shape{width} : Shape{height, width}; }
 
-  void check_like(const Frame& input) const {
-    if (is_signal == input.is_signal) return;
-    fail<ShapeError>(
-        "the size ", shape(),
-        input.is_signal
-            ? " is an image's, but the sample is a signal, length x channels; give one length, or reshape it"
-            : " is a signal's, but the sample is an image; give a height and a width");
-  }
+  void check_like(const Frame& input) const;
 };
 
 enum class Role : std::uint8_t {
@@ -117,8 +99,18 @@ T fill_for(const Border& fill, Role role) {
   return static_cast<T>(label);
 }
 
-/// `Geometry` has a `plan(frame, random)`, which gives a callable of `(image, role, context)` on height x
-/// width x channels. One plan serves the input and a target that lies over it, which is a mask if it holds integers.
+/// Whether a target has a value for each pixel of the input, so that a geometric transform must move it too.
+bool is_aligned(const Shape& target, const Frame& frame);
+
+/// Reshapes a tensor to height x width x channels, and returns whether the tensor had an axis of channels.
+bool reshape_to_image(TensorStorage& tensor, const Frame& frame);
+
+/// Removes the axes that `reshape_to_image` added.
+void reshape_from_image(TensorStorage& image, bool is_signal, bool has_channels);
+
+/// A geometric transform. `Geometry` has a `plan(frame, random)`, which returns a callable of `(image, role, context)`
+/// on height x width x channels. The same plan is applied to the input and to an aligned target. A target that holds
+/// integers is a mask.
 template <class Geometry>
 struct Moving {
   static constexpr const char* name = Geometry::name;
@@ -135,7 +127,7 @@ struct Moving {
       const auto plan = geometry.plan(frame, random);
       if constexpr (is_tensor<decltype(item.target)>) {
         constexpr Role role = std::is_integral_v<ElementOf<decltype(item.target)>> ? Role::mask : Role::target_image;
-        if (lies_over(item.target.shape(), frame)) move(item.target, frame, plan, role, context);
+        if (is_aligned(item.target.shape(), frame)) move(item.target, frame, plan, role, context);
       }
       move(item.input, frame, plan, Role::input, context);
     } else {
@@ -152,23 +144,12 @@ struct Moving {
   }
 
  private:
-  static bool lies_over(const Shape& target, const Frame& frame) {
-    if (frame.is_signal) return (target.rank() == 1 || target.rank() == 2) && target[0] == frame.width;
-    if (target.rank() < 2) return false;
-    if (target.rank() <= 3 && target[0] == frame.height && target[1] == frame.width) return true;
-    fail<ShapeError>("its input is ", frame.shape(), " and its target is ", target,
-                     ", so they cannot be moved together");
-  }
-
   template <class T>
   static void move(Tensor<T>& tensor, const Frame& frame, const auto& plan, Role role, const ReadContext& context) {
-    const bool has_channels = tensor.shape().rank() > frame.shape().rank();
-    tensor.reshape({frame.height, frame.width, has_channels ? tensor.shape().back() : 1});
+    const bool has_channels = reshape_to_image(tensor.storage(), frame);
     Tensor<T> moved = plan(tensor, role, context);
     context.recycle(tensor);
-    Shape shape = Frame{moved.shape()[0], moved.shape()[1], frame.is_signal}.shape();
-    if (has_channels) shape.push_back(moved.shape()[2]);
-    moved.reshape(shape);
+    reshape_from_image(moved.storage(), frame.is_signal, has_channels);
     tensor = std::move(moved);
   }
 };
@@ -181,3 +162,7 @@ auto moving(Geometry geometry) {
 }  // namespace detail
 
 }  // namespace millrace
+
+#if !defined(MILLRACE_COMPILED)
+#include <millrace/data/transforms/operation.ipp>
+#endif

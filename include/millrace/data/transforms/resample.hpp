@@ -16,7 +16,7 @@ enum class Interpolation : std::uint8_t {
 
 namespace detail {
 
-/// For each output along an axis, its first input and `count` weights. Edges are mirrored.
+/// The filter along one axis: for each output pixel, its first input pixel and `count` weights. Edges are mirrored.
 template <class Real>
 struct Taps {
   Taps(Index inputs, Index outputs, bool cubic, bool antialias, Recycler* recycler) {
@@ -61,7 +61,8 @@ struct Taps {
   }
 };
 
-/// Blends source rows into one, which vectorises along the row, and then its pixels, four channels at a time.
+/// A separable filter. The vertical pass blends source rows into one row, vectorised along the row. The horizontal pass
+/// then blends that row's pixels, four channels at a time.
 template <class T>
 struct Resample {
   using Real = RealFor<T>;
@@ -96,7 +97,7 @@ struct Resample {
     lanes.store(row + i, sum);
   }
 
-  /// With loops of a known length for the usual numbers of taps.
+  /// The horizontal pass, with unrolled loops for the usual numbers of taps.
   template <Index... Usual>
   MILLRACE_INLINE void blend_pixels() const {
     const Index taps = horizontal->count;
@@ -125,7 +126,7 @@ struct Resample {
   }
 };
 
-/// `source` must run left to right.
+/// `source` must not be flipped or transposed.
 template <class T>
 Tensor<T> resampled(const Pixels<T>& source, Index height, Index width, Interpolation method, bool antialias,
                     Recycler* recycler) {
@@ -153,6 +154,12 @@ Tensor<T> resampled(const Pixels<T>& source, Index height, Index width, Interpol
   for (Tensor<Index>* used : {&vertical.firsts, &horizontal.firsts}) give_to(recycler, *used);
   return result;
 }
+
+#if defined(MILLRACE_COMPILED)
+extern template Tensor<std::uint8_t> resampled(const Pixels<std::uint8_t>&, Index, Index, Interpolation, bool,
+                                               Recycler*);
+extern template Tensor<float> resampled(const Pixels<float>&, Index, Index, Interpolation, bool, Recycler*);
+#endif
 
 }  // namespace detail
 

@@ -1,7 +1,5 @@
 #pragma once
 
-#include <algorithm>
-#include <cmath>
 #include <millrace/core/function_ref.hpp>
 #include <millrace/data/transforms/operation.hpp>
 #include <millrace/data/transforms/resample.hpp>
@@ -15,7 +13,7 @@ struct ResizeOptions {
 
 struct ResizedCropOptions {
   Range area{0.08, 1};             ///< the crop's share of the image, or of a signal's length
-  Range aspect{3.0 / 4, 4.0 / 3};  ///< its width over its height
+  Range aspect{3.0 / 4, 4.0 / 3};  ///< the crop's width divided by its height
   ResizeOptions resize{};
 };
 
@@ -42,14 +40,7 @@ struct Resize {
   ResizeOptions options;
   bool keeps_aspect = false;
 
-  Resizing plan(const Frame& frame, Random& /*random*/) const {
-    size.check_like(frame);
-    const Index shorter = std::min(frame.height, frame.width);
-    const auto scaled = [&](Index side) { return (side * size.width + shorter / 2) / shorter; };
-    return {{0, 0, frame.height, frame.width},
-            keeps_aspect ? Frame{scaled(frame.height), scaled(frame.width)} : size,
-            options};
-  }
+  Resizing plan(const Frame& frame, Random& random) const;
 };
 
 struct RandomResizedCrop {
@@ -59,29 +50,7 @@ struct RandomResizedCrop {
   Frame size;
   ResizedCropOptions options;
 
-  Resizing plan(const Frame& frame, Random& random) const {
-    size.check_like(frame);
-    const auto rounded = [](double side) { return std::max<Index>(std::lround(side), 1); };
-    const auto height = static_cast<double>(frame.height);
-    const auto width = static_cast<double>(frame.width);
-    for (int attempt = 0; attempt < 10; ++attempt) {
-      const double area = height * width * random.uniform(options.area.low, options.area.high);
-      const double aspect = frame.is_signal
-                                ? area
-                                : std::exp(random.uniform(std::log(options.aspect.low), std::log(options.aspect.high)));
-      const Index rows = rounded(std::sqrt(area / aspect));
-      const Index columns = rounded(std::sqrt(area * aspect));
-      if (rows > frame.height || columns > frame.width) continue;
-      return {{random.integer(0, frame.height - rows), random.integer(0, frame.width - columns), rows, columns},
-              size,
-              options.resize};
-    }
-    // The image is too long or too tall for the draws: take the largest middle part of an allowed aspect.
-    const double aspect = std::clamp(width / height, options.aspect.low, options.aspect.high);
-    const Index rows = rounded(std::min(height, width / aspect));
-    const Index columns = rounded(std::min(width, height * aspect));
-    return {{(frame.height - rows) / 2, (frame.width - columns) / 2, rows, columns}, size, options.resize};
-  }
+  Resizing plan(const Frame& frame, Random& random) const;
 
   /// A source that can read a region is asked for the crop alone. The result is the same.
   auto read_from(const auto& source, std::size_t index, const ReadContext& below, const ReadContext& context) const
@@ -99,12 +68,10 @@ struct RandomResizedCrop {
   }
 };
 
+void check_crop_options(const ResizedCropOptions& options);
+
 inline auto resized_crop(const Frame& size, const ResizedCropOptions& options) {
-  const auto& [area, aspect, resize] = options;
-  check_option(area.low > 0 && area.low <= area.high && area.high <= 1, "a crop's area",
-               text(area.low, " to ", area.high), "a range above 0 and up to 1");
-  check_option(aspect.low > 0 && aspect.low <= aspect.high, "a crop's aspect", text(aspect.low, " to ", aspect.high),
-               "a positive range");
+  check_crop_options(options);
   return moving(RandomResizedCrop{size, options});
 }
 
@@ -137,3 +104,7 @@ inline auto random_resized_crop(Extent length, const ResizedCropOptions& options
 }
 
 }  // namespace millrace
+
+#if !defined(MILLRACE_COMPILED)
+#include <millrace/data/transforms/resize.ipp>
+#endif

@@ -8,7 +8,8 @@
 #include <utility>
 #include <vector>
 
-// Pairs of a spoilt image and the clean one, both as floats from 0 to 1. They take images, or samples' inputs.
+// Pairs of a degraded image and the clean image, both as floats from 0 to 1. The sources are images, or samples'
+// inputs.
 namespace millrace {
 
 using ImagePair = Sample<Tensor<float>, Tensor<float>>;
@@ -43,8 +44,8 @@ struct Denoising {
 
 }  // namespace detail
 
-/// An image, cropped to a multiple of `scale`, as the target. The input is that shrunk and enlarged again by
-/// MATLAB's bicubic, with no rounding in between.
+/// An image, cropped to a multiple of `scale`, as the target. The input is the target, shrunk and enlarged
+/// again by MATLAB's bicubic, with no rounding in between.
 template <class T>
 ImagePair super_resolution_pair(const Tensor<T>& image, Extent scale) {
   const Shape& shape = image.shape();
@@ -99,7 +100,7 @@ inline auto super_resolution_pairs(std::vector<Extent> scales) {
 }
 
 /// Gaussian noise on the input, not clipped, with a deviation drawn from a range of shares of the full scale.
-/// It is cheapest after the patches are cut.
+/// This step is cheapest after the patches are cut.
 inline auto denoising_pairs(const Range& deviation) {
   detail::check_option(deviation.low >= 0 && deviation.low <= deviation.high, "the noise's deviation",
                        detail::text(deviation.low, " to ", deviation.high),

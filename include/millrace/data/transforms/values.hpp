@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cstdint>
 #include <millrace/core/axes.hpp>
 #include <millrace/data/transforms/operation.hpp>
 #include <utility>
@@ -36,8 +37,8 @@ inline auto reshape(const Shape& shape) {
   });
 }
 
-/// Axis i becomes what axis `order[i]` was: `transpose({1, 2, 0})` puts channels last. With no order, it swaps the
-/// first two.
+/// Axis i becomes what axis `order[i]` was: `transpose({1, 2, 0})` puts channels last. With no order, the first two
+/// axes are swapped.
 inline auto transpose(const Shape& order = {}) {
   return detail::on_values([order]<class T>(Tensor<T> tensor, const ReadContext& context) {
     Shape axes = order.rank() > 0 ? order : Shape{1, 0};
@@ -59,7 +60,7 @@ inline auto to_channels(Index count) {
 /// Three rows of three factors and an offset, which is a share of the full scale.
 using ColourMatrix = std::array<std::array<double, 4>, 3>;
 
-/// On the first three of an image's channels.
+/// Multiplies the first three channels of each pixel by the matrix.
 template <class T>
 void mix_colours(Tensor<T>& image, const ColourMatrix& matrix) {
   using Real = RealFor<T>;
@@ -74,6 +75,11 @@ void mix_colours(Tensor<T>& image, const ColourMatrix& matrix) {
       pixel[c] = saturated<T>(m[4 * c] * old[0] + m[4 * c + 1] * old[1] + m[4 * c + 2] * old[2] + m[4 * c + 3]);
   }
 }
+
+#if defined(MILLRACE_COMPILED)
+extern template void mix_colours(Tensor<std::uint8_t>&, const ColourMatrix&);
+extern template void mix_colours(Tensor<float>&, const ColourMatrix&);
+#endif
 
 inline auto mixing(const ColourMatrix& matrix) {
   return on_values([matrix]<class T>(Tensor<T> image, const ReadContext& context) {

@@ -13,7 +13,7 @@ struct Affine {
   double xx = 1, xy = 0, x0 = 0;
   double yx = 0, yy = 1, y0 = 0;
 
-  /// This map of what `inner` gives.
+  /// The composition that applies `inner` first, and then this map.
   Affine after(const Affine& inner) const {
     return {xx * inner.xx + xy * inner.yx, xx * inner.xy + xy * inner.yy, xx * inner.x0 + xy * inner.y0 + x0,
             yx * inner.xx + yy * inner.yx, yx * inner.xy + yy * inner.yy, yx * inner.x0 + yy * inner.y0 + y0};
@@ -37,7 +37,7 @@ void warp_nearest(const Pixels<T>& source, const Affine& map, T fill, T* to) {
   }
 }
 
-/// Works on blocks of a row. Places, weights and blending are vectors; only fetching the neighbours is not.
+/// Works on blocks of a row. Coordinates, weights and blending are vectorised; only the gathering of pixels is scalar.
 template <class T>
 struct BilinearWarp {
   using Real = RealFor<T>;
@@ -46,7 +46,7 @@ struct BilinearWarp {
   template <class Value>
   using Block = std::array<Value, block>;
 
-  /// The two neighbours along an axis, moved inside the image. One that was outside has no weight.
+  /// The two neighbours along an axis, clamped to the image. A neighbour that was outside has a weight of zero.
   struct Neighbours {
     Block<std::int32_t> before;
     Block<std::int32_t> after;
@@ -109,7 +109,7 @@ struct BilinearWarp {
     math::min(before + V(1), last).store_truncated(&found.after[i]);
   }
 
-  /// Blends the distances from the fill, so that the weight that is missing goes to that.
+  /// Blends the differences from the fill value, so that the fill gets the weight of the neighbours that are outside.
   template <class V>
   MILLRACE_INLINE static V blend(const std::array<Block<T>, 4>& corners, const Neighbours& rows,
                                  const Neighbours& columns, const V& fill, std::size_t i) {

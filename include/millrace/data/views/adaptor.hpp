@@ -77,7 +77,7 @@ inline void check_index(std::size_t index, std::size_t size) {
 
 }  // namespace detail
 
-/// A step that `|` applies to a datastore. Two adaptors joined by `|` make one.
+/// A step that `|` applies to a datastore. Two adaptors joined by `|` make a single adaptor.
 template <class Function>
 struct Adaptor {
   Function apply;

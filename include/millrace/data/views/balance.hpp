@@ -2,7 +2,6 @@
 
 #include <cstddef>
 #include <memory>
-#include <millrace/core/permutation.hpp>
 #include <millrace/data/batch.hpp>
 #include <millrace/data/views/labels.hpp>
 #include <string>
@@ -13,29 +12,37 @@ namespace millrace {
 
 namespace detail {
 
-/// A datastore in which every class is as frequent: see `balance_classes`.
+/// Picks samples so that consecutive indices cycle through the classes. Copies share the lists of indices.
+class BalancedSampler {
+ public:
+  BalancedSampler(std::size_t size, LabelOf label_of);
+
+  /// The source's indices of the class that `index` falls on.
+  const Indices& class_at(std::size_t index) const;
+
+  /// The source's index for `index`. Each class gives its samples in a random order, and is reshuffled when all of
+  /// them have been given.
+  std::size_t pick(std::size_t index, const ReadContext& context) const;
+
+ private:
+  std::size_t size_;
+  std::shared_ptr<const std::vector<Indices>> classes_;
+};
+
+/// A datastore in which all classes are equally frequent: see `balance_classes`.
 template <Indexed D>
 class Balanced {
  public:
-  explicit Balanced(Held<D> source) : source_(std::move(source)) {
-    std::vector<Indices> classes;
-    for (auto& [label, members] : indices_by_label(*source_)) classes.push_back(std::move(members));
-    classes_ = std::make_shared<const std::vector<Indices>>(std::move(classes));
-  }
+  explicit Balanced(Held<D> source)
+      : source_(std::move(source)), sampler_(size(), [&](std::size_t i) { return sample_label(*source_, i); }) {}
 
   std::size_t size() const { return static_cast<std::size_t>(source_->size()); }
 
-  /// Each class deals out its samples in a random order, and starts on another when they are used up.
   auto read(std::size_t index, const ReadContext& context) const {
-    const Indices& members = class_at(index);
-    const std::size_t per_epoch = (size() + classes_->size() - 1) / classes_->size();
-    const std::size_t dealt = to_size(context.epoch) * per_epoch + index / classes_->size();
-    const Random deal = Random(context.seed).branch("balance").branch(members[0]).branch(dealt / members.size());
-    const std::size_t chosen = members[Permutation(members.size(), deal)(dealt % members.size())];
-    return read_named(*source_, chosen, context);
+    return read_named(*source_, sampler_.pick(index, context), context);
   }
 
-  Index label(std::size_t index) const { return sample_label(*source_, class_at(index)[0]); }
+  Index label(std::size_t index) const { return sample_label(*source_, sampler_.class_at(index)[0]); }
   std::vector<std::string> class_names() const { return class_names_of(*source_); }
 
   static std::size_t group(std::size_t /*index*/) {
@@ -43,13 +50,8 @@ class Balanced {
   }
 
  private:
-  const Indices& class_at(std::size_t index) const {
-    check_index(index, size());
-    return (*classes_)[index % classes_->size()];
-  }
-
   Held<D> source_;
-  std::shared_ptr<const std::vector<Indices>> classes_;
+  BalancedSampler sampler_;
 };
 
 }  // namespace detail
@@ -64,3 +66,7 @@ inline auto balance_classes() {
 }
 
 }  // namespace millrace
+
+#if !defined(MILLRACE_COMPILED)
+#include <millrace/data/views/balance.ipp>
+#endif

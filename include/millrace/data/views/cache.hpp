@@ -37,14 +37,14 @@ Item copy_of(const Item& item, const ReadContext& context) {
 }
 
 /// Items that are set once, and then read with no lock. Nothing is ever evicted: when every sample
-/// comes once an epoch in random order, no policy beats keeping the first that fit.
+/// is read once an epoch in random order, no policy beats keeping the first items that fit.
 template <class Item>
-class Shelf {
+class CacheSlots {
  public:
-  Shelf(std::size_t size, std::size_t budget) : slots_(size), budget_(budget) {}
-  Shelf(const Shelf&) = delete;
-  Shelf& operator=(const Shelf&) = delete;
-  ~Shelf() {
+  CacheSlots(std::size_t size, std::size_t budget) : slots_(size), budget_(budget) {}
+  CacheSlots(const CacheSlots&) = delete;
+  CacheSlots& operator=(const CacheSlots&) = delete;
+  ~CacheSlots() {
     for (const auto& slot : slots_) delete slot.load();
   }
 
@@ -81,23 +81,23 @@ class Cached : public Wrapper<D> {
 
  public:
   Cached(Held<D> source, std::size_t budget)
-      : Wrapper<D>(std::move(source)), shelf_(std::make_shared<Shelf<ItemOf<D>>>(this->size(), budget)) {}
+      : Wrapper<D>(std::move(source)), slots_(std::make_shared<CacheSlots<ItemOf<D>>>(this->size(), budget)) {}
 
   ItemOf<D> read(std::size_t index, const ReadContext& context = {}) const {
     check_index(index, this->size());
-    if (const ItemOf<D>* kept = shelf_->find(index)) return copy_of(*kept, context);
+    if (const ItemOf<D>* kept = slots_->find(index)) return copy_of(*kept, context);
     ItemOf<D> item = read_item(this->source(), index, context);
-    shelf_->offer(index, item);
+    slots_->offer(index, item);
     return item;
   }
 
   Index label(std::size_t index) const { return sample_label(this->source(), index); }
 
-  /// The memory in use, beside a pointer for each sample.
-  std::size_t bytes() const { return shelf_->bytes(); }
+  /// The memory in use, not counting one pointer for each sample.
+  std::size_t bytes() const { return slots_->bytes(); }
 
  private:
-  std::shared_ptr<Shelf<ItemOf<D>>> shelf_;
+  std::shared_ptr<CacheSlots<ItemOf<D>>> slots_;
 };
 
 }  // namespace detail

@@ -1,17 +1,16 @@
 #pragma once
 
 #include <cstddef>
-#include <map>
-#include <millrace/data/views/adaptor.hpp>
+#include <millrace/core/function_ref.hpp>
+#include <millrace/data/views/subset.hpp>
 #include <string>
-#include <utility>
 #include <vector>
 
-// A datastore's samples by class. None is read where it has `label(index)`, as the built-in ones do.
+// A datastore's samples by class. No sample is read if the datastore has `label(index)`, as the built-in ones do.
 namespace millrace {
 
 struct LabelCount {
-  std::string name;  ///< the class's, or else its label
+  std::string name;  ///< the class's name, or else its label as text
   std::size_t count = 0;
 
   friend bool operator==(const LabelCount&, const LabelCount&) = default;
@@ -19,31 +18,29 @@ struct LabelCount {
 
 namespace detail {
 
-using Indices = std::vector<std::size_t>;
+/// Gives the label of the sample at an index.
+using LabelOf = FunctionRef<Index(std::size_t index)>;
 
-template <class D>
-std::map<Index, Indices> indices_by_label(const D& data) {
-  std::map<Index, Indices> classes;
-  for (std::size_t i = 0; std::cmp_less(i, data.size()); ++i) classes[sample_label(data, i)].push_back(i);
-  return classes;
-}
+/// The sample indices of each class that has any, in the order of the labels.
+std::vector<Indices> indices_by_label(std::size_t size, LabelOf label_of);
+
+std::vector<LabelCount> count_labels(std::size_t size, LabelOf label_of, const std::vector<std::string>& names);
 
 }  // namespace detail
 
-/// The number of samples of each class, in the order of the labels. A named class with none is listed too.
+/// The number of samples of each class, in the order of the labels. A named class with no samples is listed too.
 template <class D>
 std::vector<LabelCount> count_each_label(const D& data) {
-  std::vector<LabelCount> counts;
   if constexpr (detail::require_indexed<D>()) {
-    const std::vector<std::string> names = class_names_of(data);
-    auto classes = detail::indices_by_label(data);
-    for (std::size_t label = 0; label < names.size(); ++label) classes.try_emplace(detail::to_index(label));
-    for (const auto& [label, members] : classes) {
-      counts.push_back({detail::to_size(label) < names.size() ? names[detail::to_size(label)] : detail::digits(label),
-                        members.size()});
-    }
+    const auto label_of = [&](std::size_t i) { return sample_label(data, i); };
+    return detail::count_labels(static_cast<std::size_t>(data.size()), label_of, class_names_of(data));
+  } else {
+    return {};
   }
-  return counts;
 }
 
 }  // namespace millrace
+
+#if !defined(MILLRACE_COMPILED)
+#include <millrace/data/views/labels.ipp>
+#endif

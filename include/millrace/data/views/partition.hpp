@@ -5,7 +5,7 @@
 
 namespace millrace {
 
-/// Part `part` of `parts`, counted from 0. The parts never meet, and together hold every sample. Those of an
+/// Part `part` of `parts`, counted from 0. The parts never overlap, and together hold every sample. The parts of an
 /// indexed datastore are consecutive samples, and differ in size by at most one.
 inline auto partition(Extent part, Extent parts) {
   detail::check_option(parts > 0, "the number of parts", parts, "positive");

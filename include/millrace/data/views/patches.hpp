@@ -40,7 +40,7 @@ Frame frame_of(const Item& item) {
   }
 }
 
-/// A target may be a whole number of times the input's size. One that is no image goes with each patch.
+/// A target may be a whole number of times the input's size. A target that is not an image is copied to each patch.
 template <class Item>
 Item cut_patch(const Item& item, const Cutting& cutting, const ReadContext& context) {
   if constexpr (!is_sample<Item>) {
@@ -130,7 +130,7 @@ class RandomPatches : public PatchSource<D> {
 template <Indexed D>
 class GridPatches : public PatchSource<D> {
  public:
-  /// Which image a patch is from, and where it lies in it.
+  /// Which image a patch is from, and where the patch lies in that image.
   struct Place {
     std::size_t image;
     Region region;
@@ -183,7 +183,8 @@ class GridPatches : public PatchSource<D> {
 }  // namespace detail
 
 /// `per_image` patches of each image, at new random places in each epoch. Batches mix as many images as fit
-/// in `memory_limit`, and each is decoded about once an epoch, or only once if all fit. Split before this step.
+/// in `memory_limit`, and each image is decoded about once an epoch, or only once if all the images fit. Split before
+/// this step.
 inline auto random_patches(Extent height, Extent width, const RandomPatchOptions& options = {}) {
   detail::check_option(options.per_image > 0, "per_image", options.per_image, "positive");
   return Adaptor{[options, size = detail::Frame::image(height, width)]<class Data>(Data&& data) {
@@ -193,8 +194,8 @@ inline auto random_patches(Extent height, Extent width, const RandomPatchOptions
   }};
 }
 
-/// Patches in rows and columns. The last of each is moved back to end at the edge, so that none is left
-/// uncovered. Each image is read once here, for its size.
+/// Patches in rows and columns. The last row and the last column are moved back to end at the edge, so that every
+/// pixel is covered. Each image is read once here, to find its size.
 inline auto grid_patches(Extent height, Extent width, const GridPatchOptions& options = {}) {
   detail::check_option(options.stride >= 0, "the stride", options.stride, "positive");
   return Adaptor{[options, size = detail::Frame::image(height, width)]<class Data>(Data&& data) {

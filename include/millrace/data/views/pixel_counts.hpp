@@ -1,7 +1,5 @@
 #pragma once
 
-#include <algorithm>
-#include <cmath>
 #include <cstddef>
 #include <millrace/data/read_all.hpp>
 #include <millrace/data/views/labels.hpp>
@@ -10,8 +8,8 @@
 
 namespace millrace {
 
-/// The pixels of each class in a datastore's masks, in the order of the labels. A named class with none is
-/// listed too, which is worth checking: it often means a wrong mask value. Negative labels are not counted.
+/// The pixels of each class in a datastore's masks, in the order of the labels. A named class with no pixels is
+/// listed too; such a class often means a wrong mask value. Negative labels are not counted.
 template <class D>
 std::vector<LabelCount> count_pixels(const D& data) {
   std::vector<LabelCount> counts;
@@ -32,21 +30,12 @@ std::vector<LabelCount> count_pixels(const D& data) {
   return counts;
 }
 
-/// Weights for a loss: the median count over each class's own, to the given power. 1 evens the classes out
-/// fully, and 0.5 is gentler. A class with no samples gets 0.
-inline std::vector<double> class_weights(const std::vector<LabelCount>& counts, double power = 1) {
-  std::vector<double> present;
-  for (const LabelCount& label : counts) {
-    if (label.count > 0) present.push_back(static_cast<double>(label.count));
-  }
-  if (present.empty()) detail::fail<DataError>("no class has any samples or pixels to weigh");
-  std::sort(present.begin(), present.end());
-  const double median = (present[(present.size() - 1) / 2] + present[present.size() / 2]) / 2;
-  std::vector<double> weights;
-  weights.reserve(counts.size());
-  for (const LabelCount& label : counts)
-    weights.push_back(label.count > 0 ? std::pow(median / static_cast<double>(label.count), power) : 0);
-  return weights;
-}
+/// Weights for a loss: the median count divided by each class's count, to the given power. A power of 1 evens the
+/// classes out fully, and 0.5 is gentler. A class with no samples gets 0.
+std::vector<double> class_weights(const std::vector<LabelCount>& counts, double power = 1);
 
 }  // namespace millrace
+
+#if !defined(MILLRACE_COMPILED)
+#include <millrace/data/views/pixel_counts.ipp>
+#endif

@@ -11,7 +11,7 @@
 
 namespace millrace::detail {
 
-/// The items that were used last, within a budget. Threads that want the same one wait for a single read of it.
+/// A least-recently-used cache with a memory budget. Threads that want the same item wait for a single read of it.
 template <Indexed D>
 class RecentItems {
  public:
@@ -51,7 +51,7 @@ class RecentItems {
     return newest_first_.front();
   }
 
-  /// The newest few always stay, or an image larger than the budget would be read for each patch.
+  /// The newest few items always stay. Otherwise an image larger than the budget would be read for each patch.
   void account_for(Entry& entry) {
     const std::lock_guard lock(mutex_);
     if (!entry.evicted) used_ += entry.bytes = bytes_held_by(*entry.item);

@@ -36,7 +36,7 @@ class Serial : public Wrapper<D> {
 
 }  // namespace detail
 
-/// For a datastore whose `read` is not thread-safe, such as one with a shared file position. It is
+/// For a datastore whose `read` is not thread-safe, such as one with a shared file position. The datastore is
 /// still read in the background, and the steps after this one still run in parallel.
 inline auto serial() {
   return Adaptor{[]<class Data>(Data&& data) {

@@ -2,7 +2,6 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <millrace/core/permutation.hpp>
 #include <millrace/data/views/subset.hpp>
 #include <optional>
 #include <utility>
@@ -10,14 +9,14 @@
 
 namespace millrace {
 
-/// The samples in one fixed random order. Training needs no such view: its loader draws a new order every epoch.
+/// The samples in one fixed random order. Training needs no such view: the loader draws a new order every epoch.
 inline auto shuffle(Seed seed = 0) {
   return Adaptor{[random = Random(seed).branch("shuffle")]<class Data>(Data&& data) {
     using D = detail::Store<Data>;
     if constexpr (Indexed<D>) {
       const auto source = detail::hold(std::forward<Data>(data));
       const auto size = static_cast<std::size_t>(source->size());
-      return Selection<D>(source, size, detail::Permutation(size, random));
+      return Selection<D>(source, size, detail::shuffled_indices(size, random));
     } else if constexpr (detail::require_mini_batchable<D>()) {
       static_assert(Shuffleable<D>,
                     "millrace: this stream is not Shuffleable; put it through buffered_shuffle(size), or add "
@@ -83,8 +82,8 @@ class BufferedShuffle {
 
 }  // namespace detail
 
-/// Makes a stream `Shuffleable`, by holding `capacity` samples at a time. No sample comes out earlier
-/// than that many places before its turn, so the buffer should span several runs of one class.
+/// Makes a stream `Shuffleable`, by holding `capacity` samples at a time. No sample comes out more
+/// than `capacity` places early, so the buffer should span several runs of one class.
 inline auto buffered_shuffle(Extent capacity, Seed seed = 0) {
   detail::check_option(capacity > 0, "a shuffle buffer's capacity", capacity, "positive");
   return Adaptor{[=]<class Data>(Data&& data) {

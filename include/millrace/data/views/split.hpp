@@ -1,11 +1,8 @@
 #pragma once
 
-#include <algorithm>
-#include <array>
 #include <cmath>
 #include <cstddef>
 #include <millrace/core/function_ref.hpp>
-#include <millrace/core/permutation.hpp>
 #include <millrace/data/views/subset.hpp>
 #include <utility>
 #include <vector>
@@ -17,38 +14,36 @@ namespace detail {
 template <class T>
 concept NotNumber = !std::is_convertible_v<T, double>;
 
-/// The indices of each side, in order. Whole groups are dealt out, so `fraction` is that of the groups.
-inline std::pair<std::vector<std::size_t>, std::vector<std::size_t>> split_indices(
-    std::size_t size, FunctionRef<std::size_t(std::size_t)> group_of, double fraction, const Random& random) {
-  check_option(fraction >= 0 && fraction <= 1, "a split's fraction", fraction, "from 0 to 1");
-  std::vector<std::size_t> groups(size);
-  for (std::size_t i = 0; i < size; ++i) groups[i] = group_of(i);
-  std::sort(groups.begin(), groups.end());
-  groups.erase(std::unique(groups.begin(), groups.end()), groups.end());
+/// The sample indices of the two sides of a split, each in ascending order.
+struct SplitIndices {
+  Indices first;
+  Indices second;
+};
 
-  const Permutation place(groups.size(), random);
-  const auto first_count = static_cast<std::size_t>(std::llround(fraction * static_cast<double>(groups.size())));
-  std::pair<std::vector<std::size_t>, std::vector<std::size_t>> sides;
-  for (std::size_t i = 0; i < size; ++i) {
-    const auto rank = to_size(std::lower_bound(groups.begin(), groups.end(), group_of(i)) - groups.begin());
-    (place(rank) < first_count ? sides.first : sides.second).push_back(i);
-  }
-  return sides;
+/// Assigns whole groups to the sides at random, so `fraction` is a fraction of the groups.
+SplitIndices split_indices(std::size_t size, FunctionRef<std::size_t(std::size_t)> group_of, double fraction,
+                           const Random& random);
+
+/// Puts the `held_out` indices on the second side, and all the others on the first.
+SplitIndices hold_out_indices(std::size_t size, const Indices& held_out);
+
+template <class D>
+std::pair<Selection<D>, Selection<D>> select_sides(const Held<D>& source, SplitIndices sides) {
+  return {Selection<D>(source, std::move(sides.first)), Selection<D>(source, std::move(sides.second))};
 }
 
 }  // namespace detail
 
-/// Two datastores that never share a sample: a random `fraction` of them, and the rest. Membership is
-/// fixed here, by the seed. Samples of one `group`, and repeats of one sample, stay on one side.
+/// Two datastores that never share a sample: a random `fraction` of the samples, and the rest. The
+/// seed fixes the sides once. Samples of one `group`, and repeats of one sample, stay on one side.
 template <detail::NotNumber Data>
 auto split(Data&& data, double fraction, Seed seed = 0) {
   using D = detail::Store<Data>;
   if constexpr (detail::require_indexed<D>()) {
     const auto source = detail::hold(std::forward<Data>(data));
-    auto [first, second] = detail::split_indices(
-        static_cast<std::size_t>(source->size()), [&](std::size_t i) { return sample_group(*source, i); }, fraction,
-        Random(seed).branch("split"));
-    return std::pair(Selection<D>(source, std::move(first)), Selection<D>(source, std::move(second)));
+    const auto group_of = [&](std::size_t i) { return sample_group(*source, i); };
+    return detail::select_sides(source, detail::split_indices(static_cast<std::size_t>(source->size()), group_of,
+                                                              fraction, Random(seed).branch("split")));
   }
 }
 
@@ -71,14 +66,7 @@ inline auto split_by_index(std::vector<std::size_t> held_out) {
     using D = detail::Store<Data>;
     if constexpr (detail::require_indexed<D>()) {
       const auto source = detail::hold(std::forward<Data>(data));
-      std::vector<bool> is_held_out(static_cast<std::size_t>(source->size()));
-      for (const std::size_t index : held_out) {
-        detail::check_index(index, is_held_out.size());
-        is_held_out[index] = true;
-      }
-      std::array<std::vector<std::size_t>, 2> sides;
-      for (std::size_t i = 0; i < is_held_out.size(); ++i) sides[is_held_out[i] ? 1 : 0].push_back(i);
-      return std::pair(Selection<D>(source, std::move(sides[0])), Selection<D>(source, std::move(sides[1])));
+      return detail::select_sides(source, detail::hold_out_indices(static_cast<std::size_t>(source->size()), held_out));
     }
   }};
 }
@@ -101,3 +89,7 @@ inline auto split(double fraction, Seed seed = 0) {
 }
 
 }  // namespace millrace
+
+#if !defined(MILLRACE_COMPILED)
+#include <millrace/data/views/split.ipp>
+#endif

@@ -1,9 +1,6 @@
 #pragma once
 
-#include <cmath>
 #include <cstddef>
-#include <map>
-#include <millrace/core/permutation.hpp>
 #include <millrace/data/views/labels.hpp>
 #include <millrace/data/views/split.hpp>
 #include <utility>
@@ -14,56 +11,40 @@ namespace millrace {
 
 namespace detail {
 
-/// A sample's group's place in a random order of its class's groups. A group is of its first sample's class.
-struct Standing {
+/// Where a sample's group stands in a random order of the groups of its class. A group has its first sample's class.
+struct GroupRank {
   std::size_t place;
-  std::size_t groups;     // in its class
-  std::size_t preceding;  // the groups of the classes before it
+  std::size_t groups;     // the number of groups in the class
+  std::size_t preceding;  // the number of groups in the classes with lower labels
 };
 
+/// The `GroupRank` of each sample.
+std::vector<GroupRank> rank_groups(std::size_t size, FunctionRef<std::size_t(std::size_t)> group_of, LabelOf label_of,
+                                   const Random& random);
+
+/// The same for a datastore. If its targets are not integer labels, all its samples are of one class.
 template <class D>
-std::vector<Standing> standings(const D& data, bool by_label, const Random& random) {
-  struct Members {
-    Index label;
-    std::size_t rank;
-  };
-  const auto size = static_cast<std::size_t>(data.size());
-  std::map<std::size_t, Members> groups;
-  std::map<Index, Standing> classes;
-  std::vector<Members> group_of(size);
-  for (std::size_t i = 0; i < size; ++i) {
-    const auto [found, is_new] = groups.try_emplace(sample_group(data, i));
-    if (is_new) {
-      if constexpr (std::integral<decltype(ItemOf<D>::target)>)
-        found->second.label = by_label ? sample_label(data, i) : 0;
-      found->second.rank = classes[found->second.label].groups++;
+std::vector<GroupRank> rank_groups(const D& data, const Random& random) {
+  const auto label_of = [&]([[maybe_unused]] std::size_t i) -> Index {
+    if constexpr (std::integral<decltype(ItemOf<D>::target)>) {
+      return sample_label(data, i);
+    } else {
+      return 0;
     }
-    group_of[i] = found->second;
-  }
-  for (std::size_t preceding = 0; auto& [label, counts] : classes)
-    counts.preceding = std::exchange(preceding, preceding + counts.groups);
-
-  std::vector<Standing> all(size);
-  for (std::size_t i = 0; i < size; ++i) {
-    all[i] = classes[group_of[i].label];
-    all[i].place =
-        Permutation(all[i].groups, random.branch(static_cast<std::uint64_t>(group_of[i].label)))(group_of[i].rank);
-  }
-  return all;
+  };
+  const auto group_of = [&](std::size_t i) { return sample_group(data, i); };
+  return rank_groups(static_cast<std::size_t>(data.size()), group_of, label_of, random);
 }
 
-template <class D>
-std::pair<Selection<D>, Selection<D>> sides_of(const Held<D>& source, const std::vector<Standing>& all,
-                                               const auto& is_first) {
-  Indices first;
-  Indices second;
-  for (std::size_t i = 0; i < all.size(); ++i) (is_first(all[i]) ? first : second).push_back(i);
-  return {Selection<D>(source, std::move(first)), Selection<D>(source, std::move(second))};
-}
+/// Puts `fraction` of each class's groups on the first side.
+SplitIndices stratified_indices(const std::vector<GroupRank>& ranks, double fraction);
+
+/// Puts the samples of one fold on the second side.
+SplitIndices fold_indices(const std::vector<GroupRank>& ranks, Index fold, Index folds);
 
 }  // namespace detail
 
-/// Like `split`, but it takes `fraction` of each class. A class of two or more is on both sides.
+/// Like `split`, but takes `fraction` of each class. A class with two or more samples is on both sides.
 template <detail::NotNumber Data>
 auto split_each_label(Data&& data, double fraction, Seed seed = 0) {
   using D = detail::Store<Data>;
@@ -72,13 +53,8 @@ auto split_each_label(Data&& data, double fraction, Seed seed = 0) {
                   "millrace: split_each_label needs integer labels; use split");
     detail::check_option(fraction >= 0 && fraction <= 1, "a split's fraction", fraction, "from 0 to 1");
     const auto source = detail::hold(std::forward<Data>(data));
-    return detail::sides_of(
-        source, detail::standings(*source, true, Random(seed).branch("split")), [&](const detail::Standing& s) {
-          const auto groups = static_cast<double>(s.groups);
-          const double share = std::round(fraction * groups);
-          return static_cast<double>(s.place) <
-                 (fraction > 0 && fraction < 1 ? std::max(std::min(share, groups - 1), 1.0) : share);
-        });
+    const auto ranks = detail::rank_groups(*source, Random(seed).branch("split"));
+    return detail::select_sides(source, detail::stratified_indices(ranks, fraction));
   }
 }
 
@@ -90,15 +66,10 @@ auto k_fold(Data&& data, Extent folds, Seed seed = 0) {
   if constexpr (detail::require_indexed<D>()) {
     detail::check_option(folds >= 2, "the number of folds", folds, "at least 2");
     const auto source = detail::hold(std::forward<Data>(data));
-    const auto all = detail::standings(*source, true, Random(seed).branch("folds"));
+    const auto ranks = detail::rank_groups(*source, Random(seed).branch("folds"));
     std::vector<std::pair<Selection<D>, Selection<D>>> pairs;
-    for (Index fold = 0; fold < folds; ++fold) {
-      pairs.push_back(detail::sides_of(source, all, [&](const detail::Standing& s) {
-        return detail::to_index(s.preceding + s.place) % folds != fold;
-      }));
-      if (pairs.back().second.size() == 0)
-        detail::fail<DataError>("there are too few samples, or groups of them, for ", folds, " folds");
-    }
+    for (Index fold = 0; fold < folds; ++fold)
+      pairs.push_back(detail::select_sides(source, detail::fold_indices(ranks, fold, folds)));
     return pairs;
   }
 }
@@ -114,3 +85,7 @@ inline auto k_fold(Extent folds, Seed seed = 0) {
 }
 
 }  // namespace millrace
+
+#if !defined(MILLRACE_COMPILED)
+#include <millrace/data/views/stratify.ipp>
+#endif

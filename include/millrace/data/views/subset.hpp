@@ -2,13 +2,29 @@
 
 #include <cstddef>
 #include <functional>
-#include <memory>
 #include <millrace/data/views/adaptor.hpp>
 #include <span>
 #include <utility>
 #include <vector>
 
 namespace millrace {
+namespace detail {
+
+using Indices = std::vector<std::size_t>;
+
+/// Maps an index of a `Selection` to an index of its source.
+using IndexMap = std::function<std::size_t(std::size_t)>;
+
+/// Maps `i` to `indices[i]`. Each of the indices must be below `source_size`.
+IndexMap listed_indices(Indices indices, std::size_t source_size);
+
+/// Maps `i` to `first + i`.
+IndexMap consecutive_indices(std::size_t first);
+
+/// Maps [0, size) onto itself in a random order.
+IndexMap shuffled_indices(std::size_t size, const Random& random);
+
+}  // namespace detail
 
 /// Some of a datastore's samples, in some order. `subset`, `shuffle`, `partition` and `split` all give
 /// this type, so their results can share a variable.
@@ -20,12 +36,9 @@ class Selection {
       : source_(std::move(source)), size_(size), pick_(std::move(pick)) {}
 
   Selection(detail::Held<D> source, std::vector<std::size_t> indices)
-      : source_(std::move(source)), size_(indices.size()) {
-    for (const std::size_t index : indices) detail::check_index(index, static_cast<std::size_t>(source_->size()));
-    pick_ = [shared = std::make_shared<const std::vector<std::size_t>>(std::move(indices))](std::size_t i) {
-      return (*shared)[i];
-    };
-  }
+      : source_(std::move(source)),
+        size_(indices.size()),
+        pick_(detail::listed_indices(std::move(indices), static_cast<std::size_t>(source_->size()))) {}
 
   std::size_t size() const { return size_; }
 
@@ -93,7 +106,7 @@ namespace detail {
 
 template <class D>
 Selection<D> stretch_of(const Held<D>& source, Interval stretch) {
-  return {source, to_size(stretch.size()), [begin = to_size(stretch.begin)](std::size_t i) { return begin + i; }};
+  return {source, to_size(stretch.size()), consecutive_indices(to_size(stretch.begin))};
 }
 
 }  // namespace detail
@@ -121,3 +134,7 @@ inline auto subset(Extent begin, Extent end) {
 }
 
 }  // namespace millrace
+
+#if !defined(MILLRACE_COMPILED)
+#include <millrace/data/views/subset.ipp>
+#endif

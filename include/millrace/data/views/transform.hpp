@@ -11,7 +11,8 @@
 namespace millrace {
 namespace detail {
 
-/// One of the library's transforms. It has a `name`, says whether it `draws`, and takes the read's context.
+/// One of the library's transforms. It has a `name`, says whether it `draws` random numbers,
+/// and takes the read's context.
 template <class Function>
 concept Operation = requires { Function::name, Function::draws; };
 
@@ -73,7 +74,8 @@ class Transformed : public Wrapper<D> {
     return sample_label(this->source(), index);
   }
 
-  /// A random view has no such form, so a wrapper that forgets the context cannot repeat its draws.
+  /// A random view has no `read` without a context. A wrapper that forgets to pass the context then fails to compile,
+  /// rather than repeating the same draws in every epoch.
   auto read(std::size_t index) const
     requires(!draws && requires(const D data) { data.read(index); })
   {
@@ -135,7 +137,7 @@ class Transformed : public Wrapper<D> {
 
 }  // namespace detail
 
-/// Puts each sample through `function(sample)` as it is read, on the loader's threads. One that takes
+/// Puts each sample through `function(sample)` as it is read, on the loader's threads. A function that takes
 /// `(sample, Random&)` gets the sample's own generator.
 template <class Function>
 auto transform(Function function) {

@@ -9,7 +9,9 @@ namespace millrace {
 
 namespace detail {
 
-/// What `weighted` gives.
+std::shared_ptr<const std::vector<double>> share_weights(std::vector<double> weights);
+
+/// A datastore with a weight for each sample: see `weighted`.
 template <Indexed D>
 class Weighted : public Wrapper<D> {
  public:
@@ -38,9 +40,9 @@ class Weighted : public Wrapper<D> {
 }  // namespace detail
 
 /// Gives each sample a weight in the squared error that a solver such as `LevenbergMarquardt` minimises.
-/// `evaluate` does not use them.
+/// `evaluate` does not use the weights.
 inline auto weighted(std::vector<double> weights) {
-  return Adaptor{[shared = std::make_shared<const std::vector<double>>(std::move(weights))]<class Data>(Data&& data) {
+  return Adaptor{[shared = detail::share_weights(std::move(weights))]<class Data>(Data&& data) {
     using D = detail::Store<Data>;
     if constexpr (detail::require_indexed<D>())
       return detail::Weighted<D>(detail::hold(std::forward<Data>(data)), shared);
@@ -48,3 +50,7 @@ inline auto weighted(std::vector<double> weights) {
 }
 
 }  // namespace millrace
+
+#if !defined(MILLRACE_COMPILED)
+#include <millrace/data/views/weighted.ipp>
+#endif

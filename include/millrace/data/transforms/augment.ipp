@@ -1,0 +1,72 @@
+#pragma once
+
+#include <algorithm>
+#include <cmath>
+#include <millrace/core/linkage.hpp>
+#include <millrace/data/transforms/augment.hpp>
+#include <utility>
+
+namespace millrace::detail {
+
+MILLRACE_HOT_API Augmentation Augment::plan(const Frame& frame, Random& random) const {
+  const AugmentOptions& o = options;
+  if (frame.is_signal &&
+      (o.flip_y || o.quarter_turns || o.rotation != 0 || o.shear != 0 || o.saturation != 0 || o.hue != 0)) {
+    fail<ShapeError>(
+        "flip_y, quarter_turns, rotation, shear, saturation and hue need height x width x channels, but the sample "
+        "is a signal");
+  }
+  if (o.quarter_turns && frame.height != frame.width)
+    fail<ShapeError>("quarter_turns needs a square image, but it is ", frame.shape(), "; crop it first");
+
+  Augmentation drawn{o, frame.is_signal};
+  const Index turns = o.quarter_turns ? random.integer(0, 3) : 0;
+  drawn.transpose = turns % 2 == 1;
+  drawn.flip_x = (o.flip_x && random.chance(0.5)) != (turns == 1 || turns == 2);
+  drawn.flip_y = (o.flip_y && random.chance(0.5)) != (turns >= 2);
+  if (o.rotation != 0 || o.shear != 0 || o.translation != 0 || o.scale.low != 1 || o.scale.high != 1)
+    drawn.warp = draw_warp(frame, random);
+  drawn.colours = {1 + either_way(o.brightness, random), 1 + either_way(o.contrast, random),
+                   1 + either_way(o.saturation, random), either_way(o.hue * degree, random)};
+  drawn.noise = random.branch("noise");
+  const auto side = [&](Index whole) { return std::max<Index>(std::lround(o.cutout * static_cast<double>(whole)), 1); };
+  drawn.cutout = {random.integer(0, frame.height - 1) - side(frame.height) / 2,
+                  random.integer(0, frame.width - 1) - side(frame.width) / 2, side(frame.height), side(frame.width)};
+  return drawn;
+}
+
+MILLRACE_HOT_API Affine Augment::draw_warp(const Frame& frame, Random& random) const {
+  const auto height = static_cast<double>(frame.height);
+  const auto width = static_cast<double>(frame.width);
+  const double angle = either_way(options.rotation * degree, random);
+  const double slant = std::tan(either_way(options.shear * degree, random));
+  const double shrink = 1 / random.uniform(options.scale.low, options.scale.high);
+  const double right = either_way(options.translation * width, random);
+  const double down = either_way(frame.is_signal ? 0 : options.translation * height, random);
+  const Affine from_centre{1, 0, -(width - 1) / 2 - right, 0, 1, -(height - 1) / 2 - down};
+  const Affine turn{std::cos(angle), -std::sin(angle), 0, std::sin(angle), std::cos(angle), 0};
+  return Affine{shrink, shrink * slant, (width - 1) / 2, 0, shrink, (height - 1) / 2}.after(turn).after(from_centre);
+}
+
+MILLRACE_API void check_augment_options(const AugmentOptions& options) {
+  const auto check = [](const char* name, double value, double most, const char* rule) {
+    check_option(value >= 0 && value <= most, name, value, rule);
+  };
+  check("rotation", options.rotation, 360, "from 0 to 360 degrees");
+  check("shear", options.shear, 80, "from 0 to 80 degrees");
+  check("hue", options.hue, 180, "from 0 to 180 degrees");
+  check("noise", options.noise, 1e30, "at least 0");
+  for (const auto& [name, share] : {std::pair("translation", options.translation),
+                                    {"brightness", options.brightness},
+                                    {"contrast", options.contrast},
+                                    {"saturation", options.saturation},
+                                    {"cutout", options.cutout}}) {
+    check(name, share, 1, "a share, from 0 to 1");
+  }
+  check_option(options.scale.low >= 1e-3 && options.scale.low <= options.scale.high && options.scale.high <= 1e3,
+               "scale", text(options.scale.low, " to ", options.scale.high), "a range of factors, such as {0.9, 1.1}");
+  check_option(options.interpolation != Interpolation::bicubic, "augment's interpolation", "bicubic",
+               "bilinear or nearest");
+}
+
+}  // namespace millrace::detail

@@ -1,0 +1,52 @@
+#pragma once
+
+#include <millrace/core/linkage.hpp>
+#include <millrace/data/transforms/operation.hpp>
+
+namespace millrace::detail {
+
+MILLRACE_HOT_API Frame Frame::of(const Shape& input) {
+  if (input.rank() < 1 || input.rank() > 3 || input.elements() == 0) {
+    fail<ShapeError>("this transform takes height x width x channels or length x channels, but got ", input);
+  }
+  return input.rank() == 3 ? Frame{input[0], input[1], false} : Frame{1, input[0], true};
+}
+
+MILLRACE_HOT_API Frame Frame::image(Index height, Index width) {
+  check_option(height > 0 && width > 0, "the size", Shape{height, width}, "positive");
+  return {height, width, false};
+}
+
+MILLRACE_HOT_API Frame Frame::signal(Index length) {
+  check_option(length > 0, "the length", length, "positive");
+  return {1, length, true};
+}
+
+MILLRACE_HOT_API void Frame::check_like(const Frame& input) const {
+  if (is_signal == input.is_signal) return;
+  fail<ShapeError>("the size ", shape(),
+                   input.is_signal
+                       ? " is an image's, but the sample is a signal, length x channels; give one length, or reshape it"
+                       : " is a signal's, but the sample is an image; give a height and a width");
+}
+
+MILLRACE_HOT_API bool is_aligned(const Shape& target, const Frame& frame) {
+  if (frame.is_signal) return (target.rank() == 1 || target.rank() == 2) && target[0] == frame.width;
+  if (target.rank() < 2) return false;
+  if (target.rank() <= 3 && target[0] == frame.height && target[1] == frame.width) return true;
+  fail<ShapeError>("its input is ", frame.shape(), " and its target is ", target, ", so they cannot be moved together");
+}
+
+MILLRACE_HOT_API bool reshape_to_image(TensorStorage& tensor, const Frame& frame) {
+  const bool has_channels = tensor.shape().rank() > frame.shape().rank();
+  tensor.reshape({frame.height, frame.width, has_channels ? tensor.shape().back() : 1});
+  return has_channels;
+}
+
+MILLRACE_HOT_API void reshape_from_image(TensorStorage& image, bool is_signal, bool has_channels) {
+  Shape shape = Frame{image.shape()[0], image.shape()[1], is_signal}.shape();
+  if (has_channels) shape.push_back(image.shape()[2]);
+  image.reshape(shape);
+}
+
+}  // namespace millrace::detail
