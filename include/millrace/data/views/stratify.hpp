@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <millrace/data/views/labels.hpp>
 #include <millrace/data/views/split.hpp>
@@ -68,6 +69,7 @@ auto k_fold(Data&& data, Extent folds, Seed seed = 0) {
     const auto source = detail::hold(std::forward<Data>(data));
     const auto ranks = detail::rank_groups(*source, Random(seed).branch("folds"));
     std::vector<std::pair<Selection<D>, Selection<D>>> pairs;
+    pairs.reserve(std::min(detail::to_size(folds), ranks.size()));
     for (Index fold = 0; fold < folds; ++fold)
       pairs.push_back(detail::select_sides(source, detail::fold_indices(ranks, fold, folds)));
     return pairs;

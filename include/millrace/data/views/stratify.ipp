@@ -12,29 +12,24 @@ namespace millrace::detail {
 
 MILLRACE_API std::vector<GroupRank> rank_groups(std::size_t size, FunctionRef<std::size_t(std::size_t)> group_of,
                                                 LabelOf label_of, const Random& random) {
-  struct Membership {
-    Index label;
-    std::size_t number;  // within its class
-  };
-  std::map<std::size_t, Membership> groups;
-  std::map<Index, GroupRank> classes;
-  std::vector<Membership> of_sample(size);
+  std::map<Index, std::size_t> first_of_group;
+  std::map<Index, std::size_t> groups_in_class;
+  std::vector<Index> labels(size);
+  Indices numbers(size);  // of each sample's group, within its class
   for (std::size_t i = 0; i < size; ++i) {
-    const auto [found, is_new] = groups.try_emplace(group_of(i));
-    if (is_new) {
-      found->second.label = label_of(i);
-      found->second.number = classes[found->second.label].groups++;
-    }
-    of_sample[i] = found->second;
+    const std::size_t first = first_of_group.try_emplace(to_index(group_of(i)), i).first->second;
+    labels[i] = first == i ? label_of(i) : labels[first];
+    numbers[i] = first == i ? groups_in_class[labels[i]]++ : numbers[first];
   }
-  for (std::size_t preceding = 0; auto& [label, counts] : classes)
-    counts.preceding = std::exchange(preceding, preceding + counts.groups);
+  std::map<Index, std::size_t> preceding;
+  for (std::size_t sum = 0; const auto& [label, groups] : groups_in_class)
+    preceding[label] = std::exchange(sum, sum + groups);
 
   std::vector<GroupRank> ranks(size);
   for (std::size_t i = 0; i < size; ++i) {
-    const auto [label, number] = of_sample[i];
-    ranks[i] = classes[label];
-    ranks[i].place = Permutation(ranks[i].groups, random.branch(static_cast<std::uint64_t>(label)))(number);
+    const std::size_t groups = groups_in_class[labels[i]];
+    const Permutation order(groups, random.branch(static_cast<std::uint64_t>(labels[i])));
+    ranks[i] = {order(numbers[i]), groups, preceding[labels[i]]};
   }
   return ranks;
 }
