@@ -62,7 +62,7 @@ class Collator {
   void trim();
 
  private:
-  void stack(const BatchRef::Part& to, const SampleRef::Part& from, const char* what, SampleNamer name);
+  void stack(const BatchRef::Part& to, const SampleRef::Part& from, const char* what, SampleNamer name) const;
 
   BatchRef batch_;
   Index capacity_;

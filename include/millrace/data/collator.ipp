@@ -32,7 +32,7 @@ MILLRACE_HOT_API void Collator::trim() {
 }
 
 MILLRACE_HOT_API void Collator::stack(const BatchRef::Part& to, const SampleRef::Part& from, const char* what,
-                                      SampleNamer name) {
+                                      SampleNamer name) const {
   static constexpr Shape scalar;
   const Shape& shape = from.tensor != nullptr ? from.tensor->shape() : scalar;
   const std::vector<std::size_t>& indices = *batch_.indices;

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <cstddef>
+
 namespace millrace::detail::os {
 
 /// Whether standard error goes to a terminal that can redraw a line.
