@@ -26,7 +26,8 @@ class WorkStealingScheduler {
  public:
   using Task = FunctionRef<void(Index task, int thread)>;
 
-  explicit WorkStealingScheduler(int threads) : queues_(static_cast<std::size_t>(threads)), budget_(core_budget()) {
+  [[gnu::cold]] explicit WorkStealingScheduler(int threads)
+      : queues_(static_cast<std::size_t>(threads)), budget_(core_budget()) {
     try {
       for (int thread = 1; thread < threads; ++thread) workers_.emplace_back([this, thread] { worker_loop(thread); });
     } catch (const std::system_error& error) {

@@ -21,7 +21,7 @@ MILLRACE_API std::unique_ptr<BatchReader> batch_reader_for(const AnyStream& data
 }
 
 struct BatchSource::State {
-  State(const AnyDatastore& source, const LoaderOptions& requested)
+  [[gnu::cold]] State(const AnyDatastore& source, const LoaderOptions& requested)
       : data(source),
         options(resolved(requested, !source.size().has_value())),
         classes(source.class_names(), options.class_names),

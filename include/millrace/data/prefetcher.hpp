@@ -27,7 +27,7 @@ class Prefetcher {
   using Fill = std::function<bool(Index number, std::size_t slot, std::size_t worker)>;
 
   /// With no workers, the consumer does the filling, as worker 0.
-  Prefetcher(std::size_t workers, std::size_t slots, Fill fill) : fill_(std::move(fill)), slots_(slots) {
+  [[gnu::cold]] Prefetcher(std::size_t workers, std::size_t slots, Fill fill) : fill_(std::move(fill)), slots_(slots) {
     try {
       for (std::size_t worker = 0; worker < workers; ++worker) workers_.emplace_back([this, worker] { work(worker); });
     } catch (const std::system_error& error) {

@@ -1,8 +1,9 @@
 #pragma once
 
-#include <algorithm>
+#include <cmath>
 #include <millrace/core/linkage.hpp>
 #include <millrace/core/permutation.hpp>
+#include <millrace/data/views/ranking.hpp>
 #include <millrace/data/views/split.hpp>
 
 namespace millrace::detail {
@@ -10,18 +11,12 @@ namespace millrace::detail {
 MILLRACE_API SplitIndices split_indices(std::size_t size, FunctionRef<std::size_t(std::size_t)> group_of,
                                         double fraction, const Random& random) {
   check_option(fraction >= 0 && fraction <= 1, "a split's fraction", fraction, "from 0 to 1");
-  std::vector<std::size_t> groups(size);
-  for (std::size_t i = 0; i < size; ++i) groups[i] = group_of(i);
-  std::sort(groups.begin(), groups.end());
-  groups.erase(std::unique(groups.begin(), groups.end()), groups.end());
-
-  const Permutation place(groups.size(), random);
-  const auto first_count = static_cast<std::size_t>(std::llround(fraction * static_cast<double>(groups.size())));
+  const Ranking groups(size, group_of);
+  const Permutation place(groups.keys.size(), random);
+  const auto first_count = static_cast<std::size_t>(std::llround(fraction * static_cast<double>(groups.keys.size())));
   SplitIndices sides;
-  for (std::size_t i = 0; i < size; ++i) {
-    const auto rank = to_size(std::lower_bound(groups.begin(), groups.end(), group_of(i)) - groups.begin());
-    (place(rank) < first_count ? sides.first : sides.second).push_back(i);
-  }
+  for (std::size_t i = 0; i < size; ++i)
+    (place(groups.ranks[i]) < first_count ? sides.first : sides.second).push_back(i);
   return sides;
 }
 

@@ -3,33 +3,39 @@
 #include <algorithm>
 #include <cmath>
 #include <cstdint>
-#include <map>
 #include <millrace/core/linkage.hpp>
 #include <millrace/core/permutation.hpp>
+#include <millrace/data/views/ranking.hpp>
 #include <millrace/data/views/stratify.hpp>
 
 namespace millrace::detail {
 
 MILLRACE_API std::vector<GroupRank> rank_groups(std::size_t size, FunctionRef<std::size_t(std::size_t)> group_of,
                                                 LabelOf label_of, const Random& random) {
-  std::map<Index, std::size_t> first_of_group;
-  std::map<Index, std::size_t> groups_in_class;
-  std::vector<Index> labels(size);
-  Indices numbers(size);  // of each sample's group, within its class
+  const Ranking groups(size, group_of);
+  Indices first_samples;  // of the groups, in the order in which the groups appear
+  Indices appearance(groups.keys.size(), size);
   for (std::size_t i = 0; i < size; ++i) {
-    const std::size_t first = first_of_group.try_emplace(to_index(group_of(i)), i).first->second;
-    labels[i] = first == i ? label_of(i) : labels[first];
-    numbers[i] = first == i ? groups_in_class[labels[i]]++ : numbers[first];
+    if (appearance[groups.ranks[i]] != size) continue;
+    appearance[groups.ranks[i]] = first_samples.size();
+    first_samples.push_back(i);
   }
-  std::map<Index, std::size_t> preceding;
-  for (std::size_t sum = 0; const auto& [label, groups] : groups_in_class)
-    preceding[label] = std::exchange(sum, sum + groups);
+
+  const Ranking labels(first_samples.size(),
+                       [&](std::size_t group) { return key_of_label(label_of(first_samples[group])); });
+  Indices class_sizes(labels.keys.size());
+  Indices number_in_class(first_samples.size());
+  for (std::size_t group = 0; group < first_samples.size(); ++group)
+    number_in_class[group] = class_sizes[labels.ranks[group]]++;
+  Indices preceding(class_sizes.size());
+  for (std::size_t c = 1; c < preceding.size(); ++c) preceding[c] = preceding[c - 1] + class_sizes[c - 1];
 
   std::vector<GroupRank> ranks(size);
   for (std::size_t i = 0; i < size; ++i) {
-    const std::size_t groups = groups_in_class[labels[i]];
-    const Permutation order(groups, random.branch(static_cast<std::uint64_t>(labels[i])));
-    ranks[i] = {order(numbers[i]), groups, preceding[labels[i]]};
+    const std::size_t group = appearance[groups.ranks[i]];
+    const std::size_t c = labels.ranks[group];
+    const Permutation order(class_sizes[c], random.branch(static_cast<std::uint64_t>(label_of_key(labels.keys[c]))));
+    ranks[i] = {order(number_in_class[group]), class_sizes[c], preceding[c]};
   }
   return ranks;
 }
