@@ -1,7 +1,7 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
-#include <iterator>
 #include <millrace/core/checksum.hpp>
 #include <millrace/data/read_all.hpp>
 #include <span>
@@ -11,7 +11,7 @@
 
 namespace millrace::detail {
 
-/// A digest of each of a stream's samples, with its place, in the order of the digests.
+/// A digest of each of a stream's samples, paired with the sample's position, and sorted by digest.
 using Fingerprints = std::vector<std::pair<std::uint64_t, std::size_t>>;
 
 template <class S>
@@ -25,15 +25,10 @@ void add_fingerprints(Fingerprints& prints, const S& stream) {
   std::sort(prints.begin(), prints.end());
 }
 
-/// Those of `some` that `others` has no match for.
-inline Fingerprints unmatched(const Fingerprints& some, const Fingerprints& others) {
-  Fingerprints left;
-  std::set_difference(some.begin(), some.end(), others.begin(), others.end(), std::back_inserter(left),
-                      [](const auto& a, const auto& b) { return a.first < b.first; });
-  return left;
-}
+/// The fingerprints of `some` that have no match in `others`.
+Fingerprints unmatched(const Fingerprints& some, const Fingerprints& others);
 
-/// A sentence for each way in which a stream's partitions, taken together, are not the stream.
+/// A sentence for each way in which a stream's partitions, taken together, differ from the stream.
 template <class D>
 std::vector<std::string> partition_faults(const D& stream) {
   std::vector<std::string> faults;
@@ -52,3 +47,7 @@ std::vector<std::string> partition_faults(const D& stream) {
 }
 
 }  // namespace millrace::detail
+
+#if !defined(MILLRACE_COMPILED)
+#include <millrace/data/check_partitions.ipp>
+#endif
