@@ -9,6 +9,10 @@
 // core
 
 // io
+#include <millrace/core/names.ipp>
+#include <millrace/core/os/encoding.ipp>
+#include <millrace/data/sources/label_list.ipp>
+#include <millrace/io/csv.ipp>
 
 // data
 

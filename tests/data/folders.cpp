@@ -110,6 +110,13 @@ TEST_CASE("labels come from a function or from a list, however that was saved") 
               listed("b 1.png,cat\nb 1.png,dog"));
   CHECK_FAILS(mr::FileError, "line 2: \"unlisted.png\" has no label", listed("file,kind\nunlisted.png,\nb 1.png,dog"));
   CHECK_FAILS(mr::FileError, "set label_column to one of file, a, b", listed("file,a,b\nb 1.png,dog,big"));
+
+  const auto polish = tree.write("labels.csv", "\xE9.PNG;\xBF\xF3\xB3w\nb 1.png;pies");
+  const auto data = mr::image_folder(tree.path(), {.label_list = {.file = polish, .encoding = "ISO-8859-2"}});
+  CHECK(data.class_names() == Names{"pies", "żółw"});
+  CHECK(labels_of(data) == Ids{0, 1});
+  CHECK_FAILS(mr::FileError, "labels.csv: line 1 is not valid UTF-8",
+              mr::image_folder(tree.path(), {.label_list = {.file = polish, .encoding = "UTF-8"}}));
 }
 
 TEST_CASE("bad files are named, listed up front, and skipped on request") {

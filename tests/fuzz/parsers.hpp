@@ -69,7 +69,9 @@ inline std::vector<Parser> parsers() {
            [](detail::Bytes bytes) { detail::decode_idx<int>(bytes, file); },
            {test::idx(0x0B, {2, 3}, "abcdefghijkl")}},
           {"csv",
-           [](detail::Bytes bytes) { detail::CsvTable(bytes, file, {}).values<int>(); },
+           [](detail::Bytes bytes) {
+             detail::decode_csv(bytes, file, {}, detail::type_name<int>, detail::can_hold<int, double>);
+           },
            {"A title\r\n\"x\";y\r\n1.000,0;\"2\"\r\n-3;4e2\r\n", "sep=,\n1,2\n3,4"}},
           {"pack",
            [](detail::Bytes bytes) {

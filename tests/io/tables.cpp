@@ -16,6 +16,12 @@ mr::Tensor<double> csv(const std::string& contents, const mr::CsvOptions& option
   return mr::read_csv<double>(folder.write("table.csv", contents), options);
 }
 
+std::string utf16(std::u16string_view units, std::string (*encode)(std::uint64_t, int)) {
+  std::string bytes;
+  for (const char16_t unit : units) bytes += encode(unit, 2);
+  return bytes;
+}
+
 }  // namespace
 
 TEST_CASE("arrays keep their storage order and byte order") {
@@ -71,11 +77,60 @@ TEST_CASE("a table reads the same however it was saved") {
     INFO(contents);
     CHECK(csv(contents) == wanted);
   }
-  std::string utf16 = "\xFF\xFE";
-  for (const char letter : "x\ty\r\n1.5\t-2\r\n1234.25\t0.004"s) utf16 += {letter, '\0'};
-  CHECK(csv(utf16) == wanted);
+  CHECK(csv(utf16(u"\uFEFFx\ty\r\n1.5\t-2\r\n1234.25\t0.004", test::little)) == wanted);
   CHECK(csv("when,y,note,X\n2024-01-31,-2,fine,1.5\n2024-02-01,0.004,,1234.25", {.columns = {"x", "y"}}) == wanted);
   CHECK(std::isnan(csv("x,y\n1,\n3,4", {.allow_missing = true})[1]));
+}
+
+TEST_CASE("a table is read in the encoding that is named") {
+  const auto column = [](const std::string& contents, const char* name, const char* encoding) {
+    return csv(contents, {.columns = {name}, .encoding = encoding});
+  };
+  const mr::Tensor<double> wanted({2, 1}, {1.5, -2});
+  // In Shift_JIS, the second byte of ポ is the ASCII bar.
+  CHECK(column("\x83\x7C|\x89\xB7\x93\x78\n7|1.5\n8|-2\n", "温度", "Shift_JIS") == wanted);
+  CHECK(column("n;d\xB3ugo\xB6\xE6\n7;1,5\n8;-2\n", "długość", "ISO-8859-2") == wanted);
+  CHECK(column("e\u0301,n\n1.5,7\n-2,8\n\x1A", "é", "utf-8") == wanted);
+  CHECK(column("\xEF\xBB\xBFx,n\n1.5,7\n-2,8", "x", "UTF-8") == wanted);
+  const std::u16string table = u"µ𝑥\tn\r\n1.5\t7\r\n-2\t8\r\n";
+  CHECK(column(utf16(table, test::little), "µ𝑥", "UTF-16LE") == wanted);
+  CHECK(column(utf16(u"\uFEFF" + table, test::little), "µ𝑥", "UTF-16LE") == wanted);
+  CHECK(column(utf16(u"\uFEFF" + table, test::big), "µ𝑥", "UTF-16") == wanted);
+
+  std::u16string long_table = u"x\n";
+  for (int row = 0; row < 3000; ++row) long_table += u"\u22122\n";
+  CHECK(column(utf16(long_table, test::big), "x", "UTF-16BE") == mr::Tensor<double>({3000, 1}, -2));
+}
+
+TEST_CASE("with no encoding, a table is UTF-16 with its mark, UTF-8 or Windows-1252") {
+  const mr::Tensor<double> wanted({1, 1}, 2);
+  CHECK(csv(utf16(u"\uFEFFn,µ𝑥\n1,2", test::big), {.columns = {"µ𝑥"}}) == wanted);
+  CHECK(csv(utf16(u"\uFEFFn,µ𝑥\n1,2", test::little) + '\n', {.columns = {"µ𝑥"}}) == wanted);
+  CHECK(csv("n,Z\u030Ca\u0328x\u0301\n1,2", {.columns = {"Žąx\u0301"}}) == wanted);
+  CHECK(csv("n,\x80\xB5\x81\x9D\x9F\n1,2", {.columns = {"€µ??Ÿ"}}) == wanted);
+  CHECK_FAILS(mr::FileError, "UTF-16 with no byte-order mark", csv(utf16(u"x\n1", test::little)));
+}
+
+TEST_CASE("a wrong encoding is refused with its name and the line") {
+  CHECK_FAILS(mr::FileError, "table.csv: this system knows no encoding named \"Linear-B\"",
+              csv("x\n1", {.encoding = "Linear-B"}));
+  CHECK_FAILS(mr::FileError, "table.csv: line 3 is not valid UTF-8",
+              csv("x,y\r\n1,a\r\n2,\xE9\r\n", {.encoding = "UTF-8"}));
+  CHECK_FAILS(mr::FileError, "line 2 is not valid Shift_JIS", csv("x,y\n1,\x89", {.encoding = "Shift_JIS"}));
+  CHECK_FAILS(mr::FileError, "line 2 is not valid UTF-16LE", csv(utf16(u"\uFEFFx\n\xD800\n1", test::little)));
+  CHECK_FAILS(mr::FileError, "byte-order mark of UTF-8, which does not match ISO-8859-2",
+              csv("\xEF\xBB\xBF-1\n2", {.encoding = "ISO-8859-2"}));
+  CHECK_FAILS(mr::FileError, "byte-order mark of UTF-16, which does not match UTF-16BE",
+              csv(utf16(u"\uFEFFx\n1", test::little), {.encoding = "UTF-16BE"}));
+  CHECK_FAILS(mr::FileError, "read as UTF-8 it holds null characters",
+              csv(utf16(u"x\n1", test::little), {.encoding = "UTF-8"}));
+}
+
+TEST_CASE("a table's values must fit the type that is asked for") {
+  const test::ScratchFolder folder;
+  CHECK(mr::read_csv<int>(folder.write("a.csv", "x,y\n1,-300")) == mr::Tensor<int>({1, 2}, {1, -300}));
+  CHECK_FAILS(mr::FileError, "line 2: column \"y\" holds \"-300\", which does not fit in int8",
+              mr::read_csv<std::int8_t>(folder / "a.csv"));
 }
 
 TEST_CASE("a doubtful table is refused with its line and the cause") {

@@ -8,10 +8,10 @@
 #include <string>
 #include <string_view>
 
-// Numbers in cells, with a decimal point or comma, and perhaps with their thousands marked.
+// Parses numbers with a decimal point or comma, and optional thousands separators. Only .ipp files include this header.
 namespace millrace::detail {
 
-/// Empty, or one of the usual words for a missing value.
+/// Whether a cell is empty, or holds one of the usual words for a missing value.
 inline bool is_missing(std::string_view cell) {
   if (!cell.empty() && is_digit(cell.back())) return false;
   const std::string word = lower_case(cell);
@@ -19,7 +19,7 @@ inline bool is_missing(std::string_view cell) {
          word == "none";
 }
 
-/// With a plain sign, and an apostrophe for each kind of space between thousands.
+/// Rewrites a cell in ASCII: a Unicode minus becomes a hyphen, and each kind of space becomes an apostrophe.
 inline std::string plain_number(std::string_view cell) {
   std::string plain;
   for (std::string_view rest = cell.substr(cell.starts_with('+') ? 1 : 0); !rest.empty();) {

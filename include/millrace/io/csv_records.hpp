@@ -6,50 +6,24 @@
 #include <map>
 #include <millrace/core/names.hpp>
 #include <millrace/io/element_type.hpp>
+#include <millrace/io/text_file.hpp>
 #include <optional>
 #include <string>
 #include <string_view>
 #include <utility>
 #include <vector>
 
-// Delimited text as people and spreadsheets save it, cut into cells.
+// Splits delimited text into records and cells. Only .ipp files include this header.
 namespace millrace::detail {
 
 struct CsvRecord {
-  std::size_t line = 0;              // where it starts, from 1
+  std::size_t line = 0;              // the line on which the record starts, from 1
   std::vector<std::string> cells{};  // trimmed, and without the empty ones at the end
 
   std::string_view operator[](std::size_t column) const {
     return column < cells.size() ? std::string_view(cells[column]) : "";
   }
 };
-
-inline std::string from_utf16(Bytes bytes, std::endian order) {
-  std::string out;
-  for (std::size_t at = 2; at + 2 <= bytes.size(); at += 2) {
-    char32_t code = read_number<std::uint16_t>(&bytes[at], order);
-    if (code >> 10U == 0x36 && at + 4 <= bytes.size()) {
-      at += 2;
-      code = 0x10000 + ((code & 0x3FFU) << 10U) + (read_number<std::uint16_t>(&bytes[at], order) & 0x3FFU);
-    }
-    append_utf8(out, code);
-  }
-  return out;
-}
-
-/// UTF-8 from UTF-8, Windows-1252, or UTF-16 with its mark.
-inline std::string decode_text(Bytes bytes, const std::filesystem::path& file) {
-  std::string_view raw = as_text(bytes);
-  if (raw.starts_with("\xFF\xFE")) return from_utf16(bytes, std::endian::little);
-  if (raw.starts_with("\xFE\xFF")) return from_utf16(bytes, std::endian::big);
-  if (raw.starts_with("PK\3\4") || raw.starts_with("\xD0\xCF\x11\xE0"))
-    fail_file(file, "it is a spreadsheet or an archive; save it as CSV");
-  if (raw.find('\0') != std::string_view::npos)
-    fail_file(file, "it is binary, or UTF-16 with no byte-order mark; save it as UTF-8 CSV");
-  while (raw.starts_with("\xEF\xBB\xBF")) raw.remove_prefix(3);
-  if (raw.ends_with('\x1A')) raw.remove_suffix(1);  // DOS's end of file
-  return as_utf8(raw);
-}
 
 /// Cuts text into records at one delimiter. A space stands for any run of spaces.
 class CsvSplitter {
@@ -112,7 +86,7 @@ class CsvSplitter {
   std::size_t open_quote_ = 0;
 };
 
-/// The number of cells that most records have, and how many have it.
+/// The most common number of cells in a record, and the number of records that have that many.
 inline std::pair<std::size_t, std::size_t> usual_width(const std::vector<CsvRecord>& records) {
   std::map<std::size_t, std::size_t> counts;
   for (const CsvRecord& record : records) ++counts[record.cells.size()];
@@ -141,9 +115,9 @@ inline char guess_delimiter(std::string_view source) {
 
 struct CsvFile {
   /// A delimiter of 0 is guessed, or taken from a first line such as "sep=;".
-  [[gnu::cold]] CsvFile(Bytes bytes, std::filesystem::path file, char chosen)
+  [[gnu::cold]] CsvFile(Bytes bytes, std::filesystem::path file, char chosen, const std::string& encoding)
       : path(std::move(file)), delimiter(chosen) {
-    std::string source = decode_text(bytes, path);
+    std::string source = decode_text(as_text(bytes), encoding, path);
     if (source.starts_with("sep=") && source.find_first_of("\r\n") == 5) {
       if (delimiter == 0) delimiter = source[4];
       source.erase(0, 5);
@@ -161,7 +135,7 @@ struct CsvFile {
     fail_file(path, "line ", record.line, ": ", pieces...);
   }
 
-  /// The column that one of the first `headings` records calls `name`, in any case. Empty if none does.
+  /// Finds the column named `name` in the first `headings` records. An exact match goes before one that ignores case.
   std::optional<std::size_t> find_column(std::string_view name, std::size_t headings) const {
     for (const bool exact : {true, false}) {
       for (std::size_t row = headings; row-- > 0;) {

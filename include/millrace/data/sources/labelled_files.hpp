@@ -32,7 +32,7 @@ struct LabelledFiles {
     if (!labelled) return;
     if (!options.label_list.file.empty()) {
       if (options.label) fail("give a folder's labels by a function or by a list, not both");
-      const std::vector<std::string> listed = LabelMatcher(options.label_list, files, extensions).labels();
+      const std::vector<std::string> listed = listed_labels(options.label_list, files, extensions);
       number([&](std::size_t i) { return listed[i]; }, "the list of labels does not have it");
     } else if (options.label) {
       number([&](std::size_t i) { return as_utf8(options.label(files[i])); }, "its label is empty");

@@ -1,0 +1,74 @@
+#pragma once
+
+#include <algorithm>
+#include <filesystem>
+#include <millrace/core/error.hpp>
+#include <millrace/core/names.hpp>
+#include <millrace/core/os/encoding.hpp>
+#include <string>
+#include <string_view>
+#include <utility>
+
+// Turns the bytes of a CSV file into UTF-8. Only .ipp files include this header.
+namespace millrace::detail {
+
+inline constexpr std::string_view utf8_mark = "\xEF\xBB\xBF";
+
+inline bool has_utf16_mark(std::string_view bytes) {
+  return bytes.starts_with("\xFF\xFE") || bytes.starts_with("\xFE\xFF");
+}
+
+[[gnu::cold]] inline std::string convert_text(std::string_view bytes, const std::string& encoding,
+                                              const std::filesystem::path& file) {
+  auto [status, converted] = os::to_utf8(bytes, encoding);
+  if (status == os::ConvertedText::Status::unknown_encoding) {
+    fail_file(file, "this system knows no encoding named \"", encoding,
+              "\"; use a name such as UTF-8, UTF-16LE, windows-1250, ISO-8859-2 or Shift_JIS");
+  }
+  if (status == os::ConvertedText::Status::invalid_bytes) {
+    const auto count = [&valid = converted](char letter) { return std::count(valid.begin(), valid.end(), letter); };
+    fail_file(file, "line ", 1 + std::max(count('\n'), count('\r')), " is not valid ", encoding,
+              "; set the encoding to the one that the file was saved in");
+  }
+  return std::move(converted);
+}
+
+/// Refuses a byte-order mark that `encoding` would read as letters, because the file is then in another encoding.
+[[gnu::cold]] inline void check_byte_order_mark(std::string_view bytes, const std::string& encoding,
+                                                const std::filesystem::path& file) {
+  const bool is_utf8 = bytes.starts_with(utf8_mark);
+  if (!is_utf8 && !has_utf16_mark(bytes)) return;
+  const std::string mark = os::to_utf8(bytes.substr(0, is_utf8 ? 3 : 2), encoding).text;
+  if (mark.empty() || mark == utf8_mark) return;
+  fail_file(file, "it starts with the byte-order mark of ", is_utf8 ? "UTF-8" : "UTF-16", ", which does not match ",
+            encoding, "; leave the encoding unset");
+}
+
+/// Removes byte-order marks, and DOS's end-of-file character.
+inline std::string_view without_marks(std::string_view source) {
+  while (source.starts_with(utf8_mark)) source.remove_prefix(utf8_mark.size());
+  if (source.ends_with('\x1A')) source.remove_suffix(1);
+  return source;
+}
+
+/// With no `encoding`, a file is UTF-16 if it has that byte-order mark, UTF-8 if it is valid as that, and otherwise
+/// Windows-1252.
+[[gnu::cold]] inline std::string decode_text(std::string_view bytes, const std::string& encoding,
+                                             const std::filesystem::path& file) {
+  if (bytes.starts_with("PK\3\4") || bytes.starts_with("\xD0\xCF\x11\xE0"))
+    fail_file(file, "it is a spreadsheet or an archive; save it as CSV");
+  if (!encoding.empty()) {
+    check_byte_order_mark(bytes, encoding, file);
+    const std::string source = convert_text(bytes, encoding, file);
+    if (source.find('\0') != std::string::npos)
+      fail_file(file, "read as ", encoding, " it holds null characters, so it is binary or in another encoding");
+    return with_accents_joined(without_marks(source));
+  }
+  if (has_utf16_mark(bytes))  // an odd byte at the end is ignored
+    return convert_text(bytes.substr(2, bytes.size() / 2 * 2 - 2), bytes[0] == '\xFF' ? "UTF-16LE" : "UTF-16BE", file);
+  if (bytes.find('\0') != std::string_view::npos)
+    fail_file(file, "it is binary, or UTF-16 with no byte-order mark; save it as UTF-8 CSV, or set the encoding");
+  return as_utf8(without_marks(bytes));
+}
+
+}  // namespace millrace::detail
