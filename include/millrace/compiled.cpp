@@ -11,8 +11,23 @@
 // io
 #include <millrace/core/names.ipp>
 #include <millrace/core/os/encoding.ipp>
+#include <millrace/data/sources/extensions.ipp>
+#include <millrace/data/sources/file_list.ipp>
+#include <millrace/data/sources/file_pairs.ipp>
 #include <millrace/data/sources/label_list.ipp>
+#include <millrace/data/sources/labelled_files.ipp>
 #include <millrace/io/csv.ipp>
+#include <millrace/io/element_type.ipp>
+#include <millrace/io/idx.ipp>
+#include <millrace/io/image/bmp.ipp>
+#include <millrace/io/image/other_formats.ipp>
+#include <millrace/io/image/pnm.ipp>
+#include <millrace/io/json.ipp>
+#include <millrace/io/npy.ipp>
+#include <millrace/io/pack_format.ipp>
+#include <millrace/io/safetensors.ipp>
+#include <millrace/io/tensor_file.ipp>
+#include <millrace/io/write_csv.ipp>
 
 // data
 

@@ -51,7 +51,7 @@ inline std::vector<Parser> parsers() {
       [&](const auto& path) { detail::write_safetensors(path, {detail::stored_tensor("w", values)}, {{"k", "v"}}); });
 
   return {{"bmp",
-           [](detail::Bytes bytes) { detail::BmpDecoder({bytes, file, small}).decode(); },
+           [](detail::Bytes bytes) { detail::decode_bmp({bytes, file, small}); },
            {test::bmp(2, 2, 24, 0, "", "abcdef..ghijkl.."), test::bmp(9, -1, 1, 0, palette, "ab.."),
             test::bmp(5, 2, 4, 2, palette, "\2\x10\0\3\x01\x10\0\0\0\2\1\0\3\x11\0\1"s),
             test::bmp(2, 1, 16, 3, test::little(0xF800, 4) + test::little(0x7E0, 4) + test::little(0x1F, 4), "abcd")}},
@@ -59,7 +59,7 @@ inline std::vector<Parser> parsers() {
            [](detail::Bytes bytes) {
              if (bytes.size() < 3 || bytes[1] < std::byte{'1'} || bytes[1] > std::byte{'6'})
                throw mr::FileError(file, "not PNM");
-             detail::PnmDecoder({bytes, file, small}).decode();
+             detail::decode_pnm({bytes, file, small});
            },
            {"P1 2 2 10\n01", "P2\n# note\n2 1 15 3 15", "P4 9 1\nab", "P6 1 1 65535\nabcdef"}},
           {"npy",

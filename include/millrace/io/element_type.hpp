@@ -9,10 +9,12 @@
 #include <cstring>
 #include <filesystem>
 #include <limits>
+#include <millrace/core/linkage.hpp>
 #include <millrace/core/recycler.hpp>
 #include <millrace/core/tensor.hpp>
 #include <span>
 #include <string>
+#include <string_view>
 #include <type_traits>
 
 // Numbers as files store them.
@@ -29,16 +31,10 @@ T read_number(const std::byte* from, std::endian order) {
   return std::bit_cast<T>(bytes);
 }
 
-inline float from_half(std::uint16_t bits) {
-  const auto exponent = static_cast<int>(bits >> 10U & 31U);
-  const auto fraction = static_cast<float>(bits & 1023U);
-  float size = exponent == 0 ? std::ldexp(fraction, -24) : std::ldexp(1024 + fraction, exponent - 25);
-  if (exponent == 31)
-    size = fraction == 0 ? std::numeric_limits<float>::infinity() : std::numeric_limits<float>::quiet_NaN();
-  return bits >> 15U != 0 ? -size : size;
-}
+/// Converts an IEEE half-precision number.
+float from_half(std::uint16_t bits);
 
-/// Such as "uint8" or "float32".
+/// The name of an element type, such as "uint8" or "float32".
 struct TypeName {
   const char* kind;
   std::size_t bits;
@@ -51,7 +47,7 @@ inline constexpr TypeName type_name{std::is_signed_v<T> ? "int" : "uint", 8 * si
 template <std::floating_point T>
 inline constexpr TypeName type_name<T>{"float", 8 * sizeof(T)};
 
-/// Whether `To` can stand for `value`: an integer exactly, and a real to its own precision.
+/// Whether `value` can be converted to `To`. An integer type must hold it exactly; a floating-point type may round it.
 template <class To, class From>
 bool can_hold(From value) {
   if constexpr (std::is_floating_point_v<To> || std::is_same_v<To, From>) {
@@ -63,27 +59,14 @@ bool can_hold(From value) {
   }
 }
 
-/// The bytes that a shape takes, or more than any file has if that overflows.
-[[gnu::noinline]] inline std::uint64_t stored_size(const Shape& shape, std::size_t element_size) {
-  std::uint64_t size = element_size;
-  for (const Index extent : shape) {  // even beside an extent of 0, the others must be countable
-    if (__builtin_mul_overflow(size, static_cast<std::uint64_t>(std::max<Index>(extent, 1)), &size) ||
-        size >> 62U != 0) {
-      return std::numeric_limits<std::uint64_t>::max();
-    }
-  }
-  return std::find(shape.begin(), shape.end(), 0) != shape.end() ? 0 : size;
-}
+/// The number of bytes that the values of `shape` take. On overflow, it returns the largest `uint64_t`.
+std::uint64_t stored_size(const Shape& shape, std::size_t element_size);
 
 /// The default for the `max_bytes` of the readers of images and arrays.
 inline constexpr std::size_t default_size_limit = std::size_t{1} << 30U;
 
-inline void check_size_limit(const Shape& shape, std::size_t element_size, std::size_t limit,
-                             const std::filesystem::path& file) {
-  if (stored_size(shape, element_size) <= limit) return;
-  fail_file(file, "its header claims ", shape, " values, which is over the limit of ", byte_size(limit),
-            "; if that is right, raise max_bytes in the reader's options");
-}
+void check_size_limit(const Shape& shape, std::size_t element_size, std::size_t limit,
+                      const std::filesystem::path& file);
 
 inline std::string_view as_text(Bytes bytes) { return {reinterpret_cast<const char*>(bytes.data()), bytes.size()}; }
 
@@ -111,3 +94,7 @@ Tensor<T> decode_numbers(Bytes bytes, const Shape& shape, std::endian order, con
 }
 
 }  // namespace millrace::detail
+
+#if !defined(MILLRACE_COMPILED)
+#include <millrace/io/element_type.ipp>
+#endif

@@ -1,10 +1,12 @@
 #pragma once
 
+#include <bit>
 #include <cstddef>
 #include <cstdint>
 #include <filesystem>
 #include <functional>
-#include <millrace/core/os/files.hpp>
+#include <millrace/core/linkage.hpp>
+#include <millrace/core/os/input_file.hpp>
 #include <millrace/io/element_type.hpp>
 #include <vector>
 
@@ -19,24 +21,14 @@ inline bool is_gzip(Bytes bytes) {
   return bytes.size() >= 2 && bytes[0] == std::byte{0x1F} && bytes[1] == std::byte{0x8B};
 }
 
-/// Two zero bytes, a type code, a rank, the extents as 32-bit words, then the values: all big-endian.
+/// Checks the header, which is two zero bytes, a type code, a rank, and the extents as big-endian 32-bit words.
+Shape idx_shape(Bytes bytes, const std::filesystem::path& file);
+
 template <class T>
 Tensor<T> decode_idx(Bytes bytes, const std::filesystem::path& file) {
   constexpr std::endian big = std::endian::big;
-  if (is_gzip(bytes))
-    fail_file(file, "it is compressed; include <millrace/gzip.hpp> and pass millrace::read_gzip as the reader");
-  if (bytes.size() < 4 || read_number<std::uint16_t>(bytes.data(), big) != 0) {
-    fail_file(file, "it is not an IDX file, which starts with two zero bytes, a type and a rank");
-  }
-  const auto rank = std::to_integer<std::size_t>(bytes[3]);
-  if (rank > Shape::max_rank)
-    fail_file(file, "it has ", rank, " axes, and at most ", Shape::max_rank, " are supported");
-  if (bytes.size() < 4 + 4 * rank) fail_file(file, "it ends inside its header");
-  Shape shape;
-  for (std::size_t axis = 0; axis < rank; ++axis)
-    shape.push_back(read_number<std::uint32_t>(&bytes[4 + 4 * axis], big));
-
-  const Bytes values = bytes.subspan(4 + 4 * rank);
+  const Shape shape = idx_shape(bytes, file);
+  const Bytes values = bytes.subspan(4 + 4 * to_size(shape.rank()));
   switch (const auto code = std::to_integer<int>(bytes[2])) {
     case 0x08:
       return decode_numbers<T, std::uint8_t>(values, shape, big, file);
@@ -64,3 +56,7 @@ Tensor<T> read_idx(const std::filesystem::path& file, const FileReader& reader =
 }
 
 }  // namespace millrace
+
+#if !defined(MILLRACE_COMPILED)
+#include <millrace/io/idx.ipp>
+#endif

@@ -1,16 +1,15 @@
 #pragma once
 
-#include <cstddef>
 #include <cstdint>
 #include <filesystem>
-#include <millrace/core/error.hpp>
-#include <nlohmann/json.hpp>
+#include <millrace/core/linkage.hpp>
+#include <millrace/core/text.hpp>
 #include <string>
 #include <string_view>
 #include <vector>
 
-// The little JSON that Millrace's files need. nlohmann-json parses it into a plain tree of our own:
-// its document type and its writer would add seconds to the compile time of every program.
+// The JSON in Millrace's files. nlohmann-json's event parser fills a plain tree, and only json.ipp includes that
+// library. Its own tree and writer would add seconds to the compile time of every header-only program.
 namespace millrace::detail {
 
 struct Json {
@@ -25,93 +24,19 @@ struct Json {
   }
 
   Kind kind = Kind::other;
-  std::string key{};  ///< within its object
+  std::string key{};  ///< this value's key, if its parent is an object
   double number = 0;
   std::string string{};
   std::vector<Json> members{};  ///< of an array or an object
 };
 
-/// The handler for nlohmann-json's event parser.
-class JsonBuilder {
- public:
-  bool null() { return add(Json::Kind::other) != nullptr; }
-  bool boolean(bool /*value*/) { return null(); }
-  bool binary(nlohmann::json::binary_t& /*value*/) { return null(); }
-  bool number_integer(std::int64_t value) { return number_float(static_cast<double>(value), {}); }
-  bool number_unsigned(std::uint64_t value) { return number_float(static_cast<double>(value), {}); }
-  bool number_float(double value, const std::string& /*digits*/) {
-    add(Json::Kind::number)->number = value;
-    return true;
-  }
-  bool string(std::string& value) {
-    add(Json::Kind::string)->string = value;
-    return true;
-  }
-  bool key(std::string& value) {
-    key_ = value;
-    return true;
-  }
-  bool start_object(std::size_t /*size*/) { return open(Json::Kind::object); }
-  bool start_array(std::size_t /*size*/) { return open(Json::Kind::array); }
-  bool end_array() { return end_object(); }
-  bool end_object() {
-    open_.pop_back();
-    return true;
-  }
-  bool parse_error(std::size_t position, const std::string& /*token*/, const std::exception& /*error*/) {
-    problem = text("it is not valid JSON at byte ", position);
-    return false;
-  }
+/// Parses `source`. An error names `file` and `part`, which is a phrase such as "its header".
+Json parse_json(std::string_view source, const std::filesystem::path& file, std::string_view part);
 
-  Json root;
-  std::string problem = "its JSON is nested too deeply";
+/// Quotes and escapes `value` as a JSON string.
+std::string json_string(std::string_view value);
 
- private:
-  static constexpr std::size_t max_depth = 32;
-
-  [[gnu::noinline]] Json* add(Json::Kind kind) {
-    Json& value = open_.empty() ? root : open_.back()->members.emplace_back();
-    value.kind = kind;
-    value.key.swap(key_);
-    return &value;
-  }
-
-  bool open(Json::Kind kind) {
-    open_.push_back(add(kind));
-    return open_.size() <= max_depth;
-  }
-
-  std::vector<Json*> open_;
-  std::string key_;
-};
-
-/// `part` names the part of `file` that `source` is, for errors.
-[[gnu::cold]] inline Json parse_json(std::string_view source, const std::filesystem::path& file,
-                                     std::string_view part) {
-  JsonBuilder builder;
-  if (!nlohmann::json::sax_parse(source.data(), source.data() + source.size(), &builder)) {
-    fail_file(file, part, " is damaged: ", builder.problem);
-  }
-  return std::move(builder.root);
-}
-
-/// `value` as a JSON string.
-[[gnu::cold]] inline std::string json_string(std::string_view value) {
-  constexpr std::string_view hex = "0123456789abcdef";
-  std::string out = "\"";
-  for (const char letter : value) {
-    const auto code = static_cast<unsigned char>(letter);
-    if (code < 0x20) {
-      out += {'\\', 'u', '0', '0', hex[code / 16], hex[code % 16]};
-    } else {
-      out.append(letter == '"' || letter == '\\' ? 1 : 0, '\\');
-      out += letter;
-    }
-  }
-  return out + '"';
-}
-
-/// Numbers, or strings, as a JSON array.
+/// Writes a range of numbers or of strings as a JSON array.
 template <class Range>
 [[gnu::cold]] std::string json_array(const Range& items) {
   std::string out = "[";
@@ -127,3 +52,7 @@ template <class Range>
 }
 
 }  // namespace millrace::detail
+
+#if !defined(MILLRACE_COMPILED)
+#include <millrace/io/json.ipp>
+#endif

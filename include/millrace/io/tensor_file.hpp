@@ -1,9 +1,9 @@
 #pragma once
 
-#include <algorithm>
 #include <concepts>
+#include <cstddef>
 #include <filesystem>
-#include <millrace/core/names.hpp>
+#include <millrace/core/linkage.hpp>
 #include <millrace/io/safetensors.hpp>
 #include <string>
 #include <string_view>
@@ -14,43 +14,33 @@ namespace millrace {
 /// Any safetensors file, read into memory.
 class TensorFile {
  public:
-  [[gnu::cold]] explicit TensorFile(const std::filesystem::path& path) : file_(contents_of(path), path) {}
+  explicit TensorFile(const std::filesystem::path& path);
 
   const std::filesystem::path& path() const { return file_.path(); }
 
-  /// In natural order: "2.weight" before "10.weight".
-  std::vector<std::string> names() const {
-    std::vector<std::string> all;
-    all.reserve(file_.tensors().size());
-    for (const detail::StoredTensor& tensor : file_.tensors()) all.push_back(tensor.name);
-    std::sort(all.begin(), all.end(), detail::natural_less);
-    return all;
-  }
+  /// The tensors' names, in natural order: "2.weight" before "10.weight".
+  std::vector<std::string> names() const;
 
   bool contains(std::string_view name) const { return file_.find(name) != nullptr; }
   const Shape& shape(std::string_view name) const { return file_.at(name).shape; }
 
-  /// From any type of real.
+  /// Reads a tensor that is stored as F16, BF16, F32 or F64.
   template <std::floating_point T = float>
   Tensor<T> read(std::string_view name) const {
     return detail::decode_tensor<T>(file_.at(name), path());
   }
 
-  /// Empty if there is no such entry.
+  /// The text of a metadata entry, which is empty if there is no such entry.
   std::string_view metadata(std::string_view key) const { return file_.metadata(key); }
 
  private:
-  static std::vector<std::byte> contents_of(const std::filesystem::path& path) {
-    std::vector<std::byte> bytes = detail::os::read_file(path);
-    if (detail::as_text(bytes).starts_with("PK\3\4")) {
-      detail::fail_file(
-          path,
-          "it is an archive such as torch.save writes; use safetensors.torch.save_file(model.state_dict(), path)");
-    }
-    return bytes;
-  }
+  static std::vector<std::byte> contents_of(const std::filesystem::path& path);
 
   detail::SafetensorsFile file_;
 };
 
 }  // namespace millrace
+
+#if !defined(MILLRACE_COMPILED)
+#include <millrace/io/tensor_file.ipp>
+#endif

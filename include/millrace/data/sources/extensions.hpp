@@ -1,8 +1,8 @@
 #pragma once
 
-#include <algorithm>
 #include <cstddef>
 #include <initializer_list>
+#include <millrace/core/linkage.hpp>
 #include <millrace/core/text.hpp>
 #include <string>
 #include <string_view>
@@ -17,22 +17,12 @@ class Extensions {
   Extensions(const char* one) : Extensions(std::string(one)) {}         // NOLINT(*-explicit-*)
   Extensions(const std::string& one) : Extensions(std::vector{one}) {}  // NOLINT(*-explicit-*)
   Extensions(std::initializer_list<std::string> some) : Extensions(std::vector(some)) {}
-  Extensions(const std::vector<std::string>& some) {  // NOLINT(*-explicit-*)
-    for (const std::string& ending : some) {
-      const std::size_t start = ending.find_first_not_of("*.");
-      if (start != std::string::npos) endings_.push_back('.' + detail::lower_case(ending.substr(start)));
-    }
-  }
+  Extensions(const std::vector<std::string>& some);  // NOLINT(*-explicit-*)
 
   bool empty() const { return endings_.empty(); }
 
   /// The length of the ending that `name` has, or 0.
-  std::size_t ending_of(std::string_view name) const {
-    const std::string lower = detail::lower_case(name);
-    const auto found =
-        std::find_if(endings_.begin(), endings_.end(), [&](const std::string& e) { return lower.ends_with(e); });
-    return found == endings_.end() ? 0 : found->size();
-  }
+  std::size_t ending_of(std::string_view name) const;
 
   friend std::string to_string(const Extensions& extensions) { return detail::joined(extensions.endings_); }
 
@@ -41,3 +31,7 @@ class Extensions {
 };
 
 }  // namespace millrace
+
+#if !defined(MILLRACE_COMPILED)
+#include <millrace/data/sources/extensions.ipp>
+#endif

@@ -59,7 +59,7 @@ class FileFolder {
   const std::vector<std::string>& class_names() const { return shared_->list.class_names; }
   const FileList& files() const { return shared_->list.files; }
 
-  /// What the folder holds beside the samples, and why each was left out.
+  /// The entries of the folder that are not samples, each with the reason why it was left out.
   const std::vector<SkippedFile>& skipped() const { return files().skipped(); }
 
  private:

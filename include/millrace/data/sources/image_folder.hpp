@@ -30,8 +30,8 @@ struct ImageReader {
 
 }  // namespace detail
 
-/// Those of the formats that can be read. Some that cannot are among them, so that such a picture is an
-/// error that names it, and is not quietly left out.
+/// The extensions of image files. They include some formats that cannot be read, so that such a picture is an error
+/// that names it, and is not quietly left out.
 inline Extensions image_extensions(const ImageOptions& options = {}) {
   std::vector<std::string> all{"png", "jpg", "jpeg", "jpe", "jfif", "tif", "tiff", "bmp",  "dib",
                                "pbm", "pgm", "ppm",  "pnm", "npy",  "gif", "webp", "heic", "avif"};

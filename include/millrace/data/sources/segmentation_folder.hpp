@@ -20,7 +20,7 @@ struct MaskValue {
   int blue;
   bool is_color = false;
 
-  /// A grey equals its colour.
+  /// A grey value compares equal to the colour that has that value in each channel.
   friend bool operator<(const MaskValue& a, const MaskValue& b) {
     return std::tie(a.red, a.green, a.blue) < std::tie(b.red, b.green, b.blue);
   }
@@ -47,7 +47,7 @@ struct MaskOptions {
 /// Reads a mask as height x width labels. A palette's indices are its values, unless a class is given by its colour.
 class MaskReader {
  public:
-  /// Of `reading`, it takes what must hold for a mask as for its image: `upright`, `max_bytes` and `formats`.
+  /// Only `upright`, `max_bytes` and `formats` are taken from `reading`, because a mask shares those with its image.
   [[gnu::cold]] explicit MaskReader(const MaskOptions& options, const ImageOptions& reading = {})
       : reading_{
             .upright = reading.upright, .indices = true, .max_bytes = reading.max_bytes, .formats = reading.formats} {

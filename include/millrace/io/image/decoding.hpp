@@ -50,7 +50,7 @@ struct Decoding {
   int orientation = 1;  // EXIF's number
   std::optional<Region> region{};
 
-  /// Memory for an image whose size a header claims.
+  /// Allocates an image, after checking the size that the file's header claims.
   template <class T>
   Tensor<T> allocate(Index height, Index width, Index channels) const {
     check_size<T>(height, width, channels);
@@ -75,7 +75,7 @@ inline std::uint32_t packed_value(const std::byte* row, Index index, int bits) {
                                     ((std::uint64_t{1} << static_cast<unsigned>(bits)) - 1));
 }
 
-/// The orientation in EXIF data, which is a small TIFF file. 1, upright, if it has none or is damaged.
+/// Finds the orientation in EXIF data, which is a small TIFF file. A missing or damaged one gives 1, which is upright.
 inline int exif_orientation(Bytes exif) {
   constexpr std::uint16_t orientation_tag = 0x112;
   if (exif.size() < 8) return 1;

@@ -71,7 +71,7 @@ class JpegSession : jpeg_error_mgr {
   bool ran_out_ = false;
 };
 
-/// With no colour profile. Adobe's files store each ink's complement.
+/// Converts CMYK to RGB without a colour profile. Adobe's files store each ink's complement.
 template <class T>
 Tensor<T> rgb_of_inks(const Tensor<T>& inks, bool complemented, Recycler* recycler) {
   Tensor<T> rgb = take_from<T>(recycler, {inks.shape()[0], inks.shape()[1], 3});
@@ -86,7 +86,7 @@ Tensor<T> rgb_of_inks(const Tensor<T>& inks, bool complemented, Recycler* recycl
   return rgb;
 }
 
-/// Asked for a region, it skips the transforms for what lies around that, and gives the same pixels.
+/// If only a region is wanted, the inverse DCT is skipped outside it. The pixels are the same as in a full decode.
 inline Tensor<std::uint8_t> decode_jpeg(Decoding& job) {
   JpegSession<jpeg_decompress_struct> session(job.file);
   jpeg_decompress_struct* jpeg = &session.state;

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <filesystem>
 #include <millrace/io/image/bmp.hpp>
+#include <millrace/io/image/other_formats.hpp>
 #include <millrace/io/image/pnm.hpp>
 #include <millrace/io/image/tiff.hpp>
 #include <millrace/io/npy.hpp>
@@ -15,33 +16,7 @@ namespace millrace {
 
 namespace detail {
 
-/// What a file that is not one of our formats seems to be.
-[[gnu::cold]] inline const char* unsupported_kind(std::string_view bytes) {
-  if (bytes.empty()) return "empty";
-  if (bytes.starts_with("version https://git-lfs")) return "a Git LFS pointer, not the image; run git lfs pull";
-  if (bytes.starts_with("GIF8")) return "a GIF, which is not supported; convert it to PNG";
-  const std::string start = lower_case(bytes.substr(0, 256));
-  const auto has = [&](std::string_view part) { return start.find(part) != std::string::npos; };
-  if (bytes.starts_with("RIFF") && has("webp")) return "a WebP image, which is not supported; convert it to PNG";
-  if (start.find("ftyp") == 4) return "a HEIC or AVIF image, or a video, which is not supported; convert it to PNG";
-  if (start.find("jp  ") == 4) return "a JPEG 2000 image, which is not supported; convert it to PNG";
-  if (has("dicm")) return "a DICOM file, which is not supported; give it a reader of your own";
-  if (has("<html") || has("<!doctype html")) return "an HTML page, not an image";
-  if (has("<svg") || has("<?xml")) return "XML text, not an image";
-  if (bytes.starts_with("%PDF")) return "a PDF document, not an image";
-  return "not a PNG, JPEG, TIFF, BMP, PNM or .npy file";
-}
-
-inline AnyImage decode_npy_image(const Decoding& job) {
-  const NpyFile array(job.bytes, job.file);
-  const std::size_t limit = job.options.max_bytes;
-  if (array.type() == "u1" || array.type() == "b1") return array.decode<std::uint8_t>(limit);
-  if (array.type() == "u2") return array.decode<std::uint16_t>(limit);
-  if (array.type() == "f4") return array.decode<float>(limit);
-  return array.decode<double>(limit);
-}
-
-/// By its leading bytes, never by its name.
+/// Picks a decoder by the file's leading bytes. The extension counts only for a user's format with no signature.
 inline AnyImage decode_any(Decoding& job) {
   const std::string_view bytes = as_text(job.bytes);
   for (const ImageFormat& format : job.options.formats) {
@@ -54,8 +29,8 @@ inline AnyImage decode_any(Decoding& job) {
   if (bytes.starts_with("\xFF\xD8\xFF")) return decode_jpeg(job);
   if (bytes.starts_with("II*") || bytes.starts_with("II+") || bytes.starts_with(std::string_view("MM\0", 3)))
     return TiffDecoder(job).decode();
-  if (bytes.starts_with("BM")) return BmpDecoder(job).decode();
-  if (bytes.size() > 2 && bytes[0] == 'P' && bytes[1] >= '1' && bytes[1] <= '6') return PnmDecoder(job).decode();
+  if (bytes.starts_with("BM")) return decode_bmp(job);
+  if (bytes.size() > 2 && bytes[0] == 'P' && bytes[1] >= '1' && bytes[1] <= '6') return decode_pnm(job);
   if (bytes.starts_with(npy_signature)) return decode_npy_image(job);
   fail_file(job.file, "it is ", unsupported_kind(bytes));
 }

@@ -176,7 +176,7 @@ class TiffDecoder {
     return image;
   }
 
-  /// For the colour spaces that need arithmetic, such as YCbCr and L*a*b*. It gives 8-bit RGB.
+  /// Has libtiff convert a colour space such as YCbCr or L*a*b* to 8-bit RGB.
   Tensor<std::uint8_t> converted_by_libtiff() const {
     auto image = job_.allocate<std::uint8_t>(height_, width_, 4);
     file_.check(TIFFReadRGBAImageOriented(file_.get(), static_cast<std::uint32_t>(width_),

@@ -1,0 +1,64 @@
+#pragma once
+
+#include <algorithm>
+#include <cstddef>
+#include <filesystem>
+#include <map>
+#include <millrace/core/names.hpp>
+#include <millrace/data/sources/labelled_files.hpp>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace millrace::detail {
+
+MILLRACE_API LabelledFiles::LabelledFiles(const std::filesystem::path& folder, const Extensions& extensions,
+                                          const FolderOptions& options, bool labelled)
+    : files(folder, extensions, options.subfolders), class_names(options.class_names) {
+  if (!labelled) return;
+  if (!options.label_list.file.empty()) {
+    if (options.label) fail("give a folder's labels by a function or by a list, not both");
+    const std::vector<std::string> listed = listed_labels(options.label_list, files, extensions);
+    number([&](std::size_t i) { return listed[i]; }, "the list of labels does not have it");
+  } else if (options.label) {
+    number([&](std::size_t i) { return as_utf8(options.label(files[i])); }, "its label is empty");
+  } else {
+    number([&](std::size_t i) { return top_folder(files.relative(i)); }, "it is not in a class's subfolder");
+  }
+  if (labels.empty()) {
+    fail_file(folder,
+              "none of its files has a class; put them in a subfolder for each class, or set label or label_list");
+  }
+}
+
+MILLRACE_API std::string LabelledFiles::top_folder(std::string_view path) {
+  const std::size_t slash = path.find('/');
+  return slash == std::string_view::npos ? "" : as_utf8(path.substr(0, slash));
+}
+
+MILLRACE_API void LabelledFiles::number(FunctionRef<std::string(std::size_t)> class_of, const char* reason_to_skip) {
+  const bool given = !class_names.empty();
+  std::map<std::string, int> numbers;
+  for (const std::string& name : class_names) {
+    if (!numbers.emplace(name, numbers.size()).second) fail("the class \"", name, "\" is in class_names twice");
+  }
+  files.keep_if(
+      [&](std::size_t i) {
+        const std::string name = class_of(i);
+        if (name.empty()) return false;
+        const auto [known, is_new] = numbers.emplace(name, numbers.size());
+        if (is_new && given) fail_file(files[i], "its class, \"", name, "\", is not one of ", joined(class_names));
+        labels.push_back(known->second);
+        return true;
+      },
+      reason_to_skip);
+  if (given) return;
+
+  for (const auto& [name, first_number] : numbers) class_names.push_back(name);
+  std::sort(class_names.begin(), class_names.end(), natural_less);
+  std::vector<int> sorted(class_names.size());
+  for (std::size_t i = 0; i < sorted.size(); ++i) sorted[to_size(numbers[class_names[i]])] = static_cast<int>(i);
+  for (int& label : labels) label = sorted[to_size(label)];
+}
+
+}  // namespace millrace::detail

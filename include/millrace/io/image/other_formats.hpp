@@ -1,0 +1,20 @@
+#pragma once
+
+#include <millrace/core/linkage.hpp>
+#include <millrace/io/image/decoding.hpp>
+#include <string_view>
+
+// Files that `read_image` meets and that no image codec handles.
+namespace millrace::detail {
+
+/// Decodes an .npy array as the narrowest image type that holds its element type.
+AnyImage decode_npy_image(const Decoding& job);
+
+/// Says what a file of an unsupported format seems to be, for an error message.
+const char* unsupported_kind(std::string_view bytes);
+
+}  // namespace millrace::detail
+
+#if !defined(MILLRACE_COMPILED)
+#include <millrace/io/image/other_formats.ipp>
+#endif
