@@ -19,11 +19,16 @@ if(MILLRACE_WITH_CUDA AND NOT millrace_cuda_FOUND)
   message(FATAL_ERROR "millrace::cuda needs ${millrace_cuda_NEEDS}")
 endif()
 
+find_package(cxxopts 3.1 REQUIRED)
+add_library(example_command_line STATIC EXCLUDE_FROM_ALL ${PROJECT_SOURCE_DIR}/examples/common/command_line.cpp)
+target_include_directories(example_command_line PUBLIC ${PROJECT_SOURCE_DIR}/examples)
+target_link_libraries(example_command_line PRIVATE millrace_strict cxxopts::cxxopts)
+target_compile_options(example_command_line PRIVATE -O0)  # which compiles much sooner
+
 # A program that picks its device at run time. nvcc compiles it where the build has CUDA.
 function(millrace_add_program name source)
   add_executable(${name} ${source})
-  target_include_directories(${name} PRIVATE ${PROJECT_SOURCE_DIR}/examples)
-  target_link_libraries(${name} PRIVATE millrace_strict millrace::interop ${ARGN})
+  target_link_libraries(${name} PRIVATE millrace_strict example_command_line millrace::interop ${ARGN})
   if(MILLRACE_WITH_CUDA)
     set_source_files_properties(${source} PROPERTIES LANGUAGE CUDA)
     target_link_libraries(${name} PRIVATE millrace::cuda)

@@ -43,7 +43,7 @@ void run(int count, char** arguments) {
       });
     }
     const auto pictures =
-        mr::image_folder(flags.folder(), {.label_list = {flags.labels}}, reading) | mr::resize(size, size);
+        mr::image_folder(flags.folder(), {.label_list = flags.label_list()}, reading) | mr::resize(size, size);
     const auto augmentation = mr::augment({.flip_x = mirror, .rotation = 8, .scale = {0.95, 1.1}, .translation = 0.05});
     example::classify(pictures, augmentation, flags,
                       [&](const mr::ModelOptions& options) { return Classifier<Backend>(options, device); });

@@ -46,7 +46,7 @@ void run(int count, char** arguments) {
       Classifier<Backend> model({}, device);
       return example::predict_files(model, flags, read);
     }
-    const auto signals = mr::file_folder(flags.folder(), extension, read, {.label_list = {flags.labels}});
+    const auto signals = mr::file_folder(flags.folder(), extension, read, {.label_list = flags.label_list()});
     example::classify(signals, mr::augment({.translation = 0.02}), flags,
                       [&](const mr::ModelOptions& options) { return Classifier<Backend>(options, device); });
   });

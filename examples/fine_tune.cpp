@@ -54,7 +54,7 @@ void run(int count, char** arguments) {
         return mr::read_image(file, reading) | square(model.input_shape()[0]);
       });
     }
-    example::classify(mr::image_folder(flags.folder(), {.label_list = {flags.labels}}, reading) | square(size),
+    example::classify(mr::image_folder(flags.folder(), {.label_list = flags.label_list()}, reading) | square(size),
                       mr::augment({.flip_x = true, .scale = {1, 1.2}}), flags, [&](const mr::ModelOptions& options) {
                         return pretrained(options, device, flags.weights, body_rate);
                       });

@@ -13,6 +13,7 @@ namespace {
 
 struct Settings {
   std::vector<std::string> files;
+  std::string encoding;
   std::string outputs;
   std::string inputs;
   std::string train;
@@ -96,7 +97,8 @@ void fit_and_test(const Backend& device, const Settings& settings, const example
       throw mr::Error("the column " + name + " is named twice");
     columns.push_back(name);
   }
-  const auto table = mr::read_csv<double>(settings.files[0], {.columns = columns, .allow_missing = true});
+  const auto table = mr::read_csv<double>(settings.files[0],
+                                          {.columns = columns, .allow_missing = true, .encoding = settings.encoding});
   const Rows test = rows_of(table, outputs, "--test", settings.test);
 
   // Each sample is one row's outputs, with the rows before it as its input. An empty cell is a gap, which none spans.
@@ -134,6 +136,8 @@ void run(int count, char** arguments) {
   command_line.flag("--output", "COLUMNS", settings.outputs,
                     "the names of the columns to predict, with commas between them");
   command_line.flag("--input", "COLUMNS", settings.inputs, "those of the columns that drive them, if any");
+  command_line.flag("--encoding", "NAME", settings.encoding,
+                    "the file's encoding, such as Shift_JIS (default: UTF-8, Windows-1252, or UTF-16 with a BOM)");
   command_line.flag("--train", "A:B", settings.train, "the rows to learn from, counted from 0 and without B");
   command_line.flag("--test", "C:D", settings.test, "the rows to predict");
   command_line.flag("--delays", "D", settings.delays, "input delays 0 to D, and feedback delays 1 to D (default: 2)");

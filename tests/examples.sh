@@ -32,6 +32,7 @@ expect '^rmse=0\.00[0-9]+$' own_parts
 expect '--report FILE' fashion_mnist --help
 refuses 'train-images-idx3-ubyte.gz: cannot open it' fashion_mnist --data nowhere
 refuses '"three" is not a value for --epochs' fashion_mnist --epochs three
+refuses '--epochs needs a value' fashion_mnist --epochs
 refuses 'the number of epochs is 0' fashion_mnist --data data --epochs 0
 # Two classes of pictures and of signals, which differ in their level.
 for i in $(seq 20); do
@@ -44,6 +45,8 @@ done
 expect '^classes=2 samples=40 skipped=0 .*accuracy=1$' classify_folder pictures --size 8 --epochs 40 --out pictures.model --sheet sheet.png
 [[ -s sheet.png ]]
 "$built/classify_folder" predict 'pictures/très bright/1.pgm' --weights pictures.model | grep ': très bright ('
+printf 'dark/1.PGM,\xbf\xf3\xb3w\n' >labels.csv
+refuses 'has only the class żółw' classify_folder pictures --labels labels.csv --encoding ISO-8859-2
 expect 'accuracy=1$' classify_signals signals --rows 2 --columns 100 --epochs 40
 refuses '2x99 values of int16 take 396 bytes, but it has 400' classify_signals signals --rows 2 --columns 99
 echo '<html>' >pictures/dark/page.jpg
@@ -85,6 +88,7 @@ series=(forecast series.csv --output level --input 'drive,constant' --train 0:20
 small='(0\.000[0-9]+|[0-9.]+e-[0-9]+)'
 expect "^one_step_rmse=$small free_run_rmse=$small ms_per_iteration=" "${series[@]}" --delays 1 --hidden 3
 [[ -s forecast.html && $(head -n 1 predictions.csv) == '"row","measured_level","one_step_level","free_run_level"' ]]
+refuses 'series.csv: this system knows no encoding named "runes"' "${series[@]}" --encoding runes
 refuses 'its columns are date, drive, level, constant' "${series[@]}" --output height
 refuses 'line 2: column "date" holds "2020-01-01"' "${series[@]}" --input date
 refuses 'the series has 100 row(s), but delays of up to 150 need' "${series[@]}" --delays 150

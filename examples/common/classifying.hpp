@@ -20,6 +20,8 @@ struct ClassifyingFlags : TrainingFlags {
                       ("passes over the training part (default: " + std::to_string(epochs) + ')').c_str());
     command_line.flag("--batch-size", "N", batch_size, "samples in a step (default: 32)");
     command_line.flag("--labels", "CSV", labels, "a list of files and classes, in place of a subfolder for each class");
+    command_line.flag("--encoding", "NAME", encoding,
+                      "the list's encoding, such as Shift_JIS (default: UTF-8, Windows-1252, or UTF-16 with a BOM)");
     command_line.flag("--sheet", "PNG", sheet, "writes a contact sheet of some training samples");
     command_line.toggle("--skip-bad", skip_bad, "leaves out the files that cannot be read, and lists them");
     command_line.flag("--weights", "FILE", weights, "the model to predict with, or to start from");
@@ -32,10 +34,13 @@ struct ClassifyingFlags : TrainingFlags {
     return arguments[0];
   }
 
+  millrace::LabelList label_list() const { return {.file = labels, .encoding = encoding}; }
+
   std::vector<std::string> arguments;
   int epochs;
   int batch_size = 32;
   std::string labels;
+  std::string encoding;
   std::string sheet;
   bool skip_bad = false;
   std::string weights;

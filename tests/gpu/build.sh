@@ -8,14 +8,15 @@ python=${PYTHON:-python3}
 declare -A programs_of=([tests]=tests [fashion_mnist]=fashion_mnist [compare]=bench [sanitizer]=tests [nccl]=nccl
   [rest]='bench doctor' [doctor]=doctor)
 test_support='tests/support/main.cpp tests/support/kernels.cpp'
+program_support='examples/common/command_line.cpp tests/support/kernels.cpp'
 declare -A sources_of=([tests]="tests/cuda/*.cpp $test_support" [nccl]="tests/cuda/nccl/one_rank.cpp $test_support"
-  [fashion_mnist]='examples/fashion_mnist.cpp tests/support/kernels.cpp' [bench]='bench/step.cpp tests/support/kernels.cpp'
-  [doctor]='examples/doctor.cpp tests/support/kernels.cpp')
+  [fashion_mnist]="examples/fashion_mnist.cpp $program_support" [bench]="bench/step.cpp $program_support"
+  [doctor]="examples/doctor.cpp $program_support")
 
 pack() {
   need_packages doctest-dev dataset-fashion-mnist
   rm -rf "$carried" && mkdir -p "$carried/include"
-  cp -rL /usr/include/{doctest,nlohmann,protozero,zlib.h,zconf.h} "$carried/include" || die "a header to carry is missing"
+  cp -rL /usr/include/{cxxopts.hpp,doctest,nlohmann,protozero,zlib.h,zconf.h} "$carried/include" || die "a header to carry is missing"
   cp -r /usr/share/datasets/fashion-mnist "$carried" || echo "note: without Fashion-MNIST, the runs take generated shapes" >&2
   mkdir -p "$out/objects"
   tar -czf build/millrace-gpu.tar.gz --transform 's,^,millrace/,' bench examples include scripts tests LICENSE "$carried" \
@@ -75,7 +76,7 @@ compile() {
   [[ ! -f $object.o || $(fingerprint "$object") != "$(cat "$object.fingerprint" 2>/dev/null)" ]] || return 0
   rm -f "$object.o"
   : >"$object.fingerprint"
-  [[ $1 != tests/support/* ]] || language=c++
+  [[ $1 != tests/support/* && $1 != examples/common/* ]] || language=c++
   timeout 1800 "$nvcc" "${flags[@]}" "${local_flags[@]}" -x "$language" -MD -MF "$object.d" -c "$1" -o "$object.o" || return 0
   # shellcheck disable=SC2046  # a file that was edited meanwhile leaves the fingerprint empty
   [[ $(find $(files_behind "$object") -newer "$object.fingerprint") ]] || fingerprint "$object" >"$object.fingerprint"

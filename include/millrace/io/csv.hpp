@@ -16,7 +16,7 @@ struct CsvOptions {
   bool allow_missing = false;          ///< an empty cell, or one such as "NA", becomes NaN, and is not an error
   char delimiter = 0;                  ///< by default, the one that the file uses
   char decimal = 0;                    ///< '.' or ','; by default, the one that the numbers show
-  std::string encoding{};              ///< such as "Shift_JIS"; by default UTF-8, marked UTF-16 or Windows-1252
+  std::string encoding{};              ///< such as "Shift_JIS"; by default UTF-8, Windows-1252, or UTF-16 with a BOM
 };
 
 namespace detail {

@@ -14,7 +14,7 @@ struct LabelList {
   std::string file_column{};   ///< by default, the one that names files of the folder
   std::string label_column{};  ///< by default, the only other column, or else label, class or category
   char delimiter = 0;          ///< by default, the one that the file uses
-  std::string encoding{};      ///< such as "Shift_JIS"; by default UTF-8, marked UTF-16 or Windows-1252
+  std::string encoding{};      ///< such as "Shift_JIS"; by default UTF-8, Windows-1252, or UTF-16 with a BOM
 };
 
 namespace detail {

@@ -1,0 +1,79 @@
+#include "command_line.hpp"
+
+#define CXXOPTS_NO_REGEX  // <regex> takes seconds to compile
+#include <algorithm>
+#include <cxxopts.hpp>
+#include <exception>
+#include <iostream>
+#include <memory>
+#include <stdexcept>
+#include <string>
+#include <utility>
+
+namespace example {
+
+namespace {
+
+/// A toggle's value is text, as every flag's is. This makes the help show the toggle without a value.
+struct ToggleValue : cxxopts::values::standard_value<std::string> {
+  bool is_boolean() const override { return true; }
+};
+
+cxxopts::ParseResult parse_with(cxxopts::Options& options, int count, char** arguments) {
+  try {
+    return options.parse(count, arguments);
+  } catch (const cxxopts::exceptions::missing_argument&) {
+    throw std::runtime_error(std::string(arguments[count - 1]) + " needs a value");
+  }
+}
+
+}  // namespace
+
+CommandLine::CommandLine(std::string about) : about_(std::move(about)) {}
+
+void CommandLine::add(const char* name, const char* value_name, const char* help, Setter set) {
+  flags_.push_back({std::string(name).substr(2), value_name, help, std::move(set)});
+}
+
+void CommandLine::toggle(const char* name, bool& variable, const char* help) {
+  add(name, "", help, [&variable](const std::string& text) { return variable = text == "on"; });
+}
+
+bool CommandLine::parse(int count, char** arguments) const {
+  cxxopts::Options options(arguments[0], about_);
+  options.allow_unrecognised_options().custom_help("").set_width(120).add_options()("h,help", "prints this help");
+  for (const Flag& flag : flags_) {
+    const std::shared_ptr<cxxopts::Value> value =
+        flag.value_name.empty() ? std::make_shared<ToggleValue>()->implicit_value("on") : cxxopts::value<std::string>();
+    options.add_options()(flag.name, flag.help, value, flag.value_name);
+  }
+
+  const cxxopts::ParseResult result = parse_with(options, count, arguments);
+  if (result.count("help") > 0) {
+    std::cout << options.help({}, false);
+    return false;
+  }
+  for (const std::string& argument : result.unmatched()) {
+    if (positional_ == nullptr || argument.starts_with('-'))
+      throw std::runtime_error("unknown argument \"" + argument.substr(0, argument.find('=')) + "\"; see --help");
+    positional_->push_back(argument);
+  }
+  for (const cxxopts::KeyValue& given : result.arguments()) {
+    const auto flag = std::find_if(flags_.begin(), flags_.end(), [&](const Flag& f) { return f.name == given.key(); });
+    if (!flag->set(given.value()))
+      throw std::runtime_error('"' + given.value() + "\" is not a value for --" + flag->name + "; see --help");
+  }
+  return true;
+}
+
+int guarded(void (*program)(int, char**), int count, char** arguments) {
+  try {
+    program(count, arguments);
+    return 0;
+  } catch (const std::exception& error) {
+    std::cerr << "error: " << error.what() << '\n';
+    return 1;
+  }
+}
+
+}  // namespace example
