@@ -97,4 +97,5 @@ expect '^usable_devices=1$' doctor
 refuses 'cannot use the device "gpu": this program was built without CUDA' fashion_mnist --data data --device gpu
 "$built/fashion_mnist" --data data --device auto 2>&1 | grep 'chosen: asked for auto; no GPU, as this program was built'
 refuses 'unknown argument "--speed"' own_parts --speed 11
+refuses 'unknown argument' own_parts -epochs 3
 refuses 'its folder does not exist' own_parts --out nowhere/model

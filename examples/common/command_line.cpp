@@ -49,7 +49,9 @@ bool CommandLine::parse(int count, char** arguments) const {
   }
 
   const cxxopts::ParseResult result = parse_with(options, count, arguments);
-  if (result.count("help") > 0) {
+  // cxxopts reads a mistyped "-epochs" as six short flags, of which one is -h.
+  const auto is_short_flag = [](const std::string& argument) { return argument.size() == 2 && argument[0] == '-'; };
+  if (result.count("help") > 0 && std::none_of(result.unmatched().begin(), result.unmatched().end(), is_short_flag)) {
     std::cout << options.help({}, false);
     return false;
   }
