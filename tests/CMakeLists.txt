@@ -1,10 +1,5 @@
 find_package(doctest REQUIRED)
-set(MILLRACE_KERNEL_FLAGS "" CACHE STRING "Flags for the CPU's kernels and their tests, after those for all the tests")
-
-add_library(test_kernels STATIC support/kernels.cpp)
-target_include_directories(test_kernels PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
-target_link_libraries(test_kernels PUBLIC millrace_strict)
-target_compile_options(test_kernels PRIVATE ${MILLRACE_KERNEL_FLAGS})
+set(MILLRACE_KERNEL_FLAGS "" CACHE STRING "Flags for the tests that hold kernels of their own, after those for all the tests")
 
 set(CMAKE_PCH_PROLOGUE "")  # which would make system headers of ours, and hide their warnings
 add_library(test_precompiled OBJECT support/precompiled.cpp)
@@ -17,23 +12,27 @@ target_compile_definitions(test_main PUBLIC
 target_include_directories(test_main PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(test_main PUBLIC millrace::gzip millrace::image millrace::interop doctest::doctest)
 
-# Spares a program the parsing of the library, and the compiling of the kernels. Its files are compiled as one, so that
-# they share their templates.
+# Compiles a program's files as one, so that they share their templates. Unless the program holds KERNELS that must be
+# optimised, a precompiled header also spares it the parsing of the library.
 function(use_shared_work target)
-  target_link_libraries(${target} PRIVATE test_kernels)
-  target_precompile_headers(${target} REUSE_FROM test_precompiled)
+  target_include_directories(${target} PRIVATE ${PROJECT_SOURCE_DIR}/tests)
+  target_link_libraries(${target} PRIVATE millrace_strict)
   set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
+  if("KERNELS" IN_LIST ARGN)
+    target_compile_options(${target} PRIVATE ${MILLRACE_KERNEL_FLAGS})
+  elseif(NOT MILLRACE_HEADER_ONLY_PROGRAMS)
+    target_precompile_headers(${target} REUSE_FROM test_precompiled)
+  endif()
 endfunction()
 
-# One program for each folder of the library.
-foreach(group train data nn solvers parallel backend io optim core promises)
+# One program for each area of the library.
+foreach(group train data nn engine solvers parallel backend io optim core promises)
   file(GLOB sources CONFIGURE_DEPENDS ${group}/*.cpp)
   add_executable(test_${group} ${sources})
-  target_link_libraries(test_${group} PRIVATE test_main test_kernels)
+  target_link_libraries(test_${group} PRIVATE test_main)
   if(group STREQUAL "backend")
-    target_compile_options(test_${group} PRIVATE ${MILLRACE_KERNEL_FLAGS} "SHELL:-include support/kernels.hpp")
-    set_target_properties(test_${group} PROPERTIES UNITY_BUILD ON)
-  elseif(NOT group STREQUAL "core")
+    use_shared_work(test_${group} KERNELS)
+  else()
     use_shared_work(test_${group})
   endif()
   add_test(NAME ${group} COMMAND test_${group})

@@ -1,114 +1,13 @@
-// The library's heavy bodies, compiled once. The CMake target `millrace::compiled` builds this file. Without CMake,
-// compile it with -O2, link it, and give -DMILLRACE_COMPILED to it and to every file that includes Millrace.
+// The library's heavy bodies, for a build without CMake. Compile this file once with -O2, link it, and give
+// -DMILLRACE_COMPILED to it and to every file that includes Millrace. The CMake target `millrace::compiled` builds the
+// four parts side by side instead.
 #if !defined(MILLRACE_COMPILED)
 #error "millrace: compile this file, and every file that includes Millrace, with -DMILLRACE_COMPILED"
 #endif
 
-#include <millrace/millrace.hpp>
-
-// core
-#include <millrace/core/checksum.ipp>
-#include <millrace/core/core_budget.ipp>
-#include <millrace/core/error.ipp>
-#include <millrace/core/host_memory.ipp>
-#include <millrace/core/os/cores.ipp>
-#include <millrace/core/os/files.ipp>
-#include <millrace/core/os/input_file.ipp>
-#include <millrace/core/os/lock.ipp>
-#include <millrace/core/os/mapped_file.ipp>
-#include <millrace/core/os/signals.ipp>
-#include <millrace/core/os/system.ipp>
-#include <millrace/core/os/terminal.ipp>
-#include <millrace/core/recycler.ipp>
-#include <millrace/core/shape.ipp>
-#include <millrace/core/simd/instruction_set.ipp>
-#include <millrace/core/table.ipp>
-#include <millrace/core/tensor_storage.ipp>
-#include <millrace/core/text.ipp>
-#include <millrace/core/thread_pool.ipp>
-
-namespace millrace::detail {
-template void append_erased<char>(std::string&, const void*);
-template void append_erased<int>(std::string&, const void*);
-template void append_erased<long>(std::string&, const void*);
-template void append_erased<unsigned long>(std::string&, const void*);
-template void append_erased<double>(std::string&, const void*);
-template void append_erased<const char*>(std::string&, const void*);
-template void append_erased<std::string>(std::string&, const void*);
-template void append_erased<std::string_view>(std::string&, const void*);
-template void append_erased<std::filesystem::path>(std::string&, const void*);
-template void raise<Error>(std::initializer_list<Piece>);
-template void raise<ShapeError>(std::initializer_list<Piece>);
-template void raise<DataError>(std::initializer_list<Piece>);
-template void raise<DeviceError>(std::initializer_list<Piece>);
-template void append_erased<Shape>(std::string&, const void*);
-template void append_erased<Extent>(std::string&, const void*);
-template void Pixels<std::uint8_t>::copy_to(std::uint8_t*, Index) const;
-template void Pixels<float>::copy_to(float*, Index) const;
-template Tensor<std::uint8_t> with_channels(Tensor<std::uint8_t>, Index, Recycler*);
-template Tensor<float> with_channels(Tensor<float>, Index, Recycler*);
-template Tensor<std::uint8_t> with_axes(const Tensor<std::uint8_t>&, const Shape&, Recycler*);
-template Tensor<float> with_axes(const Tensor<float>&, const Shape&, Recycler*);
-}  // namespace millrace::detail
-
-// io
-#include <millrace/core/names.ipp>
-#include <millrace/core/os/encoding.ipp>
-#include <millrace/data/sources/extensions.ipp>
-#include <millrace/data/sources/file_list.ipp>
-#include <millrace/data/sources/file_pairs.ipp>
-#include <millrace/data/sources/label_list.ipp>
-#include <millrace/data/sources/labelled_files.ipp>
-#include <millrace/io/csv.ipp>
-#include <millrace/io/element_type.ipp>
-#include <millrace/io/idx.ipp>
-#include <millrace/io/image/bmp.ipp>
-#include <millrace/io/image/other_formats.ipp>
-#include <millrace/io/image/pnm.ipp>
-#include <millrace/io/json.ipp>
-#include <millrace/io/npy.ipp>
-#include <millrace/io/pack_format.ipp>
-#include <millrace/io/safetensors.ipp>
-#include <millrace/io/tensor_file.ipp>
-#include <millrace/io/write_csv.ipp>
-
-// data
-#include <millrace/data/batch.ipp>
-#include <millrace/data/batch_source.ipp>
-#include <millrace/data/check.ipp>
-#include <millrace/data/check_partitions.ipp>
-#include <millrace/data/class_map.ipp>
-#include <millrace/data/collator.ipp>
-#include <millrace/data/loader_options.ipp>
-#include <millrace/data/pictures/display.ipp>
-#include <millrace/data/pictures/lettering.ipp>
-#include <millrace/data/read_all.ipp>
-#include <millrace/data/stage_clock.ipp>
-#include <millrace/data/transforms/augment.ipp>
-#include <millrace/data/transforms/jitter.ipp>
-#include <millrace/data/transforms/operation.ipp>
-#include <millrace/data/transforms/resize.ipp>
-#include <millrace/data/views/balance.ipp>
-#include <millrace/data/views/labels.ipp>
-#include <millrace/data/views/pixel_counts.ipp>
-#include <millrace/data/views/split.ipp>
-#include <millrace/data/views/stratify.ipp>
-#include <millrace/data/views/subset.ipp>
-#include <millrace/data/views/weighted.ipp>
-
-namespace millrace::detail {
-template Tensor<std::uint8_t> resampled(const Pixels<std::uint8_t>&, Index, Index, Interpolation, bool, Recycler*);
-template Tensor<float> resampled(const Pixels<float>&, Index, Index, Interpolation, bool, Recycler*);
-template Tensor<std::uint8_t> Augmentation::operator()(const Tensor<std::uint8_t>&, Role, const ReadContext&) const;
-template Tensor<float> Augmentation::operator()(const Tensor<float>&, Role, const ReadContext&) const;
-template void mix_colours(Tensor<std::uint8_t>&, const ColourMatrix&);
-template void mix_colours(Tensor<float>&, const ColourMatrix&);
-template Tensor<std::uint8_t> Cutting::cut(const Pixels<std::uint8_t>&, Role, const ReadContext&) const;
-template Tensor<float> Cutting::cut(const Pixels<float>&, Role, const ReadContext&) const;
-template Picture picture_of_image(const Tensor<std::uint8_t>&);
-template Picture picture_of_image(const Tensor<float>&);
-}  // namespace millrace::detail
-
-extern "C" {
-thread_local char millrace_cannot_mix_header_only_and_compiled_files = 0;  // see core/linkage.hpp
-}
+// NOLINTBEGIN(bugprone-suspicious-include)
+#include <millrace/compiled/data.cpp>
+#include <millrace/compiled/instances.cpp>
+#include <millrace/compiled/products.cpp>
+#include <millrace/compiled/training.cpp>
+// NOLINTEND(bugprone-suspicious-include)

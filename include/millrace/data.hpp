@@ -37,4 +37,6 @@
 #include <millrace/io/csv.hpp>
 #include <millrace/io/npy.hpp>
 #include <millrace/io/raw.hpp>
+#include <millrace/io/tensor_file.hpp>
+#include <millrace/io/write_csv.hpp>
 // IWYU pragma: end_exports

@@ -4,6 +4,7 @@
 #include <millrace/core/requirements.hpp>
 
 // IWYU pragma: begin_exports
+#include <iostream>
 #include <millrace/instances/replicas.hpp>
 #include <millrace/interop/pytorch.hpp>
 #include <millrace/parallel/replicas.hpp>

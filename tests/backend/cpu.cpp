@@ -1,5 +1,6 @@
 #include <cfenv>
 #include <limits>
+#include <millrace/backend/cpu/convolution.hpp>
 #include <thread>
 
 #include "suites/functors.hpp"

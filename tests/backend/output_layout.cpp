@@ -1,14 +1,15 @@
+#include <millrace/nn/layers/norm_sums.hpp>
+
 #include "suites/products.hpp"
 
 // The CPU's convolutions under each `OutputLayout`, against the same ones under none.
-namespace writing_tests {
+namespace output_layout_tests {
 namespace {
 
 using mr::Index;
 using Floats = mr::Tensor<float>;
 using OutputLayout = mr::detail::OutputLayout<float>;
-
-using NormSums = mr::detail::NormSums<float>;
+using GradientTerms = mr::detail::SumNormGradients<float>;
 
 /// Each channel's sums by plain loops in double, where `terms(i, channel)` gives an element's two.
 std::array<Floats, 2> sums_of(Index elements, Index channels, const auto& terms) {
@@ -24,11 +25,13 @@ std::array<Floats, 2> sums_of(Index elements, Index channels, const auto& terms)
   return sums;
 }
 
-/// `write(cpu, layout)` must answer the request with the sums of `terms`.
-void check_sums(NormSums request, Index elements, Index channels, const auto& write, const auto& terms) {
+/// `write(cpu, layout)` must give a reducer the sums of `terms`.
+void check_sums(const std::optional<GradientTerms>& of_gradient, Index elements, Index channels, const auto& write,
+                const auto& terms) {
   const auto taken = [&](int threads) {
-    request.totals.clear();
-    write(mr::Cpu({.threads = threads}), OutputLayout{.sums = &request});
+    const mr::Cpu cpu({.threads = threads});
+    mr::detail::NormSums<float, mr::Cpu> request;
+    write(cpu, OutputLayout{.reducer = request.start(cpu, channels, of_gradient)});
     REQUIRE(std::ssize(request.totals) == channels);
     return sums_of(channels, channels, [&](Index i, Index /*channel*/) {
       const auto& total = request.totals[static_cast<std::size_t>(i)];
@@ -69,7 +72,7 @@ void check_gradient_sums(const mr::Convolution& c) {
   const Floats shift({c.channels}, 0.0F);
   Floats dx({c.input_elements()});
   check_sums(
-      {{{{mean.data(), scale.data(), shift.data(), true}, x.data(), nullptr}}}, c.input_elements(), c.channels,
+      GradientTerms{{mean.data(), scale.data(), shift.data(), true}, x.data(), nullptr}, c.input_elements(), c.channels,
       [&](const mr::Cpu& cpu, const OutputLayout& layout) {
         cpu.convolve_input_gradient<float>(c, dy.data(), w.data(), dx.data(), {.added = x.data()}, layout);
       },
@@ -127,4 +130,4 @@ TEST_CASE("a convolution writes some channels of a wider image, and no others") 
   }
 }
 
-}  // namespace writing_tests
+}  // namespace output_layout_tests

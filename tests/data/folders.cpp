@@ -12,6 +12,7 @@
 #include <millrace/image.hpp>
 #include <millrace/io/raw.hpp>
 #include <set>
+#include <thread>
 
 #include "support/files.hpp"
 #include "support/scratch_folder.hpp"

@@ -158,7 +158,10 @@ TEST_CASE("backward overwrites the gradients unless it is told to accumulate") {
   CHECK(model.parameters().gradients() == nullptr);
   const Tensor<float> once = pass(false);
   CHECK(pass(false) == once);
-  CHECK(test::error_of(pass(true), once) == doctest::Approx(1));
+  REQUIRE(mean_square(once) > 0.01);
+  Tensor<float> twice = once;
+  for (float& value : twice) value *= 2;
+  CHECK(test::error_of(pass(true), twice) < 1e-6);
 
   CHECK_FAILS(Error, "needs a forward pass in Mode::training", model.backward(gradient.view()));
   model.forward(inputs);

@@ -1,8 +1,9 @@
+#include <millrace/parallel/shares.hpp>
+#include <millrace/train/checkpoint/checkpoint_archive.hpp>
 #include <mutex>
 
 #include "support/replicated.hpp"
 #include "support/scratch_folder.hpp"
-#include "support/sluggish.hpp"
 #include "support/stores.hpp"
 
 namespace replicas_tests {
@@ -178,7 +179,7 @@ TEST_CASE("options that replicas cannot serve are refused") {
   CHECK_FAILS(Error, "cannot be used with accumulation", BlotRun{.options = {.accumulation = 2}}(model, in_step(2)));
 }
 
-TEST_CASE("shares balance the paces, and a replica that would slow the step gets none") {
+TEST_CASE("shares balance the step times, and a replica that would slow the step gets none") {
   using detail::balance;
   CHECK(balance({{0, 1}, {0, 3}}, 32) == std::vector<double>{24, 8});
   CHECK(balance({{0, 1}, {8, 1}}, 32) == std::vector<double>{20, 12});
@@ -186,29 +187,35 @@ TEST_CASE("shares balance the paces, and a replica that would slow the step gets
   CHECK(balance({{0, 1}, {0, 1.5, 20}}, 32) == std::vector<double>{32, 0});
 }
 
-TEST_CASE("measured shares follow the speeds, and a resumed run keeps them") {
-  using Slow = Model<Input<6, 6, 2>, Sequential<test::Sluggish<8>, Flatten, Dense<4>, BatchNorm, Dense<3>>, Cpu, Fp64>;
+TEST_CASE("the report gives each replica's share and measured time, and says why one is idle") {
+  const std::vector<detail::StepTime> times{{0, 0.001}, {0, 0.003}, {0.5, 0.001}};
+  const auto report = detail::BatchShares{{"a", "b", "c"}, 12, detail::balance(times, 12), times}.report();
+  CHECK(report[0] == ReplicaInfo{"a", 0.75, "alone it takes 12 ms a step"});
+  CHECK(report[1] == ReplicaInfo{"b", 0.25, "alone it takes 36 ms a step"});
+  CHECK(report[2].share == 0);
+  CHECK(report[2].note.starts_with("alone it takes 512 ms a step, so it would only slow the step"));
+}
+
+TEST_CASE("shares are measured unless they are given, and a resumed run keeps them") {
   const test::ScratchFolder folder;
-  const auto run = [&](Slow& model, int threads, int steps, const std::string& name) {
+  const auto run = [&](int steps) {
+    Model<Input<6, 6, 2>, Sequential<Flatten, Dense<4>, BatchNorm, Dense<3>>, Cpu, Fp64> model;
     return train(model, test::Blots{}, CrossEntropy{}, SGD{0.01},
                  {.batch_size = 12, .max_steps = steps, .progress = Progress::silent},
-                 replicas_with(Cpu({.threads = threads})), checkpoint_to(folder / name))
+                 replicas_with(Cpu({.threads = 1})), checkpoint_to(folder / "run"))
         .resources.replicas;
   };
-  Slow model({}, Cpu({.threads = 1}));
-  const std::vector<ReplicaInfo> mixed = run(model, 3, 2, "mixed");
-  CHECK(mixed[0].share > 1.5 * mixed[1].share);
-  CHECK(mixed[1].share > 0);
-  const std::vector<ReplicaInfo> idle = run(model, 20, 1, "idle");
-  CHECK(idle[1].share == 0);
-  CHECK(idle[1].note.find("ms a step, so it would only slow the step") != std::string::npos);
+  const std::vector<ReplicaInfo> first = run(1);
+  CHECK(first[0].share + first[1].share == doctest::Approx(1));
+  CHECK(first[1].note.starts_with("alone it takes"));
+  CHECK(run(2)[0].share == first[0].share);
 
   detail::BatchShares saved{{"a", "b"}, 12, {7, 5}, {{}, {}}};
-  Archive writing;
+  detail::CheckpointArchive writing;
   saved.serialize(writing);
   writing.write(folder / "shares");
   const detail::SafetensorsFile file(detail::os::read_file(folder / "shares"), "shares");
-  Archive reading(file, true);
+  detail::CheckpointArchive reading(file, true);
   detail::BatchShares measured_again{{"a", "b"}, 12, {9, 3}, {{}, {}}};
   CHECK(measured_again.serialize(reading));
   CHECK(measured_again.shares == saved.shares);

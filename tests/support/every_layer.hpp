@@ -7,13 +7,22 @@
 
 namespace test {
 
-/// A network with every kind of layer, large enough that each operation is shared among threads.
+/// A network with every layer that takes images, large enough that each operation is shared among threads.
 using EveryLayer =
     mr::Sequential<mr::Conv2d<16, 3>, mr::BatchNorm, mr::ReLU, mr::MaxPool<2>,
                    mr::Residual<mr::Sequential<mr::Conv2d<16, 3, mr::NoBias>, mr::BatchNorm, mr::GELU>>, mr::ReLU,
-                   mr::Conv2d<16, 3, mr::Groups<16>>, mr::LeakyReLU, mr::MaxPool<3, mr::Stride<1>>, mr::Softmax,
-                   mr::Conv2d<24, 3, mr::Stride<2>>, mr::AveragePool<2>, mr::Flatten, mr::Dropout<0.2>, mr::Dense<70>,
-                   mr::Tanh, mr::Dense<20>, mr::Sigmoid, mr::Dense<mr::dynamic>>;
+                   mr::UNet<2, 8, 16, mr::BatchNorm>, mr::GroupNorm<2>, mr::PReLU, mr::PixelShuffle<2>,
+                   mr::Conv2d<16, 3, mr::Stride<2>>, mr::Conv2d<16, 3, mr::Groups<16>>, mr::LeakyReLU,
+                   mr::MaxPool<3, mr::Stride<1>>, mr::Softmax, mr::Conv2d<12, 3, mr::Stride<2>>, mr::Upsample<2>,
+                   mr::Upsample<2, mr::Bilinear>, mr::AveragePool<8>,
+                   mr::Residual<mr::Sequential<mr::Flatten, mr::Dropout<0.2>, mr::Dense<70>>,
+                                mr::Sequential<mr::Residual<mr::GlobalAveragePool, mr::GlobalMaxPool>, mr::Dense<70>>>,
+                   mr::Tanh, mr::Dense<20>, mr::Sigmoid, mr::Rescale, mr::Dense<mr::dynamic>>;
+
+/// `Conv1d` is the one layer that takes no images, so it has a network of its own.
+using SignalLayers = mr::Sequential<mr::Conv1d<16, 9>, mr::BatchNorm, mr::ReLU, mr::MaxPool<4>,
+                                    mr::ConcatSkip<mr::AveragePool<2>, mr::Conv1d<16, 9>, mr::Upsample<2>>,
+                                    mr::GlobalMaxPool, mr::Dense<3>>;
 
 template <class B = mr::Cpu, class... Tags>
 using EveryLayerModel = mr::Model<mr::Input<mr::dynamic, mr::dynamic, 3>, EveryLayer, B, Tags...>;
@@ -29,6 +38,12 @@ inline auto tinted_images(int count) {
   }
   return mr::arrays(std::move(images), std::vector<int>(classes.begin(), classes.end()),
                     {"red", "green \"vert\"", "bleu é"});
+}
+
+/// Signals of noise, with random labels.
+inline auto noisy_signals(int count) {
+  const mr::Tensor<int> classes = labels({count}, 3);
+  return mr::arrays(noise({count, 512, 2}), std::vector<int>(classes.begin(), classes.end()));
 }
 
 /// Every parameter and statistic.

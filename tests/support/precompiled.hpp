@@ -2,5 +2,3 @@
 
 // The build compiles this once, and puts it before the tests and the examples.
 #include <millrace/millrace.hpp>
-
-#include "kernels.hpp"

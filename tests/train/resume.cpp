@@ -2,8 +2,11 @@
 #include <dlfcn.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
+
 #endif
 
+#include <millrace/report/page.hpp>
+#include <millrace/train/checkpoint/serialize_history.hpp>
 #include <csignal>
 #include <millrace/millrace.hpp>
 #include <sstream>

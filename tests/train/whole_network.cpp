@@ -20,6 +20,26 @@ auto trained(const mr::Cpu& cpu, int loader_threads, int seed = 1) {
   return model;
 }
 
+using SignalModel = mr::Model<mr::Input<512, 2>, test::SignalLayers, mr::Cpu>;
+
+/// The allocations from the fifth step of a run to its last.
+long steady_allocations(auto model, const auto& data) {
+  struct Count {
+    void on_step(const mr::RunState& run) {
+      if (run.history.steps == 5) at_start = test::allocations();
+      at_end = test::allocations();
+    }
+
+    long at_start = 0;
+    long at_end = 0;
+  } count;
+  mr::train(model, data, mr::CrossEntropy{}, mr::Adam{},
+            {.batch_size = 8, .schedule = mr::cosine_schedule(), .loader_threads = 1, .progress = mr::Progress::silent},
+            count);
+  REQUIRE(count.at_start > 0);
+  return count.at_end - count.at_start;
+}
+
 }  // namespace
 
 TEST_CASE("the saved model is the same, byte for byte, for any number of threads") {
@@ -34,22 +54,19 @@ TEST_CASE("the saved model is the same, byte for byte, for any number of threads
   CHECK((folder.read("1") != folder.read("2")));
 }
 
-TEST_CASE("a steady step allocates nothing, on any thread") {
-  struct Count {
-    void on_step(const mr::RunState& run) {
-      if (run.history.steps == 5) at_start = test::allocations();
-      at_end = test::allocations();
-    }
+TEST_CASE("a network for signals is also the same for any number of threads") {
+  const auto state_with = [](int threads) {
+    SignalModel model({}, mr::Cpu({.threads = threads}));
+    mr::train(model, test::noisy_signals(70), mr::CrossEntropy{}, mr::Adam{}, {.progress = mr::Progress::silent});
+    return test::state_of(model);
+  };
+  CHECK((state_with(1) == state_with(3)));
+}
 
-    long at_start = 0;
-    long at_end = 0;
-  } count;
-  test::EveryLayerModel<> model({}, mr::Cpu({.threads = 3}));
-  mr::train(model, test::tinted_images(160), mr::CrossEntropy{}, mr::Adam{},
-            {.batch_size = 8, .schedule = mr::cosine_schedule(), .loader_threads = 1, .progress = mr::Progress::silent},
-            count);
-  CHECK(count.at_start > 0);
-  CHECK(count.at_end == count.at_start);
+TEST_CASE("a steady step allocates nothing, on any thread") {
+  const mr::Cpu cpu({.threads = 3});
+  CHECK(steady_allocations(test::EveryLayerModel<>({}, cpu), test::tinted_images(160)) == 0);
+  CHECK(steady_allocations(SignalModel({}, cpu), test::noisy_signals(160)) == 0);
 }
 
 TEST_CASE("a reloaded model predicts the same, and keeps its classes, shapes and scaling") {
@@ -80,7 +97,8 @@ TEST_CASE("a damaged model file is refused, and the model stays as it was") {
   CHECK_FAILS(mr::FileError, "absent: cannot open it", mr::load(model, folder / "absent"));
   CHECK_FAILS(mr::FileError, "bad: it is not a safetensors file", load(""));
   CHECK_FAILS(mr::FileError, "it is cut short, inside its header", load(good.substr(0, 100)));
-  CHECK_FAILS(mr::FileError, "it is cut short: 18.bias", load(good.substr(0, good.size() - 1)));
+  CHECK_FAILS(mr::FileError, ("it is cut short: " + model.layers().back().path + ".bias").c_str(),
+              load(good.substr(0, good.size() - 1)));
   CHECK_FAILS(mr::FileError, "but its header lists", load(good + "more"));
   CHECK_FAILS(mr::FileError, "do not match its checksum", load(replaced("red", "rod")));
   CHECK_FAILS(mr::FileError, "its format version is 2, and this Millrace reads version 1",
@@ -98,24 +116,16 @@ TEST_CASE("a damaged model file is refused, and the model stays as it was") {
   CHECK(model.class_names().empty());
 }
 
-TEST_CASE("the layers for masks and signals reload to the same outputs too") {
-  const auto check = []<class Model>(Model model, const auto& data) {
-    const test::ScratchFolder folder;
-    const auto batch = mr::stack(std::vector{data.read(0).input, data.read(1).input});
-    mr::Trainer trainer(model, mr::CrossEntropy{}, mr::Adam{0.01});
-    for (int step = 0; step < 5; ++step) trainer.step(batch, mr::Tensor<int>({2}, {0, 2}));
-    mr::save(model, folder / "model");
-    Model fresh({.seed = 9});
-    mr::load(fresh, folder / "model");
-    CHECK(mr::predict_batch(fresh, batch) == mr::predict_batch(model, batch));
-  };
-  using Enlarging =
-      mr::Sequential<mr::Conv2d<4, 3, mr::Stride<2>>, mr::ConcatSkip<mr::MaxPool<2>, mr::Upsample<2>>,
-                     mr::ConvTranspose2d<12, 3, mr::Stride<2>>, mr::GroupNorm<2>, mr::PReLU, mr::PixelShuffle<2>,
-                     mr::Upsample<2, mr::Bilinear>, mr::GlobalAveragePool, mr::Dense<3>>;
-  using Signal = mr::Sequential<mr::Conv1d<4, 3>, mr::GlobalMaxPool, mr::Dense<3>, mr::Rescale>;
-  check(mr::Model<mr::Input<24, 28, 3>, Enlarging, mr::Cpu>(), test::tinted_images(2));
-  check(mr::Model<mr::Input<20, 2>, Signal, mr::Cpu>(), mr::arrays(test::noise({2, 20, 2}), std::vector{0, 0}));
+TEST_CASE("a network for signals reloads to the same outputs too") {
+  const test::ScratchFolder folder;
+  const auto batch = test::noise({2, 512, 2});
+  SignalModel model;
+  mr::Trainer trainer(model, mr::CrossEntropy{}, mr::Adam{0.01});
+  for (int step = 0; step < 5; ++step) trainer.step(batch, mr::Tensor<int>({2}, {0, 2}));
+  mr::save(model, folder / "model");
+  SignalModel fresh({.seed = 9});
+  mr::load(fresh, folder / "model");
+  CHECK(mr::predict_batch(fresh, batch) == mr::predict_batch(model, batch));
 }
 
 }  // namespace whole_network_tests

@@ -1,9 +1,9 @@
 #pragma once
 
-#include <millrace/core/linkage.hpp>
 #include <algorithm>
 #include <cstdint>
 #include <millrace/backend/buffer.hpp>
+#include <millrace/core/linkage.hpp>
 #include <string>
 #include <string_view>
 #include <utility>

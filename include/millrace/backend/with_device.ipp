@@ -6,14 +6,14 @@
 namespace millrace::detail {
 
 MILLRACE_API DeviceSearch::DeviceSearch(std::string_view request)
-      : request_(request), kind_(request.substr(0, request.find(':'))) {
-    if (request.starts_with("gpu:") && request.size() > 4) {
-      which_ = request.substr(4);
-    } else if (request != "auto" && request != "cpu" && request != "gpu") {
-      fail<DeviceError>("there is no device \"", request,
-                        "\"; ask for auto, cpu, gpu, gpu:N, or gpu: and part of a card's name");
-    }
+    : request_(request), kind_(request.substr(0, request.find(':'))) {
+  if (request.starts_with("gpu:") && request.size() > 4) {
+    which_ = request.substr(4);
+  } else if (request != "auto" && request != "cpu" && request != "gpu") {
+    fail<DeviceError>("there is no device \"", request,
+                      "\"; ask for auto, cpu, gpu, gpu:N, or gpu: and part of a card's name");
   }
+}
 
 MILLRACE_API void DeviceSearch::not_listed(std::string_view kind) {
   if (kind_ != "auto" && kind_ != kind) return;

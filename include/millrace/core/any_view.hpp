@@ -20,18 +20,19 @@ struct ElementInfo {
 };
 
 template <Element T>
-inline constexpr ElementInfo element_info{
-    sizeof(T),
-    std::is_floating_point_v<T>,
-    8 * sizeof(T) + (std::is_floating_point_v<T> ? 4 : 0) + (std::is_signed_v<T> ? 2 : 0) +
-        (std::is_same_v<T, bool> ? 1 : 0),
-    [](const void* from, Index count, double* to) {
-      for (Index i = 0; i < count; ++i) to[i] = static_cast<double>(static_cast<const T*>(from)[i]);
-    },
-    [](const double* from, Index count, void* to) {
-      for (Index i = 0; i < count; ++i) static_cast<T*>(to)[i] = static_cast<T>(from[i]);
-    },
-    [](const void* element) { return digits(+*static_cast<const T*>(element)); }};
+inline constexpr ElementInfo element_info{sizeof(T),
+                                          std::is_floating_point_v<T>,
+                                          8 * sizeof(T) + (std::is_floating_point_v<T> ? 4 : 0) +
+                                              (std::is_signed_v<T> ? 2 : 0) + (std::is_same_v<T, bool> ? 1 : 0),
+                                          [](const void* from, Index count, double* to) {
+                                            for (Index i = 0; i < count; ++i)
+                                              to[i] = static_cast<double>(static_cast<const T*>(from)[i]);
+                                          },
+                                          [](const double* from, Index count, void* to) {
+                                            for (Index i = 0; i < count; ++i)
+                                              static_cast<T*>(to)[i] = static_cast<T>(from[i]);
+                                          },
+                                          [](const void* element) { return digits(+*static_cast<const T*>(element)); }};
 
 /// A tensor of any element type, in memory that belongs to someone else.
 struct AnyView {

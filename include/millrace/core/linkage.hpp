@@ -14,10 +14,15 @@
 /// Marks any other definition in an .ipp file. The compiler optimises it for size, which takes less time.
 #define MILLRACE_API [[gnu::cold]] MILLRACE_HOT_API
 
-// A program that mixed the modes would have two different definitions of many functions. compiled.cpp defines this
-// name as thread-local, so the linker refuses such a program, and its message shows the name.
-#if !defined(MILLRACE_COMPILED) && defined(__ELF__)
+// A program that mixed the modes would have two different definitions of many functions. So one name is thread-local in
+// compiled mode and an ordinary variable otherwise. The linker refuses such a mix, and its message shows the name.
+#if defined(__ELF__) && !defined(__CUDA_ARCH__)
 extern "C" {
+#if defined(MILLRACE_COMPILED)
+extern __thread char millrace_cannot_mix_header_only_and_compiled_files;
+[[gnu::used]] inline char* millrace_compiled_mode() { return &millrace_cannot_mix_header_only_and_compiled_files; }
+#else
 [[gnu::used]] inline char millrace_cannot_mix_header_only_and_compiled_files = 0;
+#endif
 }
 #endif

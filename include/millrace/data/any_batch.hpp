@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <millrace/core/any_view.hpp>
 #include <millrace/data/batch.hpp>
 #include <millrace/data/class_map.hpp>
 #include <vector>
@@ -17,6 +18,8 @@ class AnyBatch {
 
   virtual BatchRef ref() = 0;
   virtual const std::vector<std::size_t>& indices() const = 0;
+  virtual AnyView inputs() const = 0;
+  virtual AnyView targets() const = 0;
   virtual void map_classes(const ClassMap& classes) = 0;
 
   /// The typed batch. `Typed` must be `BatchOf` the datastore that was read.
@@ -29,6 +32,8 @@ class ErasedBatch final : public AnyBatch {
  public:
   BatchRef ref() override { return batch_ref(batch_); }
   const std::vector<std::size_t>& indices() const override { return batch_.indices; }
+  AnyView inputs() const override { return view_of(batch_.inputs); }
+  AnyView targets() const override { return view_of(batch_.targets); }
   void map_classes(const ClassMap& classes) override { classes.apply(batch_.targets); }
 
   const Typed& get() const { return batch_; }

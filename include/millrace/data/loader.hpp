@@ -87,9 +87,6 @@ class Loader {
   /// Where the loader's threads have spent their time so far.
   LoadingTimes times() const { return source_.times(); }
 
-  /// Internal. The loader without its types.
-  detail::BatchSource& source() { return source_; }
-
  private:
   detail::Held<D> data_;
   detail::Erased<D> erased_;

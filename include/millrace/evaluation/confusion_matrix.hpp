@@ -1,10 +1,10 @@
 #pragma once
 
-#include <millrace/core/linkage.hpp>
 #include <cstddef>
 #include <limits>
 #include <millrace/core/error.hpp>
 #include <millrace/core/index.hpp>
+#include <millrace/core/linkage.hpp>
 #include <millrace/core/tensor.hpp>
 #include <ostream>
 #include <string>
@@ -87,7 +87,9 @@ class ConfusionMatrix {
   std::string per_class_table() const;
 
   /// A row for each true class, and a column for each prediction.
-  friend std::ostream& operator<<(std::ostream& out, const ConfusionMatrix& matrix) { return out << matrix.counts_table(); }
+  friend std::ostream& operator<<(std::ostream& out, const ConfusionMatrix& matrix) {
+    return out << matrix.counts_table();
+  }
 
  private:
   struct Cell {

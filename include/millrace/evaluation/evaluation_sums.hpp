@@ -1,9 +1,9 @@
 #pragma once
 
 #include <algorithm>
-#include <millrace/nn/losses/loss.hpp>
 #include <millrace/evaluation/evaluation.hpp>
 #include <millrace/evaluation/metrics.hpp>
+#include <millrace/nn/losses/loss.hpp>
 #include <span>
 #include <vector>
 

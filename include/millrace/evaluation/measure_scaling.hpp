@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <functional>
 #include <limits>
+#include <millrace/core/permutation.hpp>
 #include <millrace/data/read_all.hpp>
 #include <millrace/data/views/shuffle.hpp>
 #include <millrace/model/input_scaling.hpp>

@@ -1,9 +1,9 @@
 #pragma once
 
-#include <millrace/core/linkage.hpp>
 #include <functional>
 #include <millrace/core/any_integer.hpp>
 #include <millrace/core/error.hpp>
+#include <millrace/core/linkage.hpp>
 #include <span>
 #include <string>
 

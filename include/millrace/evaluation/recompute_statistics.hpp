@@ -3,8 +3,8 @@
 #include <cstddef>
 #include <functional>
 #include <millrace/data/loader.hpp>
-#include <millrace/model/model.hpp>
 #include <millrace/evaluation/diagnosis.hpp>
+#include <millrace/model/model.hpp>
 
 namespace millrace {
 

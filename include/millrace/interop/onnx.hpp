@@ -1,14 +1,14 @@
 #pragma once
 
-#include <span>
-#include <array>
 #include <algorithm>
+#include <array>
 #include <filesystem>
 #include <limits>
 #include <millrace/core/os/files.hpp>
 #include <millrace/interop/onnx_layers.hpp>
 #include <millrace/io/json.hpp>
 #include <millrace/model/model.hpp>
+#include <span>
 #include <string>
 #include <vector>
 

@@ -58,7 +58,7 @@ class OnnxGraph {
 
   /// Adds a node, and gives its output. An empty input is one that is left out.
   Value node(const char* operation, std::initializer_list<std::string_view> inputs,
-                                          std::initializer_list<OnnxAttribute> attributes = {}, Value output = {}) {
+             std::initializer_list<OnnxAttribute> attributes = {}, Value output = {}) {
     if (output.empty()) output = detail::text(operation, '_', ++made_);
     protozero::pbf_writer graph(nodes_);
     protozero::pbf_writer message(graph, 1);

@@ -1,18 +1,18 @@
 #pragma once
 
-#include <millrace/nn/layers/pooling.hpp>
-#include <millrace/nn/layers/activations.hpp>
-#include <concepts>
 #include <cmath>
+#include <concepts>
 #include <millrace/core/axes.hpp>
 #include <millrace/core/function_ref.hpp>
 #include <millrace/interop/onnx_graph.hpp>
 #include <millrace/nn/concat_skip.hpp>
+#include <millrace/nn/layers/activations.hpp>
 #include <millrace/nn/layers/batch_norm.hpp>
 #include <millrace/nn/layers/dense.hpp>
 #include <millrace/nn/layers/dropout.hpp>
 #include <millrace/nn/layers/flatten.hpp>
 #include <millrace/nn/layers/group_norm.hpp>
+#include <millrace/nn/layers/pooling.hpp>
 #include <millrace/nn/layers/prelu.hpp>
 #include <millrace/nn/layers/rescale.hpp>
 #include <millrace/nn/layers/softmax.hpp>

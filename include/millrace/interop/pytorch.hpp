@@ -29,15 +29,14 @@ void export_state_dict(const AnyModel& model, const std::filesystem::path& path,
 /// torchvision's ResNets. Gives each layer's module. If it throws, the model is as it was.
 template <class Model>
 std::map<std::string, std::string> load_pytorch(Model& model, const std::filesystem::path& path,
-                                                              const PyTorchOptions& options = {}) {
+                                                const PyTorchOptions& options = {}) {
   return detail::import_state_dict(model, path, options);
 }
 
 /// Writes a model's parameters in PyTorch's layouts, for `load_state_dict`. Their names are the model's, which
 /// are those of an `nn.Sequential` of the same layers, unless `names` gives a layer's module another.
 template <class Model>
-void save_pytorch(const Model& model, const std::filesystem::path& path,
-                                const PyTorchOptions& options = {}) {
+void save_pytorch(const Model& model, const std::filesystem::path& path, const PyTorchOptions& options = {}) {
   detail::export_state_dict(model, path, options);
 }
 

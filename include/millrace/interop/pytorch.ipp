@@ -74,12 +74,12 @@ inline void check_all_taken(const TensorFile& file, const ParameterTable& table,
   }
 }
 
-MILLRACE_API std::map<std::string, std::string> import_state_dict(AnyModel& model, const std::filesystem::path& path, const PyTorchOptions& options) {
+MILLRACE_API std::map<std::string, std::string> import_state_dict(AnyModel& model, const std::filesystem::path& path,
+                                                                  const PyTorchOptions& options) {
   model.require_built();
   const ParameterTable& table = model.parameter_table();
   const TensorFile file(path);
-  if (file.metadata("format").starts_with("millrace"))
-    fail_file(path, "it is in Millrace's own layout; use load");
+  if (file.metadata("format").starts_with("millrace")) fail_file(path, "it is in Millrace's own layout; use load");
   const auto pairs = ModuleMatcher(file, table, options).pairs;
   check_all_taken(file, table, pairs);
 
@@ -90,10 +90,11 @@ MILLRACE_API std::map<std::string, std::string> import_state_dict(AnyModel& mode
     const std::string name = text(pair->second, pair->second.empty() ? "" : ".", own_name(info.name));
     const PyTorchLayout layout(info, model);
     Tensor<double> values = model.is_double() ? file.read<double>(name) : converted<double>(file.read<float>(name));
-    if (values.size() == 1 && info.layout == ParameterLayout::channels) values = Tensor<double>(layout.theirs, values[0]);
+    if (values.size() == 1 && info.layout == ParameterLayout::channels)
+      values = Tensor<double>(layout.theirs, values[0]);
     if (values.shape() != layout.theirs) {
       fail_file(path, "its tensor ", name, " is ", values.shape(), ", but the model's ", info.name, " needs ",
-                        layout.theirs);
+                layout.theirs);
     }
     imported[info.name] = layout.to_ours(std::move(values));
   }
@@ -101,7 +102,8 @@ MILLRACE_API std::map<std::string, std::string> import_state_dict(AnyModel& mode
   return pairs;
 }
 
-MILLRACE_API void export_state_dict(const AnyModel& model, const std::filesystem::path& path, const PyTorchOptions& options) {
+MILLRACE_API void export_state_dict(const AnyModel& model, const std::filesystem::path& path,
+                                    const PyTorchOptions& options) {
   static constexpr std::int64_t no_batches = 0;
   const ParameterTable& table = model.parameter_table();
   const auto check_layer = [&](const std::string& layer) {
@@ -117,7 +119,8 @@ MILLRACE_API void export_state_dict(const AnyModel& model, const std::filesystem
     const std::string layer(owner_of(info.name));
     if (std::find(options.skip.begin(), options.skip.end(), layer) != options.skip.end()) continue;
     const std::string prefix = (options.names.contains(layer) ? options.names.at(layer) : layer) + '.';
-    tensors.add(text(prefix, own_name(info.name)), PyTorchLayout(info, model).to_theirs(model.read_parameter(info.name)));
+    tensors.add(text(prefix, own_name(info.name)),
+                PyTorchLayout(info, model).to_theirs(model.read_parameter(info.name)));
     if (own_name(info.name) == "running_var")
       tensors.list.push_back({prefix + "num_batches_tracked", "I64", {}, std::as_bytes(std::span(&no_batches, 1))});
   }

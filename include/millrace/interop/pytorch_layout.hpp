@@ -1,8 +1,8 @@
 #pragma once
 
-#include <millrace/model/any_model.hpp>
 #include <algorithm>
 #include <millrace/core/axes.hpp>
+#include <millrace/model/any_model.hpp>
 #include <string>
 #include <string_view>
 
@@ -55,7 +55,8 @@ struct PyTorchLayout {
     } else if (parameter.layout == ParameterLayout::filters) {
       for (Index axis = 1; axis < ours.rank(); ++axis) order[axis] = axis == 1 ? ours.rank() - 1 : axis - 1;
       for (Index axis = 0; axis < ours.rank(); ++axis) theirs[axis] = ours[order[axis]];
-    } else if (pixels > 1 && ours == Shape{flattened.elements()} && !has_dense_weight(model, owner_of(parameter.name))) {
+    } else if (pixels > 1 && ours == Shape{flattened.elements()} &&
+               !has_dense_weight(model, owner_of(parameter.name))) {
       split = {pixels, flattened.back()};
       order = {1, 0};
     }

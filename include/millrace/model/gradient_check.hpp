@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <concepts>
 #include <cstddef>
-#include <millrace/nn/losses/criterion.hpp>
 #include <millrace/model/model.hpp>
+#include <millrace/nn/losses/criterion.hpp>
 #include <ostream>
 #include <string>
 #include <vector>

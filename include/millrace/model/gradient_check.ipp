@@ -7,19 +7,18 @@
 namespace millrace {
 
 MILLRACE_API std::ostream& operator<<(std::ostream& out, const GradientReport& report) {
-    for (const Entry& entry : report.entries) {
-      out << detail::text(entry.name, ": relative error ", detail::significant(entry.error, 2),
-                          entry.passed ? "\n" : ", WRONG\n");
-    }
-    return out;
+  for (const GradientReport::Entry& entry : report.entries) {
+    out << detail::text(entry.name, ": relative error ", detail::significant(entry.error, 2),
+                        entry.passed ? "\n" : ", WRONG\n");
   }
+  return out;
+}
 
 namespace detail {
 
 MILLRACE_API GradientReport::Entry compare_gradient(const std::string& name, Tensor<double> point,
-                                                            const Tensor<double>& gradient,
-                                                            const GradientCheckOptions& options,
-                                                            FunctionRef<double(const Tensor<double>&)> loss_at) {
+                                                    const Tensor<double>& gradient, const GradientCheckOptions& options,
+                                                    FunctionRef<double(const Tensor<double>&)> loss_at) {
   const Permutation order(point.size(), Random(0).branch(name));
   double error = 0;
   double size = 0;

@@ -1,10 +1,10 @@
 #pragma once
 
-#include <millrace/model/input_scaling.hpp>
 #include <algorithm>
 #include <cstddef>
 #include <limits>
 #include <millrace/backend/buffer.hpp>
+#include <millrace/model/input_scaling.hpp>
 #include <span>
 #include <type_traits>
 #include <vector>

@@ -45,7 +45,11 @@ class ModelCore : public AnyModel {
   void free_activations() final;
 
   LayerPass<T, B> pass(Index batch, bool training) {
-    return {backend(), parameters_, batch, training, training ? draw_.data() : nullptr,
+    return {backend(),
+            parameters_,
+            batch,
+            training,
+            training ? draw_.data() : nullptr,
             training ? draw_position().peers : nullptr};
   }
 

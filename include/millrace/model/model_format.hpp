@@ -45,7 +45,7 @@ inline std::vector<std::string> layer_list(const std::vector<LayerInfo>& layers)
 
 /// The sum of the CRCs of the entries and tensors, so that a tool may rewrite them in another order.
 inline std::string model_checksum(const std::vector<StoredTensor>& tensors,
-                                                const std::vector<MetadataEntry>& metadata) {
+                                  const std::vector<MetadataEntry>& metadata) {
   const auto crc = [](const std::string& name, Bytes bytes) {
     return crc32c(bytes, crc32c(std::as_bytes(std::span(name))));
   };
@@ -77,9 +77,8 @@ inline std::vector<MetadataEntry> model_metadata(const AnyModel& model) {
 }
 
 /// Writes a safetensors file, and adds its format, its version and its checksum to the metadata.
-inline void write_versioned(const std::filesystem::path& file, std::string_view format,
-                                          std::string_view version, const std::vector<StoredTensor>& tensors,
-                                          std::vector<MetadataEntry> metadata) {
+inline void write_versioned(const std::filesystem::path& file, std::string_view format, std::string_view version,
+                            const std::vector<StoredTensor>& tensors, std::vector<MetadataEntry> metadata) {
   metadata.push_back({"format", std::string(format)});
   metadata.push_back({"version", std::string(version)});
   metadata.push_back({"checksum", model_checksum(tensors, metadata)});

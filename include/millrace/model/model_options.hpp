@@ -1,13 +1,13 @@
 #pragma once
 
-#include <millrace/core/random.hpp>
-#include <millrace/engine/fusions.hpp>
 #include <concepts>
 #include <cstddef>
 #include <map>
 #include <millrace/backend/device.hpp>
+#include <millrace/core/random.hpp>
 #include <millrace/core/shape.hpp>
 #include <millrace/core/type_list.hpp>
+#include <millrace/engine/fusions.hpp>
 #include <millrace/model/input_scaling.hpp>
 #include <millrace/nn/trace.hpp>
 #include <string>

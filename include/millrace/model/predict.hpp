@@ -1,7 +1,7 @@
 #pragma once
 
-#include <millrace/backend/buffer.hpp>
 #include <concepts>
+#include <millrace/backend/buffer.hpp>
 #include <millrace/model/any_model.hpp>
 #include <string>
 #include <utility>

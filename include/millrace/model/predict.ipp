@@ -6,10 +6,11 @@
 
 namespace millrace::detail {
 
-MILLRACE_HOT_API ClassPrediction class_of_scores(const Tensor<double>& scores, const std::vector<std::string>& class_names) {
+MILLRACE_HOT_API ClassPrediction class_of_scores(const Tensor<double>& scores,
+                                                 const std::vector<std::string>& class_names) {
   if (scores.empty() || scores.shape().squeezed().rank() > 1)
     fail<ShapeError>("one sample has one score for each class, but these are ", scores.shape(),
-                             "; slice a batch, and use predict_mask for pixels");
+                     "; slice a batch, and use predict_mask for pixels");
   std::vector<double> shares(scores.size() == 1 ? 1 : 0);
   shares.insert(shares.end(), scores.begin(), scores.end());
   if (!class_names.empty() && class_names.size() != shares.size())
@@ -21,8 +22,7 @@ MILLRACE_HOT_API ClassPrediction class_of_scores(const Tensor<double>& scores, c
   for (double& share : shares) total += share = std::exp(share - highest);
   if (std::isnan(total)) fail<DataError>("a class's score is not finite; look for a NaN in the input");
   for (double& share : shares) share /= total;
-  return {label, class_names.empty() ? digits(label) : class_names[to_size(label)], 1 / total,
-          std::move(shares)};
+  return {label, class_names.empty() ? digits(label) : class_names[to_size(label)], 1 / total, std::move(shares)};
 }
 
 MILLRACE_HOT_API ClassPrediction class_of_output(const AnyModel& model, Tensor<double> output) {

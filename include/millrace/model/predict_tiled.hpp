@@ -1,7 +1,7 @@
 #pragma once
 
-#include <array>
 #include <algorithm>
+#include <array>
 #include <cstdint>
 #include <millrace/core/pixels.hpp>
 #include <millrace/model/predict.hpp>

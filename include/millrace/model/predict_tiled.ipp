@@ -16,8 +16,8 @@ struct Footprint {
 inline constexpr Index probe_side = Index{1024} * 81 * 25 * 7;
 
 /// From the layers' shapes for two images that differ by `probe_side`. All branches count, which can only overestimate.
-inline Footprint footprint_of(const std::vector<LayerInfo>& small, const std::vector<LayerInfo>& large,
-                                            Index axis, bool allow_seams) {
+inline Footprint footprint_of(const std::vector<LayerInfo>& small, const std::vector<LayerInfo>& large, Index axis,
+                              bool allow_seams) {
   Footprint footprint;
   Index growth = probe_side;
   for (std::size_t i = 0; i < small.size(); ++i) {

@@ -27,8 +27,8 @@ MILLRACE_API void read_model(const AnyModel& model, const std::filesystem::path&
   AnyModel& loaded = make(options);
   for (const ParameterInfo& info : loaded.parameter_table()) {
     const StoredTensor& stored = saved.tensor(info.name);  // Decoding it as floats refuses a value that is too large.
-    loaded.write_parameter(info.name,
-                           loaded.is_double() ? decode_doubles(stored, file) : converted<double>(decode_floats(stored, file)));
+    loaded.write_parameter(
+        info.name, loaded.is_double() ? decode_doubles(stored, file) : converted<double>(decode_floats(stored, file)));
   }
 }
 

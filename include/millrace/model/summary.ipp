@@ -6,20 +6,20 @@
 namespace millrace {
 
 MILLRACE_API std::ostream& operator<<(std::ostream& out, const Summary& summary) {
-    using detail::byte_size, detail::text;
-    const auto blank_if_zero = [](double value) { return value > 0 ? detail::fixed(value, 0) : std::string(); };
-    std::vector<std::vector<std::string>> rows{{"layer", "", "output", "parameters", "FLOPs"},
-                                               {"", "Input", to_string(summary.input)}};
-    for (const Layer& layer : summary.layers) {
-      rows.push_back({layer.path, layer.name, to_string(layer.output),
-                      blank_if_zero(static_cast<double>(layer.parameters)), blank_if_zero(layer.flops)});
-    }
-    rows.push_back({"total", "", "", text(summary.parameters), detail::fixed(summary.flops, 0)});
-    return out << detail::table(rows, 2)
-               << text("memory: parameters ", byte_size(summary.parameter_bytes), "; activations of a batch of ",
-                       summary.batch_size, ": ", byte_size(summary.training_bytes), " in training, ",
-                       byte_size(summary.inference_bytes), " in inference\n");
+  using detail::byte_size, detail::text;
+  const auto blank_if_zero = [](double value) { return value > 0 ? detail::fixed(value, 0) : std::string(); };
+  std::vector<std::vector<std::string>> rows{{"layer", "", "output", "parameters", "FLOPs"},
+                                             {"", "Input", to_string(summary.input)}};
+  for (const Summary::Layer& layer : summary.layers) {
+    rows.push_back({layer.path, layer.name, to_string(layer.output),
+                    blank_if_zero(static_cast<double>(layer.parameters)), blank_if_zero(layer.flops)});
   }
+  rows.push_back({"total", "", "", text(summary.parameters), detail::fixed(summary.flops, 0)});
+  return out << detail::table(rows, 2)
+             << text("memory: parameters ", byte_size(summary.parameter_bytes), "; activations of a batch of ",
+                     summary.batch_size, ": ", byte_size(summary.training_bytes), " in training, ",
+                     byte_size(summary.inference_bytes), " in inference\n");
+}
 
 MILLRACE_API Summary detail::summarise(const Blueprint& blueprint) {
   Summary summary;

@@ -1,10 +1,10 @@
 #pragma once
 
-#include <millrace/nn/layers/pooling.hpp>
 #include <millrace/nn/layers/activations.hpp>
 #include <millrace/nn/layers/batch_norm.hpp>
 #include <millrace/nn/layers/convolution.hpp>
 #include <millrace/nn/layers/dense.hpp>
+#include <millrace/nn/layers/pooling.hpp>
 #include <millrace/nn/residual.hpp>
 
 // Residual networks (He, Zhang, Ren and Sun, 2015).

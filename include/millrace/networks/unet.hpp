@@ -1,8 +1,8 @@
 #pragma once
 
-#include <millrace/nn/layers/pooling.hpp>
 #include <millrace/nn/concat_skip.hpp>
 #include <millrace/nn/layers/activations.hpp>
+#include <millrace/nn/layers/pooling.hpp>
 #include <millrace/nn/layers/transposed_convolution.hpp>
 
 namespace millrace {

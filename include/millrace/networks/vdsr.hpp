@@ -1,7 +1,7 @@
 #pragma once
 
-#include <millrace/nn/layers/activations.hpp>
 #include <cstddef>
+#include <millrace/nn/layers/activations.hpp>
 #include <millrace/nn/layers/convolution.hpp>
 #include <millrace/nn/residual.hpp>
 

@@ -136,7 +136,7 @@ template <class T, Backend B>
 struct ForwardPass : LayerPass<T, B> {
   const T* input;
   T* output;
-  T* kept;                        ///< see `LayerMemory::kept`
+  T* kept;                           ///< see `LayerMemory::kept`
   detail::ForwardFusion<T> fused{};  ///< Internal
 };
 
@@ -147,7 +147,7 @@ struct BackwardPass : LayerPass<T, B> {
   const T* output_gradient;
   T* input_gradient;  ///< to be overwritten. For a layer with parameters, it is null if nothing needs it.
   T* kept;
-  T* scratch;                           ///< as large as the output gradient, and possibly the same memory
+  T* scratch;                         ///< as large as the output gradient, and possibly the same memory
   detail::BackwardFusion<T> fused{};  ///< Internal
 
   /// To be added to, never overwritten.

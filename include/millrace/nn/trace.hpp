@@ -1,8 +1,8 @@
 #pragma once
 
-#include <millrace/core/linkage.hpp>
 #include <concepts>
 #include <cstddef>
+#include <millrace/core/linkage.hpp>
 #include <millrace/core/type_list.hpp>
 #include <millrace/nn/shape_rule.hpp>
 #include <string>
@@ -172,7 +172,8 @@ struct Trace {
 
   template <class Layer>
   void record(const Shape& input) const {
-    log->record(Layer::name(), input, failed() ? 0 : flops_of<Layer>(input, last.shape), reach_of<Layer>(), shape, last);
+    log->record(Layer::name(), input, failed() ? 0 : flops_of<Layer>(input, last.shape), reach_of<Layer>(), shape,
+                last);
   }
 };
 

@@ -168,44 +168,43 @@ T* OptimizerCore<T, B>::moment_of(int which, std::string_view name) {
 
 template <class T, Backend B>
 void OptimizerCore<T, B>::start(const ParameterTable& table) {
-    std::vector<std::int32_t> tensor_of_row;
-    host_tensors_.clear();
-    for (const ParameterInfo& info : table) {
-      if (!info.trained()) continue;
-      const Index end = divide_up(info.offset + info.shape.elements(), Grid::flat_width);
-      tensor_of_row.resize(to_size(end), static_cast<std::int32_t>(host_tensors_.size()));
-      const double decay = info.kind == ParameterKind::weight ? rule_.weight_decay : 0;
-      host_tensors_.push_back(
-          {{info.offset / Grid::flat_width, end}, static_cast<T>(decay), 1, static_cast<T>(info.rate)});
-    }
-    if (std::all_of(host_tensors_.begin(), host_tensors_.end(), [](const auto& tensor) { return tensor.rate == 0; })) {
-      fail("every layer is frozen, so there is nothing to train");
-    }
-    tensor_of_row_.assign(tensor_of_row);
-    tensors_.assign(host_tensors_);
-    const Index state = rule_.moments * table.values_size();
-    fill(parameters_->backend(), moments_.reserve(state), state, T{});
-    table_ = table;
-    steps_ = 0;
+  std::vector<std::int32_t> tensor_of_row;
+  host_tensors_.clear();
+  for (const ParameterInfo& info : table) {
+    if (!info.trained()) continue;
+    const Index end = divide_up(info.offset + info.shape.elements(), Grid::flat_width);
+    tensor_of_row.resize(to_size(end), static_cast<std::int32_t>(host_tensors_.size()));
+    const double decay = info.kind == ParameterKind::weight ? rule_.weight_decay : 0;
+    host_tensors_.push_back(
+        {{info.offset / Grid::flat_width, end}, static_cast<T>(decay), 1, static_cast<T>(info.rate)});
   }
+  if (std::all_of(host_tensors_.begin(), host_tensors_.end(), [](const auto& tensor) { return tensor.rate == 0; })) {
+    fail("every layer is frozen, so there is nothing to train");
+  }
+  tensor_of_row_.assign(tensor_of_row);
+  tensors_.assign(host_tensors_);
+  const Index state = rule_.moments * table.values_size();
+  fill(parameters_->backend(), moments_.reserve(state), state, T{});
+  table_ = table;
+  steps_ = 0;
+}
 
 template <class T, Backend B>
 void OptimizerCore<T, B>::measure_gradients() {
-    const B& backend = parameters_->backend();
-    T* gradients = parameters_->gradients();
-    for (const auto& [rows, decay, clip_factor, rate] : host_tensors_) {
-// A user's frozen layer may still have written its gradient, which must not count in the norm.
-      if (rate == 0)
-        fill(backend, gradients + rows.begin * Grid::flat_width, rows.size() * Grid::flat_width, T{});
-    }
-    backend.template reduce<T>(Grid::flat(table_.values_size()), SumSquares<T>{gradients},
-                               JudgeStep{outcome_.data(), limit(Clipping::Kind::global_norm)});
-    for (std::size_t i = 0; clipping_.kind == Clipping::Kind::tensor_norm && i < host_tensors_.size(); ++i) {
-      const Interval rows = host_tensors_[i].rows;
-      backend.template reduce<T>(Grid::flat(rows.size() * Grid::flat_width),
-                                 SumSquares<T>{gradients + rows.begin * Grid::flat_width},
-                                 SetTensorClip<T>{tensors_.data() + i, clipping_.limit});
-    }
+  const B& backend = parameters_->backend();
+  T* gradients = parameters_->gradients();
+  for (const auto& [rows, decay, clip_factor, rate] : host_tensors_) {
+    // A user's frozen layer may still have written its gradient, which must not count in the norm.
+    if (rate == 0) fill(backend, gradients + rows.begin * Grid::flat_width, rows.size() * Grid::flat_width, T{});
   }
+  backend.template reduce<T>(Grid::flat(table_.values_size()), SumSquares<T>{gradients},
+                             JudgeStep{outcome_.data(), limit(Clipping::Kind::global_norm)});
+  for (std::size_t i = 0; clipping_.kind == Clipping::Kind::tensor_norm && i < host_tensors_.size(); ++i) {
+    const Interval rows = host_tensors_[i].rows;
+    backend.template reduce<T>(Grid::flat(rows.size() * Grid::flat_width),
+                               SumSquares<T>{gradients + rows.begin * Grid::flat_width},
+                               SetTensorClip<T>{tensors_.data() + i, clipping_.limit});
+  }
+}
 
 }  // namespace millrace::detail

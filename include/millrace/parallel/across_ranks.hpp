@@ -23,9 +23,10 @@ History train_across_ranks(const AnyJob& job, AnyCommunicator& ranks, const Repl
 template <class Via, class Job>
 History descend_across_ranks(const Job& job, AnyCommunicator& ranks, const ReplicaOptions& options) {
   const JobOf erased(job);
-  return train_across_ranks(erased, ranks, options, job.model.backend().description(), [&](const LoaderOptions& loading) {
-    return replica_of<Via>(job.model, nullptr, job, erased.data(), loading, options.synchronize_norms);
-  });
+  return train_across_ranks(
+      erased, ranks, options, job.model.backend().description(), [&](const LoaderOptions& loading) {
+        return replica_of<Via>(job.model, nullptr, job, erased.data(), loading, options.synchronize_norms);
+      });
 }
 
 }  // namespace millrace::detail

@@ -68,7 +68,8 @@ class JobOf final : public AnyJob {
 template <class Model, class Job>
 EvaluationSums validate_shard(Model& model, const Job& job, const Shard& shard) {
   EvaluationSums own;
-  const auto part = [&](auto& callback) -> decltype(void(callback.evaluate_shard(model, job.loss, job.options, shard))) {
+  const auto part =
+      [&](auto& callback) -> decltype(void(callback.evaluate_shard(model, job.loss, job.options, shard))) {
     own = callback.evaluate_shard(model, job.loss, job.options, shard);
   };
   tell(part, job.callbacks);

@@ -26,7 +26,8 @@ struct ReplicaSetup {
 template <class T, Backend B>
 class DeviceReplica final : public Replica, GradientStepper<T, B> {
  public:
-  DeviceReplica(GradientTask<T, B> task, const AnyDatastore& loaded, const LoaderOptions& loading, ReplicaSetup<B> setup)
+  DeviceReplica(GradientTask<T, B> task, const AnyDatastore& loaded, const LoaderOptions& loading,
+                ReplicaSetup<B> setup)
       : Replica(std::move(setup.owned)),
         GradientStepper<T, B>(std::move(task), loaded, loading),
         model_(this->trainer.model()),

@@ -57,8 +57,7 @@ class GradientBuckets final : public Peers {
 
   void gradients_done(Interval range) override {
     for (std::size_t i = sent_; i < missing_.size(); ++i)
-      missing_[i] -=
-          std::max<Index>(std::min(range.end, bucket(i).end) - std::max(range.begin, bucket(i).begin), 0);
+      missing_[i] -= std::max<Index>(std::min(range.end, bucket(i).end) - std::max(range.begin, bucket(i).begin), 0);
     while (sent_ < missing_.size() && missing_[sent_] == 0) send_bucket();
     all_reduce_->advance();
   }
@@ -110,7 +109,7 @@ class GradientBuckets final : public Peers {
   Buffer<double, B> sums_;
   Index sum_count_ = 0;
   // This is destroyed first, because freeing memory waits for the card, which may be waiting for the other ranks.
-  std::unique_ptr<AllReduce> all_reduce_;  
+  std::unique_ptr<AllReduce> all_reduce_;
 };
 
 }  // namespace millrace::detail

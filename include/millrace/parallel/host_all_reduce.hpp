@@ -58,7 +58,8 @@ struct ViaHost {
 
 /// Broadcasts rank 0's copy of an array in the backend's memory. `copy` holds it on the host meanwhile.
 template <Backend B, class T>
-void broadcast_array(const B& backend, AnyCommunicator& ranks, T* values, Index count, [[maybe_unused]] HostMemory& copy) {
+void broadcast_array(const B& backend, AnyCommunicator& ranks, T* values, Index count,
+                     [[maybe_unused]] HostMemory& copy) {
   const std::size_t bytes = to_size(count) * sizeof(T);
   if constexpr (B::shares_host_memory) {
     ranks.broadcast({reinterpret_cast<std::byte*>(values), bytes}, 0);

@@ -17,8 +17,7 @@ namespace millrace::detail {
 template <Backend B>
 class DividedThreads {
  public:
-  DividedThreads(const B& backend, int count)
-      : backend_(backend), threads_(backend.info().threads), count_(count) {
+  DividedThreads(const B& backend, int count) : backend_(backend), threads_(backend.info().threads), count_(count) {
     give_share(backend_, 0);
   }
 

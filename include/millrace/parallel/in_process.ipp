@@ -36,7 +36,8 @@ MILLRACE_API History train_in_process(const AnyJob& job, const std::vector<Repli
   model_options.input = model.input_shape();
   std::vector<std::size_t> at_work;
   const auto serve = [&](AnyCommunicator& ranks) {
-    const std::unique_ptr<Replica> replica = devices[at_work[to_size(ranks.rank())]].make_replica(model_options, loading);
+    const std::unique_ptr<Replica> replica =
+        devices[at_work[to_size(ranks.rank())]].make_replica(model_options, loading);
     RankWorker(*replica, ranks, {}).serve();
   };
   const std::unique_ptr<Replica> first = devices[0].make_replica(model_options, loading);

@@ -13,6 +13,7 @@
 #include <millrace/parallel/communicator.hpp>
 #include <span>
 #include <string>
+#include <thread>
 #include <vector>
 
 namespace millrace {

@@ -1,8 +1,8 @@
 #pragma once
 
-#include <millrace/parallel/broadcast_history.hpp>
 #include <algorithm>
 #include <cstdint>
+#include <millrace/parallel/broadcast_history.hpp>
 #include <millrace/parallel/replica.hpp>
 #include <millrace/train/checkpoint/serialize_history.hpp>
 #include <numeric>

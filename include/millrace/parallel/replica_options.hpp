@@ -14,8 +14,7 @@ struct ReplicaOptions {
 
 namespace detail {
 
-inline void check_replicas(const ReplicaOptions& replicas, int count, const TrainOptions& options,
-                                         bool is_stream) {
+inline void check_replicas(const ReplicaOptions& replicas, int count, const TrainOptions& options, bool is_stream) {
   check_option(options.batch_size > 0, "the batch size", options.batch_size, "positive");
   check_shard({0, count, replicas.shares});
   if (is_stream && !replicas.shares.empty()) fail("a stream makes its own partitions, so its replicas take no shares");

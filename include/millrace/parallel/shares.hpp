@@ -1,8 +1,8 @@
 #pragma once
 
-#include <millrace/parallel/step_time.hpp>
 #include <algorithm>
 #include <millrace/data/loader_options.hpp>
+#include <millrace/parallel/step_time.hpp>
 #include <millrace/train/checkpoint/archive.hpp>
 #include <millrace/train/resources.hpp>
 #include <string>
@@ -25,8 +25,9 @@ inline std::vector<double> balance(const std::vector<StepTime>& times, Index bat
     transfer = std::max(transfer, times[next].transfer);
   }
   const auto all = static_cast<double>(batch_size);
-  const auto fastest = std::min_element(times.begin(), times.end(),
-                                        [&](const StepTime& a, const StepTime& b) { return a.seconds(all) < b.seconds(all); });
+  const auto fastest = std::min_element(times.begin(), times.end(), [&](const StepTime& a, const StepTime& b) {
+    return a.seconds(all) < b.seconds(all);
+  });
   if (together + transfer < 0.95 * fastest->seconds(all)) return samples;
   std::fill(samples.begin(), samples.end(), 0);
   samples[to_size(fastest - times.begin())] = all;
@@ -37,8 +38,8 @@ inline std::vector<double> balance(const std::vector<StepTime>& times, Index bat
 struct BatchShares {
   std::vector<std::string> devices;
   Index batch_size = 0;
-  std::vector<double> shares{};  // none if they are equal
-  std::vector<StepTime> times{};     // none unless the shares were measured
+  std::vector<double> shares{};   // none if they are equal
+  std::vector<StepTime> times{};  // none unless the shares were measured
 
   bool works(std::size_t replica) const { return shares.empty() || shares[replica] > 0; }
 

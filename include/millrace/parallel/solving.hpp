@@ -1,9 +1,9 @@
 #pragma once
 
-#include <millrace/parallel/broadcast_history.hpp>
 #include <algorithm>
 #include <memory>
 #include <millrace/parallel/across_ranks.hpp>
+#include <millrace/parallel/broadcast_history.hpp>
 #include <millrace/solve/solve.hpp>
 #include <optional>
 #include <span>
@@ -61,7 +61,8 @@ History solve_across_ranks(const Job& job, AnyCommunicator& ranks, const Replica
     HostMemory copy;
     const auto& parameters = job.model.parameters();
     broadcast_array(job.model.backend(), ranks, parameters.values(), parameters.table().values_size(), copy);
-    broadcast_array(job.model.backend(), ranks, parameters.statistics(), 2 * parameters.table().statistics_size(), copy);
+    broadcast_array(job.model.backend(), ranks, parameters.statistics(), 2 * parameters.table().statistics_size(),
+                    copy);
   };
   const auto size = static_cast<Index>(job.data.size());
   Candidates devices = or_abort(ranks, [&] {

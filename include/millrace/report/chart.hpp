@@ -61,8 +61,8 @@ inline std::string key(std::size_t colour, std::string_view name) {
 }
 
 /// Lines or dots as SVG, with a key. Empty if there is no finite point.
-inline std::string chart(const std::vector<Series>& all, std::string_view x_name,
-                                       bool may_be_logarithmic = false, bool from_zero = false) {
+inline std::string chart(const std::vector<Series>& all, std::string_view x_name, bool may_be_logarithmic = false,
+                         bool from_zero = false) {
   constexpr double infinity = std::numeric_limits<double>::infinity();
   Point low{infinity, from_zero ? 0 : infinity};
   Point high{-infinity, -infinity};

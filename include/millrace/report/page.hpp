@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <cstddef>
 #include <millrace/nn/trace.hpp>
-#include <millrace/train/progress.hpp>
 #include <millrace/report/chart.hpp>
+#include <millrace/train/progress.hpp>
 #include <string>
 #include <vector>
 
@@ -167,7 +167,7 @@ inline std::string confusion(const ConfusionMatrix& matrix) {
 
 /// While the run goes on, the page reloads itself.
 inline std::string page(std::string_view title, std::string_view status, double reload_seconds,
-                                      const std::string& body) {
+                        const std::string& body) {
   return text(
       "<!doctype html>\n<html lang=en><meta charset=utf-8><meta name=viewport "
       "content=\"width=device-width,initial-scale=1\">\n",

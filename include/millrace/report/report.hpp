@@ -1,10 +1,10 @@
 #pragma once
 
-#include <millrace/train/run.hpp>
-#include <millrace/data/views/adaptor.hpp>
-#include <millrace/core/stopwatch.hpp>
 #include <filesystem>
+#include <millrace/core/stopwatch.hpp>
+#include <millrace/data/views/adaptor.hpp>
 #include <millrace/report/samples.hpp>
+#include <millrace/train/run.hpp>
 #include <string>
 #include <type_traits>
 #include <utility>

@@ -29,9 +29,9 @@ MILLRACE_API void ReportFile::write(const RunState& run, bool finished, Function
   cards += html::layer_times(run.parts.model->layers()) + html::time_and_resources(history);
   cards += samples(options_.samples);
   try {
-    os::write_file(file_,
-                   html::page(options_.title, finished ? "Stopped: " + history.stop_reason : "Running",
-                              finished ? 0 : options_.every_seconds, text(html::tiles(run), "<main>", cards, "</main>")));
+    os::write_file(
+        file_, html::page(options_.title, finished ? "Stopped: " + history.stop_reason : "Running",
+                          finished ? 0 : options_.every_seconds, text(html::tiles(run), "<main>", cards, "</main>")));
   } catch (const FileError& error) {
     run.say(text("warning: ", error.what()));
   }

@@ -1,11 +1,11 @@
 #pragma once
 
-#include <millrace/data/concepts.hpp>
-#include <millrace/core/permutation.hpp>
-#include <array>
 #include <algorithm>
+#include <array>
 #include <cstddef>
+#include <millrace/core/permutation.hpp>
 #include <millrace/data/class_map.hpp>
+#include <millrace/data/concepts.hpp>
 #include <millrace/model/predict.hpp>
 #include <string>
 #include <vector>
@@ -50,7 +50,8 @@ std::string regression_plots([[maybe_unused]] Model& model, [[maybe_unused]] con
       const auto output = predict<double>(model, Tensor<ElementOf<decltype(sample.input)>>({values.size()}, values));
       for (std::size_t k = 0; k < fits.size(); ++k) fits[k].push_back({elements_of(sample.target)[k], output[k]});
     }
-    for (std::size_t k = 0; k < fits.size(); ++k) out += regression_cards(fits[k], outputs > 1 ? text(" of output ", k) : "");
+    for (std::size_t k = 0; k < fits.size(); ++k)
+      out += regression_cards(fits[k], outputs > 1 ? text(" of output ", k) : "");
   }
   return out;
 }

@@ -50,7 +50,8 @@ inline std::string figure(const Prediction& p, const std::vector<std::string>& c
   return text(out, "<figcaption title=\"", escaped(p.name), "\">", caption, "</figcaption></figure>");
 }
 
-MILLRACE_API std::string predictions_card(const std::vector<Prediction>& predictions, const std::vector<std::string>& class_names) {
+MILLRACE_API std::string predictions_card(const std::vector<Prediction>& predictions,
+                                          const std::vector<std::string>& class_names) {
   std::string figures;
   for (const Prediction& prediction : predictions) figures += figure(prediction, class_names);
   return card("Sample predictions", text("<div class=samples>", figures, "</div>"));

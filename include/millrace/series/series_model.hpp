@@ -4,10 +4,10 @@
 #include <charconv>
 #include <map>
 #include <millrace/backend/cpu/cpu.hpp>
-#include <millrace/networks/shallow.hpp>
-#include <millrace/model/model.hpp>
-#include <millrace/series/delayed.hpp>
 #include <millrace/evaluation/measure_scaling.hpp>
+#include <millrace/model/model.hpp>
+#include <millrace/networks/shallow.hpp>
+#include <millrace/series/delayed.hpp>
 #include <string>
 #include <vector>
 

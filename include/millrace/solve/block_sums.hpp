@@ -1,11 +1,11 @@
 #pragma once
 
 #include <algorithm>
-#include <millrace/nn/losses/criterion.hpp>
 #include <millrace/model/model.hpp>
+#include <millrace/nn/losses/criterion.hpp>
 #include <millrace/optim/solvers/objective.hpp>
-#include <millrace/train/gradient_accumulator.hpp>
 #include <millrace/solve/block_reader.hpp>
+#include <millrace/train/gradient_accumulator.hpp>
 #include <vector>
 
 // What one block of samples adds to a solver's sums. Each kind has `add(model, block, want, sums)`, which adds to the

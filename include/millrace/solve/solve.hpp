@@ -1,12 +1,12 @@
 #pragma once
 
-#include <millrace/optim/solvers/scaled_conjugate_gradient.hpp>
-#include <millrace/optim/solvers/lbfgs.hpp>
 #include <memory>
+#include <millrace/optim/solvers/lbfgs.hpp>
 #include <millrace/optim/solvers/least_squares.hpp>
+#include <millrace/optim/solvers/scaled_conjugate_gradient.hpp>
+#include <millrace/solve/solver_steps.hpp>
 #include <millrace/train/callbacks/early_stop.hpp>
 #include <millrace/train/train.hpp>
-#include <millrace/solve/solver_steps.hpp>
 #include <span>
 #include <tuple>
 
@@ -64,7 +64,7 @@ SumsLayout prepare_solving(const Job& job) {
 /// The model's device, and the CPU too if "auto" chose a card, since many are slow in double.
 template <class Job>
 Candidates candidates_for(const Job& job, const SumsLayout& layout, Interval samples,
-                                        [[maybe_unused]] bool may_choose) {
+                          [[maybe_unused]] bool may_choose) {
   Candidates devices;
   const auto add = [&]<class B>(const B& backend) {
     devices.all.push_back(std::make_unique<SummingOn<Job, B>>(job, backend, layout, samples));
@@ -79,8 +79,7 @@ Candidates candidates_for(const Job& job, const SumsLayout& layout, Interval sam
 }
 
 template <class Model, class D, class Loss, class Solver, class... Callbacks>
-History run_solver(const Job<Model, D, Loss, Solver, Callbacks...>& job, Candidates& devices,
-                                   Objective objective) {
+History run_solver(const Job<Model, D, Loss, Solver, Callbacks...>& job, Candidates& devices, Objective objective) {
   const TrainOptions options{.batch_size = 1024,  // for validations
                              .max_steps = job.options.max_steps,
                              .loader_threads = job.options.loader_threads.value_or(0),

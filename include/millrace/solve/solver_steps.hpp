@@ -7,9 +7,9 @@
 #include <limits>
 #include <memory>
 #include <millrace/core/stopwatch.hpp>
-#include <millrace/train/checkpoint/archive.hpp>
 #include <millrace/evaluation/measure_scaling.hpp>
 #include <millrace/solve/summing.hpp>
+#include <millrace/train/checkpoint/archive.hpp>
 #include <millrace/train/run.hpp>
 #include <optional>
 #include <span>

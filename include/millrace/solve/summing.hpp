@@ -6,8 +6,8 @@
 #include <memory>
 #include <millrace/backend/cpu/cpu.hpp>
 #include <millrace/evaluation/diagnosis.hpp>
-#include <millrace/train/resources.hpp>
 #include <millrace/solve/through_time.hpp>
+#include <millrace/train/resources.hpp>
 #include <span>
 #include <string>
 #include <vector>

@@ -2,8 +2,8 @@
 
 #include <cstddef>
 #include <millrace/data/stage_clock.hpp>
-#include <millrace/nn/losses/loss.hpp>
 #include <millrace/evaluation/evaluation.hpp>
+#include <millrace/nn/losses/loss.hpp>
 #include <millrace/train/resources.hpp>
 #include <optional>
 #include <string>

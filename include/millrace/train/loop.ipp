@@ -16,6 +16,7 @@ class Loop {
  public:
   explicit Loop(RunState& run) : stepper_(*run.parts.stepper), run_(run), printer_(std::cerr, run.options.progress) {
     run.parts.loop = this;
+    run.say = [this](const std::string& line) { printer_.print(line); };
   }
 
   void run_all() {
@@ -38,7 +39,6 @@ class Loop {
   }
 
   void settle() { collect(true); }
-  void say(const std::string& line) { printer_.print(line); }
 
  private:
   std::optional<Index> total_steps() const {
@@ -62,8 +62,8 @@ class Loop {
     return run_.stopping();
   }
 
-  /// Gives false if the epoch was cut short. What callbacks do at the end of such an epoch goes into no checkpoint, so a
-  /// longer run can go on as if it had never stopped.
+  /// Gives false if the epoch was cut short. What callbacks do at the end of such an epoch goes into no checkpoint, so
+  /// a longer run can go on as if it had never stopped.
   bool run_epoch() {
     if (!run_.in_epoch) {
       run_.history.epochs.emplace_back();
@@ -158,10 +158,6 @@ MILLRACE_API History run_loop(RunState& run) {
 
 MILLRACE_HOT_API void RunState::settle() const {
   if (parts.loop != nullptr) parts.loop->settle();
-}
-
-MILLRACE_API void RunState::say(const std::string& line) const {
-  if (parts.loop != nullptr) parts.loop->say(line);
 }
 
 }  // namespace millrace

@@ -1,12 +1,12 @@
 #pragma once
 
-#include <vector>
-#include <millrace/core/linkage.hpp>
 #include <cstddef>
 #include <millrace/backend/device.hpp>
+#include <millrace/core/linkage.hpp>
 #include <optional>
 #include <ostream>
 #include <string>
+#include <vector>
 
 namespace millrace {
 

@@ -1,14 +1,14 @@
 #pragma once
 
-#include <functional>
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <millrace/optim/clipping.hpp>
 #include <millrace/optim/schedules.hpp>
 #include <millrace/train/history.hpp>
 #include <millrace/train/stepper.hpp>
-#include <span>
 #include <optional>
+#include <span>
 #include <string>
 #include <utility>
 #include <vector>
@@ -97,6 +97,8 @@ struct RunState {
   bool iterates = false;
   /// Internal. What callbacks hold for as long as the run lasts, however it ends.
   std::vector<std::shared_ptr<const void>> held{};
+  /// Prints a line among those of the progress. A callback may replace it, to take the lines itself.
+  std::function<void(const std::string&)> say{};
   /// Internal.
   detail::RunParts parts{};
   /// Internal.
@@ -104,9 +106,6 @@ struct RunState {
 
   /// A GPU runs a few steps behind the loop, and so do the losses. This waits until they have all arrived.
   void settle() const;
-
-  /// Prints a line among those of the progress.
-  void say(const std::string& line) const;
 
   EpochRecord& epoch() { return history.epochs.back(); }
   const EpochRecord& epoch() const { return history.epochs.back(); }

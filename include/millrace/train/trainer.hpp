@@ -26,8 +26,8 @@ struct TrainerOptions {
 };
 
 /// Training steps: forward, loss, backward and update. The model must outlive it. After the first step at a batch's
-/// shape, a step allocates nothing. A batch is a pair of `Tensor`s or of `DeviceView`s. It inherits `collect` and `usage`
-/// from its base.
+/// shape, a step allocates nothing. A batch is a pair of `Tensor`s or of `DeviceView`s. It inherits `collect` and
+/// `usage` from its base.
 template <class Model, class Loss, class Rule>
 class Trainer : public detail::TrainerCore<typename Model::Scalar, typename Model::BackendType> {
   using Core = detail::TrainerCore<typename Model::Scalar, typename Model::BackendType>;

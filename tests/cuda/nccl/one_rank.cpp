@@ -9,7 +9,7 @@
 namespace cuda_nccl_tests {
 
 /// `replicas(1)` would train without NCCL, so this plan insists on the replicas' route.
-struct OneRank : mr::detail::LocalReplicas<mr::detail::cuda::NcclTransport> {
+struct OneRank : mr::detail::LocalReplicas<mr::detail::cuda::ViaNccl> {
   static bool is_alone() { return false; }
 };
 

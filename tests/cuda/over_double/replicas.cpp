@@ -6,7 +6,6 @@
 #include "support/checks.hpp"
 #include "support/every_layer.hpp"
 #include "support/replicated.hpp"
-#include "support/sluggish.hpp"
 
 TEST_CASE("a replica on each GPU, over NCCL, learns what the CPU does alone") {
   auto alone = test::blot_model();
@@ -45,21 +44,20 @@ TEST_CASE("one rank's failure ends the others, and no host waits for a card that
     CHECK(failure({.cards = {{}, {}}, .all_reduce_that_hangs = number}) == doctest::Contains("NCCL failed to reach"));
 }
 
-TEST_CASE("a GPU and the CPU share a batch by their speeds, and learn what one replica does") {
+TEST_CASE("a GPU and the CPU share a batch, by given or by measured shares, and learn what one replica does") {
   const fake::Scene scene;
-  // The delay dwarfs the double's own slowness, which counts as the cost of passing gradients on.
-  using Net =
-      mr::Sequential<test::Sluggish<40>, mr::Flatten, mr::Dense<4>, mr::BatchNorm, mr::Dropout<0.2>, mr::Dense<3>>;
+  using Net = mr::Sequential<mr::Flatten, mr::Dense<4>, mr::BatchNorm, mr::Dropout<0.2>, mr::Dense<3>>;
   const mr::TrainOptions options{.batch_size = 12, .progress = mr::Progress::silent};
-  mr::Model<mr::Input<6, 6, 2>, Net, fake::Cuda, mr::Fp64> model;
-  const auto replicas = mr::train(model, test::Blots{}, mr::CrossEntropy{}, mr::Adam{0.01}, options,
-                                  mr::replicas_with(mr::Cpu({.threads = 3}), {.synchronize_norms = true}))
-                            .resources.replicas;
-  CHECK(replicas[0].share > 1.5 * replicas[1].share);
-  CHECK_MESSAGE(replicas[1].share > 0, replicas[0].note, replicas[1].note);
-  decltype(model)::On<mr::Cpu> alone({}, mr::Cpu({.threads = 1}));
+  mr::Model<mr::Input<6, 6, 2>, Net, mr::Cpu, mr::Fp64> alone({}, mr::Cpu({.threads = 1}));
   mr::train(alone, test::Blots{}, mr::CrossEntropy{}, mr::Adam{0.01}, options);
-  CHECK(test::distance(model, alone) < 1e-8);  // Adam magnifies the rounding in a gradient that is zero
+  for (const std::vector<double>& shares : {std::vector<double>{3, 1}, {}}) {
+    decltype(alone)::On<fake::Cuda> model;
+    const auto replicas = mr::train(model, test::Blots{}, mr::CrossEntropy{}, mr::Adam{0.01}, options,
+                                    mr::replicas_with(mr::Cpu({.threads = 3}), {shares, true}))
+                              .resources.replicas;
+    CHECK((shares.empty() ? replicas[0].note.starts_with("alone it takes") : replicas[0].share == 0.75));
+    CHECK(test::distance(model, alone) < 1e-8);  // Adam magnifies the rounding in a gradient that is zero.
+  }
 }
 
 TEST_CASE("a rank opens the GPU of its local rank") {

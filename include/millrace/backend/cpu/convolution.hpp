@@ -89,8 +89,7 @@ class Convolver {
       if (algorithm_ == Algorithm::direct_in_bf16)
         return correlate_in_bf16(machine_, c, input, weights, output, epilogue, writer);
     }
-    correlate_directly(machine_, multiplier(), c, input, pack_weights(machine_, c, weights), output, epilogue,
-                       writer);
+    correlate_directly(machine_, multiplier(), c, input, pack_weights(machine_, c, weights), output, epilogue, writer);
   }
 
   Machine& machine_;

@@ -1,7 +1,5 @@
 #pragma once
 
-#include <millrace/core/float_mode.hpp>
-#include <millrace/backend/output_layout.hpp>
 #include <cstddef>
 #include <cstring>
 #include <memory>
@@ -9,6 +7,8 @@
 #include <millrace/backend/cpu/grid_loops.hpp>
 #include <millrace/backend/cpu/precision_log.hpp>
 #include <millrace/backend/cpu/steps.hpp>
+#include <millrace/backend/output_layout.hpp>
+#include <millrace/core/float_mode.hpp>
 #include <mutex>
 #include <optional>
 #include <string>
@@ -145,4 +145,5 @@ static_assert(Backend<Cpu>);
 
 #if !defined(MILLRACE_COMPILED)
 #include <millrace/backend/cpu/cpu.ipp>
+#include <millrace/backend/cpu/products.ipp>
 #endif

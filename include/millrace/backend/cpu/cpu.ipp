@@ -1,8 +1,6 @@
 #pragma once
 
-#include <millrace/backend/cpu/convolution.hpp>
 #include <millrace/backend/cpu/cpu.hpp>
-#include <millrace/backend/cpu/gemm.hpp>
 #include <millrace/core/core_budget.hpp>
 #include <millrace/core/os/system.hpp>
 
@@ -66,48 +64,6 @@ MILLRACE_API Cpu Cpu::with_precision(Precision precision) const {
   changed.precision_ = precision == Precision::automatic ? Precision::fp32 : precision;
   changed.uses_bf16_ = precision == Precision::bf16 && detail::cpu::has_bf16(instruction_set());
   return changed;
-}
-
-template <class T>
-void Cpu::gemm(const Gemm<T>& product) const {
-  const Turn turn(*shared_);
-  if constexpr (std::is_same_v<T, float>) {
-    const bool in_bf16 = uses_bf16_ && detail::cpu::gains_from_bf16(product);
-    if (uses_bf16_ && !product.a.transposed && !product.b.transposed)
-      shared_->precisions.add(0, 0, product.depth, product.columns, in_bf16);
-    if (in_bf16) return detail::cpu::gemm_in_bf16(turn.machine, product);
-  }
-  detail::cpu::gemm(turn.machine, detail::cpu::Multiplier<T>::of(instruction_set()), product);
-}
-
-template <class T>
-void Cpu::convolve(const Convolution& c, const T* input, const T* weights, T* output, const Epilogue<T>& epilogue,
-                   const detail::OutputLayout<T>& layout) const {
-  convolver<T>(Turn(*shared_), c).forward(input, weights, output, epilogue, layout);
-}
-
-template <class T>
-void Cpu::convolve_input_gradient(const Convolution& c, const T* output_gradient, const T* weights, T* input_gradient,
-                                  const Epilogue<T>& epilogue, const detail::OutputLayout<T>& layout) const {
-  convolver<T>(Turn(*shared_), c).input_gradient(output_gradient, weights, input_gradient, epilogue, layout);
-}
-
-template <class T>
-void Cpu::convolve_weight_gradient(const Convolution& c, const T* input, const T* output_gradient,
-                                   T* weight_gradient) const {
-  convolver<T>(Turn(*shared_), c).weight_gradient(input, output_gradient, weight_gradient);
-}
-
-template <class T>
-detail::cpu::Convolver<T> Cpu::convolver(const Turn& turn, const Convolution& c) const {
-  using detail::cpu::Algorithm;
-  const bool may_use_bf16 = uses_bf16_ && std::is_same_v<T, float>;
-  const Algorithm algorithm = detail::cpu::algorithm_for(c, shared_->direct_convolution, may_use_bf16);
-  if (may_use_bf16) {
-    shared_->precisions.add(c.vertical.size, c.horizontal.size, c.channels, c.filters,
-                            algorithm == Algorithm::direct_in_bf16);
-  }
-  return {turn.machine, c, algorithm};
 }
 
 }  // namespace millrace

@@ -1,9 +1,9 @@
 #pragma once
 
 #include <algorithm>
-#include <millrace/backend/cpu/result_writer.hpp>
 #include <millrace/backend/cpu/pairing.hpp>
 #include <millrace/backend/cpu/patches.hpp>
+#include <millrace/backend/cpu/result_writer.hpp>
 #include <millrace/backend/cpu/weight_sums.hpp>
 
 // Convolution as products whose left operand is the image itself, so no window is ever unfolded.
@@ -72,7 +72,7 @@ void correlate_directly(Machine& machine, const Multiplier<T>& multiply, const C
     }
   };
   writer.write_parts(patches.count(), write,
-                       [&](Index task, PixelVisitor visit) { visit(patches.pixels(patches[task])); });
+                     [&](Index task, PixelVisitor visit) { visit(patches.pixels(patches[task])); });
 }
 
 /// Rows are taps by input channels, columns are filters, and the depth is output pixels.

@@ -1,10 +1,10 @@
 #pragma once
 
-#include <millrace/core/linkage.hpp>
 #include <algorithm>
 #include <millrace/backend/cpu/machine.hpp>
 #include <millrace/backend/grid.hpp>
 #include <millrace/core/function_ref.hpp>
+#include <millrace/core/linkage.hpp>
 #include <millrace/core/simd/lanes.hpp>
 
 // Runs functors over grids. Only the two innermost loops are compiled per functor and instruction set.

@@ -36,8 +36,7 @@ class Chunks {
   Index count_;
 };
 
-MILLRACE_HOT_API void map_runs(Machine& machine, const Grid& grid, Index cost,
-                                       FunctionRef<void(const Run&)> kernel) {
+MILLRACE_HOT_API void map_runs(Machine& machine, const Grid& grid, Index cost, FunctionRef<void(const Run&)> kernel) {
   const Chunks chunks(grid, cost);
   machine.run(chunks.count(), [&](Index chunk, int) { chunks.for_each_run(chunk, kernel); });
 }

@@ -119,7 +119,7 @@ void correlate(Machine& machine, const Correlation& c, const T* input, const T* 
                                    epilogue.from(0, row.data - output)});
   };
   writer.write_parts(stretches.count(), write,
-                       [&](Index stretch, PixelVisitor visit) { visit(stretches.pixels(stretch, c.x.output)); });
+                     [&](Index stretch, PixelVisitor visit) { visit(stretches.pixels(stretch, c.x.output)); });
 }
 
 /// For each point, rows are groups by input channels, columns are filters, and the depth is tiles.

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 #include <millrace/backend/cpu/correlation.hpp>
-#include <millrace/backend/cpu/result_writer.hpp>
 #include <millrace/backend/cpu/lookahead.hpp>
+#include <millrace/backend/cpu/result_writer.hpp>
 #include <millrace/backend/cpu/winograd_transforms.hpp>
 
 // How filters and images are cut into the squares that Winograd's transforms take.

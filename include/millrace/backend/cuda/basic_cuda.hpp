@@ -1,6 +1,5 @@
 #pragma once
 
-#include <millrace/backend/output_layout.hpp>
 #include <algorithm>
 #include <array>
 #include <cstddef>
@@ -9,6 +8,7 @@
 #include <millrace/backend/cuda/convolution.hpp>
 #include <millrace/backend/cuda/late_finish.hpp>
 #include <millrace/backend/cuda/steps.hpp>
+#include <millrace/backend/output_layout.hpp>
 #include <span>
 #include <string>
 #include <string_view>

@@ -10,8 +10,8 @@
 namespace millrace::detail::cuda {
 
 /// The fusion that takes a product all the way to its destination, or none. cuDNN's precompiled engines apply a bias
-/// only to the forward product in float, and have neither a scale nor a ReLU mask. A grouped convolution would lose its best
-/// engine to a fusion.
+/// only to the forward product in float, and have neither a scale nor a ReLU mask. A grouped convolution would lose its
+/// best engine to a fusion.
 template <class T>
 Fusion fusion_for(const Convolution& c, Unknown unknown, const Destination<T>& destination) {
   if (c.groups > 1) return Fusion::none;

@@ -57,7 +57,7 @@ class CacheSlots {
       if (used_.compare_exchange_weak(used, used + bytes)) break;
     }
     auto copy = std::make_unique<const Item>(item);
-    if (const Item* none = nullptr; slots_[index].compare_exchange_strong(none, copy.get())) {
+    if (const Item* empty = nullptr; slots_[index].compare_exchange_strong(empty, copy.get())) {
       static_cast<void>(copy.release());
     } else {
       used_ -= bytes;

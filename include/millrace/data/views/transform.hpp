@@ -14,16 +14,16 @@ namespace detail {
 /// One of the library's transforms. It has a `name`, says whether it `draws` random numbers,
 /// and takes the read's context.
 template <class Function>
-concept Operation = requires { Function::name, Function::draws; };
+concept BuiltInTransform = requires { Function::name, Function::draws; };
 
 template <class Function, class Item>
-concept Draws =
-    (Operation<Function> && Function::draws) ||
-    (!Operation<Function> && !std::invocable<const Function&, Item> && std::invocable<const Function&, Item, Random&>);
+concept Draws = (BuiltInTransform<Function> && Function::draws) ||
+                (!BuiltInTransform<Function> && !std::invocable<const Function&, Item> &&
+                 std::invocable<const Function&, Item, Random&>);
 
 template <class Function, class Item>
 auto call_transform(const Function& function, Item item, [[maybe_unused]] const ReadContext& context) {
-  if constexpr (Operation<Function>) {
+  if constexpr (BuiltInTransform<Function>) {
     return function(std::move(item), context);
   } else if constexpr (Draws<Function, Item>) {
     Random random = context.random();
@@ -117,7 +117,7 @@ class Transformed : public Wrapper<D> {
   static auto timed(const Function& function, ItemOf<D> item, const ReadContext& context) {
     context.finished("reading");
     auto result = call_transform(function, std::move(item), context);
-    if constexpr (Operation<Function>) {
+    if constexpr (BuiltInTransform<Function>) {
       context.finished(Function::name);
     } else {
       context.finished("your transforms");

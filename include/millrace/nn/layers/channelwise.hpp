@@ -67,7 +67,8 @@ struct Channelwise {
     explicit Bound(LayerSetup& setup)
         : channels_(setup.input.back()),
           pixels_(setup.input.elements() / channels_),
-          weight_(setup.offset("weight", {channels_}, Initializer::constant(Function::initial), ParameterLayout::channels)) {
+          weight_(setup.offset("weight", {channels_}, Initializer::constant(Function::initial),
+                               ParameterLayout::channels)) {
       setup.memory = LayerMemory{.backward_reads_output = false,
                                  .forward_in_place = true,
                                  .input_gradient_replaces = Replaces::output_gradient};

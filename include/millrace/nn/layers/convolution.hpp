@@ -71,7 +71,8 @@ class ConvolutionKernel {
                             ? Shape{c.filters, c.vertical.size, c.horizontal.size, c.group_channels()}
                             : Shape{c.filters, c.horizontal.size, c.group_channels()};
     return setup.weight("weight", shape,
-                        options.initializer(c.taps() * c.group_channels(), c.taps() * c.group_filters()), ParameterLayout::filters);
+                        options.initializer(c.taps() * c.group_channels(), c.taps() * c.group_filters()),
+                        ParameterLayout::filters);
   }
 
   Convolution of_batch(Index samples) const {

@@ -56,8 +56,14 @@ class DenseKernel {
       write_rows(pass, gradient);
     }
     if (pass.input_gradient == nullptr) return;
-    pass.backend.gemm(Gemm<T>{
-        pass.batch, inputs_, outputs_, {gradient}, {pass.value(weight_), true}, pass.input_gradient, false, pass.fused.epilogue()});
+    pass.backend.gemm(Gemm<T>{pass.batch,
+                              inputs_,
+                              outputs_,
+                              {gradient},
+                              {pass.value(weight_), true},
+                              pass.input_gradient,
+                              false,
+                              pass.fused.epilogue()});
   }
 
  private:

@@ -32,30 +32,30 @@ struct DropoutOptions {
   double rate;
 };
 
-  template <class T, Backend B>
-  class DropoutKernel {
-   public:
-    DropoutKernel(LayerSetup& setup, const DropoutOptions& options) : size_(setup.input.elements()), key_(setup.random_key()), rate_(static_cast<T>(options.rate)) {
-      setup.memory = LayerMemory{.backward_reads_input = false,
-                                 .backward_reads_output = false,
-                                 .forward_in_place = true,
-                                 .input_gradient_replaces = Replaces::output_gradient};
-    }
+template <class T, Backend B>
+class DropoutKernel {
+ public:
+  DropoutKernel(LayerSetup& setup, const DropoutOptions& options)
+      : size_(setup.input.elements()), key_(setup.random_key()), rate_(static_cast<T>(options.rate)) {
+    setup.memory = LayerMemory{.backward_reads_input = false,
+                               .backward_reads_output = false,
+                               .forward_in_place = true,
+                               .input_gradient_replaces = Replaces::output_gradient};
+  }
 
-    void forward(const ForwardPass<T, B>& pass) const { drop(pass, pass.input, pass.output); }
-    void backward(const BackwardPass<T, B>& pass) const { drop(pass, pass.output_gradient, pass.input_gradient); }
+  void forward(const ForwardPass<T, B>& pass) const { drop(pass, pass.input, pass.output); }
+  void backward(const BackwardPass<T, B>& pass) const { drop(pass, pass.output_gradient, pass.input_gradient); }
 
-   private:
-    void drop(const LayerPass<T, B>& pass, const T* from, T* to) const {
-      if (!pass.training) return detail::copy(pass.backend, from, to, pass.batch * size_);
-      pass.backend.template for_each<T>(Grid::matrix(pass.batch, size_),
-                                        Drop<T>{pass.draw, key_, rate_, from, to});
-    }
+ private:
+  void drop(const LayerPass<T, B>& pass, const T* from, T* to) const {
+    if (!pass.training) return detail::copy(pass.backend, from, to, pass.batch * size_);
+    pass.backend.template for_each<T>(Grid::matrix(pass.batch, size_), Drop<T>{pass.draw, key_, rate_, from, to});
+  }
 
-    Index size_;
-    std::uint64_t key_;
-    T rate_;
-  };
+  Index size_;
+  std::uint64_t key_;
+  T rate_;
+};
 
 }  // namespace detail
 

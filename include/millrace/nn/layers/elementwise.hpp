@@ -52,33 +52,32 @@ struct ApplySlope {
   }
 };
 
-  template <class Function, class T, Backend B>
-  class ElementwiseKernel {
-   public:
-    ElementwiseKernel(LayerSetup& setup, NoOptions /*options*/) : size_(setup.input.elements()) {
-      setup.memory = LayerMemory{.backward_reads_input = !from_output,
-                                 .backward_reads_output = from_output,
-                                 .forward_in_place = true,
-                                 .input_gradient_replaces = Replaces::output_gradient};
-    }
+template <class Function, class T, Backend B>
+class ElementwiseKernel {
+ public:
+  ElementwiseKernel(LayerSetup& setup, NoOptions /*options*/) : size_(setup.input.elements()) {
+    setup.memory = LayerMemory{.backward_reads_input = !from_output,
+                               .backward_reads_output = from_output,
+                               .forward_in_place = true,
+                               .input_gradient_replaces = Replaces::output_gradient};
+  }
 
-    void forward(const ForwardPass<T, B>& pass) const {
-      pass.backend.template for_each<T>(Grid::flat(pass.batch * size_),
-                                        ApplyValue<T, Function>{{}, pass.input, pass.output});
-    }
+  void forward(const ForwardPass<T, B>& pass) const {
+    pass.backend.template for_each<T>(Grid::flat(pass.batch * size_),
+                                      ApplyValue<T, Function>{{}, pass.input, pass.output});
+  }
 
-    void backward(const BackwardPass<T, B>& pass) const {
-      pass.backend.template for_each<T>(
-          Grid::flat(pass.batch * size_),
-          ApplySlope<T, Function>{
-              {}, from_output ? pass.output : pass.input, pass.output_gradient, pass.input_gradient});
-    }
+  void backward(const BackwardPass<T, B>& pass) const {
+    pass.backend.template for_each<T>(
+        Grid::flat(pass.batch * size_),
+        ApplySlope<T, Function>{{}, from_output ? pass.output : pass.input, pass.output_gradient, pass.input_gradient});
+  }
 
-   private:
-    static constexpr bool from_output = SlopeFromOutput<Function>;
+ private:
+  static constexpr bool from_output = SlopeFromOutput<Function>;
 
-    Index size_;
-  };
+  Index size_;
+};
 
 /// The engine knows some of the built-in functions by name.
 template <class Function>

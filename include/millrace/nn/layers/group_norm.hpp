@@ -13,74 +13,75 @@ struct GroupNormOptions {
   double epsilon;
 };
 
-  template <class T, Backend B>
-  class GroupNormKernel {
-   public:
-    GroupNormKernel(LayerSetup& setup, const GroupNormOptions& options)
- : options_(options), grid_(Grid::matrix(setup.input.elements() / setup.input.back(), setup.input.back())),
-          weight_(setup.offset("weight", {grid_.channels}, Initializer::constant(1))),
-          bias_(setup.offset("bias", {grid_.channels}, Initializer::constant(0))) {
-      setup.memory = LayerMemory{.backward_reads_output = false,
-                                 .forward_in_place = true,
-                                 .input_gradient_replaces = Replaces::output_gradient,
-                                 .kept_per_sample = NormFactors<T>::arrays * grid_.channels};
-    }
+template <class T, Backend B>
+class GroupNormKernel {
+ public:
+  GroupNormKernel(LayerSetup& setup, const GroupNormOptions& options)
+      : options_(options),
+        grid_(Grid::matrix(setup.input.elements() / setup.input.back(), setup.input.back())),
+        weight_(setup.offset("weight", {grid_.channels}, Initializer::constant(1))),
+        bias_(setup.offset("bias", {grid_.channels}, Initializer::constant(0))) {
+    setup.memory = LayerMemory{.backward_reads_output = false,
+                               .forward_in_place = true,
+                               .input_gradient_replaces = Replaces::output_gradient,
+                               .kept_per_sample = NormFactors<T>::arrays * grid_.channels};
+  }
 
-    void forward(const ForwardPass<T, B>& pass) const {
-      for (Index first = 0; first < pass.batch; first += samples_at_once(pass)) {
-        const auto groups = groups_from(pass, first);
-        const T* input = pass.input + first * grid_.elements();
-        reduce(pass, groups, SumSampleMoments<T>{input, grid_.elements()});
-        pass.backend.for_each_index(groups.samples * options_.groups,
-                                    PoolMoments<T>{groups, pass.value(weight_), input, options_.epsilon});
-        pass.backend.template for_each<T>(
-            groups.grid(), NormaliseGroups<T>{groups, input, pass.output + first * grid_.elements()});
-      }
+  void forward(const ForwardPass<T, B>& pass) const {
+    for (Index first = 0; first < pass.batch; first += samples_at_once(pass)) {
+      const auto groups = groups_from(pass, first);
+      const T* input = pass.input + first * grid_.elements();
+      reduce(pass, groups, SumSampleMoments<T>{input, grid_.elements()});
+      pass.backend.for_each_index(groups.samples * options_.groups,
+                                  PoolMoments<T>{groups, pass.value(weight_), input, options_.epsilon});
+      pass.backend.template for_each<T>(groups.grid(),
+                                        NormaliseGroups<T>{groups, input, pass.output + first * grid_.elements()});
     }
+  }
 
-    void backward(const BackwardPass<T, B>& pass) const {
-      for (Index first = 0; first < pass.batch; first += samples_at_once(pass)) {
-        const auto groups = groups_from(pass, first);
-        const Index at = first * grid_.elements();
-        reduce(pass, groups, SumSampleGradients<T>{groups, pass.input + at, pass.output_gradient + at});
-        if (!pass.frozen) {
+  void backward(const BackwardPass<T, B>& pass) const {
+    for (Index first = 0; first < pass.batch; first += samples_at_once(pass)) {
+      const auto groups = groups_from(pass, first);
+      const Index at = first * grid_.elements();
+      reduce(pass, groups, SumSampleGradients<T>{groups, pass.input + at, pass.output_gradient + at});
+      if (!pass.frozen) {
         pass.backend.for_each_index(grid_.channels,
                                     AddNormGradients<T>{groups, pass.gradient(weight_), pass.gradient(bias_)});
-}
-        if (pass.input_gradient == nullptr) continue;
-        pass.backend.for_each_index(groups.samples * options_.groups, PoolGradients<T>{groups, pass.value(weight_)});
-        pass.backend.template for_each<T>(
-            groups.grid(), GroupInputGradient<T>{groups, pass.input + at, pass.output_gradient + at,
-                                                         pass.input_gradient + at});
       }
+      if (pass.input_gradient == nullptr) continue;
+      pass.backend.for_each_index(groups.samples * options_.groups, PoolGradients<T>{groups, pass.value(weight_)});
+      pass.backend.template for_each<T>(
+          groups.grid(),
+          GroupInputGradient<T>{groups, pass.input + at, pass.output_gradient + at, pass.input_gradient + at});
     }
+  }
 
-   private:
-    /// A GPU takes the whole batch in each launch. The CPU takes one sample at a time, which then stays in its cache.
-    static Index samples_at_once(const LayerPass<T, B>& pass) { return ReducesEachSample<B> ? pass.batch : 1; }
+ private:
+  /// A GPU takes the whole batch in each launch. The CPU takes one sample at a time, which then stays in its cache.
+  static Index samples_at_once(const LayerPass<T, B>& pass) { return ReducesEachSample<B> ? pass.batch : 1; }
 
-    NormGroups<T> groups_from(const auto& pass, Index sample) const {
-      const Index channels = grid_.channels;
-      return {{pass.kept + sample * NormFactors<T>::arrays * channels, channels, pass.value(bias_), false},
-              samples_at_once(pass),
-              grid_.pixels(),
-              channels,
-              options_.groups};
+  NormGroups<T> groups_from(const auto& pass, Index sample) const {
+    const Index channels = grid_.channels;
+    return {{pass.kept + sample * NormFactors<T>::arrays * channels, channels, pass.value(bias_), false},
+            samples_at_once(pass),
+            grid_.pixels(),
+            channels,
+            options_.groups};
+  }
+
+  static void reduce(const LayerPass<T, B>& pass, const NormGroups<T>& groups, const auto& functor) {
+    if constexpr (ReducesEachSample<B>) {
+      pass.backend.template reduce_each_sample<T>(groups.grid(), functor, HoldTotals<T>{groups});
+    } else {
+      pass.backend.template reduce<T>(groups.grid(), functor, HoldTotals<T>{groups});
     }
+  }
 
-    static void reduce(const LayerPass<T, B>& pass, const NormGroups<T>& groups, const auto& functor) {
-      if constexpr (ReducesEachSample<B>) {
-        pass.backend.template reduce_each_sample<T>(groups.grid(), functor, HoldTotals<T>{groups});
-      } else {
-        pass.backend.template reduce<T>(groups.grid(), functor, HoldTotals<T>{groups});
-      }
-    }
-
-    GroupNormOptions options_;
-    Grid grid_;  // of one sample
-    Parameter weight_;
-    Parameter bias_;
-  };
+  GroupNormOptions options_;
+  Grid grid_;  // of one sample
+  Parameter weight_;
+  Parameter bias_;
+};
 
 }  // namespace detail
 

@@ -1,9 +1,9 @@
 #pragma once
 
-#include <optional>
 #include <millrace/nn/layer.hpp>
 #include <millrace/nn/layers/pooling_functors.hpp>
 #include <millrace/nn/tags.hpp>
+#include <optional>
 #include <string>
 
 namespace millrace {
@@ -44,7 +44,8 @@ class PoolingKernel {
   void backward(const BackwardPass<T, B>& pass) const {
     pass.backend.template for_each<T>(
         pooling_.input_grid(pass.batch),
-        PoolBackward<T, IsMax>{pooling_, pass.output_gradient, pass.kept, pass.input_gradient, pass.fused.residual, pass.fused.relu_mask});
+        PoolBackward<T, IsMax>{pooling_, pass.output_gradient, pass.kept, pass.input_gradient, pass.fused.residual,
+                               pass.fused.relu_mask});
   }
 
  private:

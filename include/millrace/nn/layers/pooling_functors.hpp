@@ -128,7 +128,8 @@ struct PoolBackward {
   StridedArray<T> relu_mask;
 
   bool allows_wide_lanes() const {
-    return wide_aligned(output_gradient, winners, input_gradient, residual.data, residual.pixel_step, relu_mask.data, relu_mask.pixel_step);
+    return wide_aligned(output_gradient, winners, input_gradient, residual.data, residual.pixel_step, relu_mask.data,
+                        relu_mask.pixel_step);
   }
 
   MILLRACE_PORTABLE void operator()(const auto& lanes, const Site& site) const {

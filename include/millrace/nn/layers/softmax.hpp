@@ -51,29 +51,28 @@ struct SoftmaxBackward {
   }
 };
 
-  template <class T, Backend B>
-  class SoftmaxKernel {
-   public:
-    SoftmaxKernel(LayerSetup& setup, NoOptions /*options*/) : width_(setup.input.back()), rows_(setup.input.elements() / width_) {
-      setup.memory = LayerMemory{.backward_reads_input = false,
-                                 .forward_in_place = true,
-                                 .input_gradient_replaces = Replaces::output_gradient};
-    }
+template <class T, Backend B>
+class SoftmaxKernel {
+ public:
+  SoftmaxKernel(LayerSetup& setup, NoOptions /*options*/)
+      : width_(setup.input.back()), rows_(setup.input.elements() / width_) {
+    setup.memory = LayerMemory{
+        .backward_reads_input = false, .forward_in_place = true, .input_gradient_replaces = Replaces::output_gradient};
+  }
 
-    void forward(const ForwardPass<T, B>& pass) const {
-      for_each_row(pass.backend, pass.batch * rows_, width_,
-                           SoftmaxForward<T>{width_, pass.input, pass.output});
-    }
+  void forward(const ForwardPass<T, B>& pass) const {
+    for_each_row(pass.backend, pass.batch * rows_, width_, SoftmaxForward<T>{width_, pass.input, pass.output});
+  }
 
-    void backward(const BackwardPass<T, B>& pass) const {
-      for_each_row(pass.backend, pass.batch * rows_, width_,
-                           SoftmaxBackward<T>{width_, pass.output, pass.output_gradient, pass.input_gradient});
-    }
+  void backward(const BackwardPass<T, B>& pass) const {
+    for_each_row(pass.backend, pass.batch * rows_, width_,
+                 SoftmaxBackward<T>{width_, pass.output, pass.output_gradient, pass.input_gradient});
+  }
 
-   private:
-    Index width_;
-    Index rows_;
-  };
+ private:
+  Index width_;
+  Index rows_;
+};
 
 }  // namespace detail
 

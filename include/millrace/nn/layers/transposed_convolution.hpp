@@ -36,7 +36,8 @@ class TransposedConvolutionKernel {
     if (!pass.frozen)
       pass.backend.convolve_weight_gradient(of_batch(pass.batch), gradient, pass.input, pass.gradient(weight_));
     if (pass.input_gradient == nullptr) return;
-    pass.backend.convolve(of_batch(pass.batch), gradient, pass.value(weight_), pass.input_gradient, pass.fused.epilogue());
+    pass.backend.convolve(of_batch(pass.batch), gradient, pass.value(weight_), pass.input_gradient,
+                          pass.fused.epilogue());
   }
 
  private:
@@ -44,7 +45,8 @@ class TransposedConvolutionKernel {
     const Convolution& c = reverse_;
     const Index taps_on_an_output = std::max<Index>(c.taps() / (c.vertical.stride * c.horizontal.stride), 1);
     return setup.weight("weight", {c.filters, c.vertical.size, c.horizontal.size, c.group_channels()},
-                        options.initializer(taps_on_an_output * c.group_filters(), c.taps() * c.group_channels()), ParameterLayout::filters);
+                        options.initializer(taps_on_an_output * c.group_filters(), c.taps() * c.group_channels()),
+                        ParameterLayout::filters);
   }
 
   Convolution of_batch(Index samples) const {

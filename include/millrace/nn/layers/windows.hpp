@@ -1,8 +1,8 @@
 #pragma once
 
-#include <millrace/core/linkage.hpp>
 #include <algorithm>
 #include <millrace/backend/operations.hpp>
+#include <millrace/core/linkage.hpp>
 #include <millrace/nn/shape_rule.hpp>
 #include <string>
 

@@ -46,8 +46,8 @@ struct TargetRules {
 /// Throws a `ShapeError` unless a batch's targets suit its outputs.
 void check_target_shape(const TargetRules& rules, const Shape& output, const Shape& targets);
 
-/// Checks a batch's targets in host memory, and writes them to `memory` in the loss's own type. An ignored label becomes
-/// negative.
+/// Checks a batch's targets in host memory, and writes them to `memory` in the loss's own type. An ignored label
+/// becomes negative.
 AnyView convert_targets(const TargetRules& rules, const Shape& output, const AnyView& targets, HostMemory& memory);
 
 }  // namespace detail

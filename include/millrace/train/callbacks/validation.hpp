@@ -1,7 +1,7 @@
 #pragma once
 
-#include <millrace/train/checkpoint/identity.hpp>
 #include <millrace/evaluation/evaluate.hpp>
+#include <millrace/train/checkpoint/identity.hpp>
 #include <millrace/train/run.hpp>
 #include <optional>
 #include <utility>

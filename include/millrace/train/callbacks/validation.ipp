@@ -40,8 +40,9 @@ MILLRACE_API EvaluateOptions ValidationSchedule::evaluate_options(const TrainOpt
 }
 
 MILLRACE_API std::string ValidationSchedule::describe(const AnyDatastore& data) const {
-  return text("the validation's metrics: ", options_.metrics.size(), "\nthe validation's batch size: ",
-              options_.batch_size, '\n', data.size() ? text("the size of the validation data: ", *data.size(), '\n') : "");
+  return text("the validation's metrics: ", options_.metrics.size(),
+              "\nthe validation's batch size: ", options_.batch_size, '\n',
+              data.size() ? text("the size of the validation data: ", *data.size(), '\n') : "");
 }
 
 }  // namespace millrace::detail

@@ -1,15 +1,15 @@
 #pragma once
 
-#include <utility>
-#include <filesystem>
 #include <concepts>
 #include <cstddef>
 #include <cstdint>
+#include <filesystem>
 #include <millrace/core/linkage.hpp>
 #include <millrace/core/tensor.hpp>
 #include <span>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 namespace millrace {
@@ -43,8 +43,8 @@ class Archive {
   void operator()(std::string_view key, std::vector<double>& numbers);
   void operator()(std::string_view key, std::string& words);
 
-  /// Refuses a checkpoint in which `value` was different. `what` is a phrase such as "the seed". If the text has several
-  /// lines, the message shows the first that differs.
+  /// Refuses a checkpoint in which `value` was different. `what` is a phrase such as "the seed". If the text has
+  /// several lines, the message shows the first that differs.
   void require(std::string_view what, std::string value);
 
   /// The same for numbers that may differ by rounding, as they do between processors.

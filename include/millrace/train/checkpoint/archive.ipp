@@ -17,30 +17,28 @@ MILLRACE_API void Archive::operator()(std::string_view key, std::string& words) 
 }
 
 MILLRACE_API void Archive::require(std::string_view what, std::string value) {
-    if (saving()) return (*this)(what, value);
-    if (!has(what)) return;
-    std::string_view theirs = saved_text(what);
-    std::string_view ours = value;
-    if (theirs == ours) return;
-    const auto first_line = [](std::string_view all) { return all.substr(0, all.find('\n')); };
-    while (first_line(theirs) == first_line(ours) && !(theirs.empty() && ours.empty())) {
-      for (std::string_view* all : {&theirs, &ours})
-        all->remove_prefix(std::min(first_line(*all).size() + 1, all->size()));
-    }
-    refuse(detail::text(what, " was \"", first_line(theirs), "\" there, and is \"", first_line(ours), "\" here"));
+  if (saving()) return (*this)(what, value);
+  if (!has(what)) return;
+  std::string_view theirs = saved_text(what);
+  std::string_view ours = value;
+  if (theirs == ours) return;
+  const auto first_line = [](std::string_view all) { return all.substr(0, all.find('\n')); };
+  while (first_line(theirs) == first_line(ours) && !(theirs.empty() && ours.empty())) {
+    for (std::string_view* all : {&theirs, &ours})
+      all->remove_prefix(std::min(first_line(*all).size() + 1, all->size()));
   }
+  refuse(detail::text(what, " was \"", first_line(theirs), "\" there, and is \"", first_line(ours), "\" here"));
+}
 
 MILLRACE_API void Archive::require_close(std::string_view what, std::vector<double> values) {
-    if (saving()) return (*this)(what, values);
-    if (!has(what)) return;
-    const std::vector<double> saved = saved_numbers(what);
-    if (saved.empty()) return;
-    const auto close = [](double a, double b) {
-      return !(std::abs(a - b) > 1e-4 * std::max(std::abs(a), std::abs(b)));
-    };
-    if (!std::equal(saved.begin(), saved.end(), values.begin(), values.end(), close))
-      refuse(detail::text(what, " differ"));
-  }
+  if (saving()) return (*this)(what, values);
+  if (!has(what)) return;
+  const std::vector<double> saved = saved_numbers(what);
+  if (saved.empty()) return;
+  const auto close = [](double a, double b) { return !(std::abs(a - b) > 1e-4 * std::max(std::abs(a), std::abs(b))); };
+  if (!std::equal(saved.begin(), saved.end(), values.begin(), values.end(), close))
+    refuse(detail::text(what, " differ"));
+}
 
 MILLRACE_API void Archive::refuse(const std::string& difference) const {
   detail::fail_file(file_, "it is from another run: ", difference,

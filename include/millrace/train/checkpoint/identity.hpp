@@ -1,11 +1,11 @@
 #pragma once
 
-#include <cstdint>
-#include <millrace/model/any_model.hpp>
 #include <algorithm>
 #include <cstddef>
+#include <cstdint>
 #include <millrace/core/description.hpp>
 #include <millrace/data/batch.hpp>
+#include <millrace/model/any_model.hpp>
 #include <millrace/train/checkpoint/archive.hpp>
 #include <millrace/train/run.hpp>
 #include <string>

@@ -31,9 +31,8 @@ MILLRACE_API std::uint32_t add_name(std::uint32_t crc, std::string_view name) {
   return crc32c(std::as_bytes(std::span(name)), crc);
 }
 
-MILLRACE_API std::vector<Setting> settings_of(const TrainOptions& options,
-                                                                   const ModelOptions& model,
-                                                                   const std::string& precision) {
+MILLRACE_API std::vector<Setting> settings_of(const TrainOptions& options, const ModelOptions& model,
+                                              const std::string& precision) {
   constexpr std::array orders{"every epoch", "once", "never"};
   constexpr std::array clippings{"none", "global norm", "tensor norm", "value"};
   std::string rates;

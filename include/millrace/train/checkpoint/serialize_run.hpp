@@ -1,20 +1,19 @@
 #pragma once
 
-#include <utility>
-#include <millrace/data/any_datastore.hpp>
 #include <cmath>
+#include <millrace/data/any_datastore.hpp>
 #include <millrace/model/model_format.hpp>
-#include <millrace/train/checkpoint/serialize_history.hpp>
 #include <millrace/train/checkpoint/identity.hpp>
+#include <millrace/train/checkpoint/serialize_history.hpp>
 #include <string>
+#include <utility>
 #include <vector>
 
 // What a checkpoint holds of the loop, the model and the optimiser: see docs/file-formats.md.
 namespace millrace::detail {
 
 /// A run may be made longer, and a schedule may stretch with it. Otherwise the schedule must give what it gave.
-inline void check_position(const Archive& archive, const RunState& run,
-                                         const std::vector<double>& position) {
+inline void check_position(const Archive& archive, const RunState& run, const std::vector<double>& position) {
   if (position.size() != 4) archive.refuse("its position is damaged");
   const SchedulePoint last{static_cast<Index>(position[0]), static_cast<Index>(position[1]), run.total_steps};
   if (last.epoch >= run.options.epochs || last.step >= run.options.max_steps.value_or(last.step + 1)) {

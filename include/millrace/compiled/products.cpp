@@ -1,0 +1,20 @@
+// The CPU's dense and convolution kernels.
+#include <millrace/backend/cpu/products.ipp>
+
+namespace millrace {
+
+template void Cpu::gemm(const Gemm<float>&) const;
+template void Cpu::convolve(const Convolution&, const float*, const float*, float*, const Epilogue<float>&,
+                            const detail::OutputLayout<float>&) const;
+template void Cpu::convolve_input_gradient(const Convolution&, const float*, const float*, float*,
+                                           const Epilogue<float>&, const detail::OutputLayout<float>&) const;
+template void Cpu::convolve_weight_gradient(const Convolution&, const float*, const float*, float*) const;
+
+template void Cpu::gemm(const Gemm<double>&) const;
+template void Cpu::convolve(const Convolution&, const double*, const double*, double*, const Epilogue<double>&,
+                            const detail::OutputLayout<double>&) const;
+template void Cpu::convolve_input_gradient(const Convolution&, const double*, const double*, double*,
+                                           const Epilogue<double>&, const detail::OutputLayout<double>&) const;
+template void Cpu::convolve_weight_gradient(const Convolution&, const double*, const double*, double*) const;
+
+}  // namespace millrace
