@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <chrono>
 #include <iostream>
+#include <millrace/core/table.hpp>
 #include <string>
 #include <vector>
 

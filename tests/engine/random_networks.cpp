@@ -135,12 +135,13 @@ detail::NetworkDefinition define(const Recipe& recipe, const Shape& input, bool 
             Branch::next = Branch::first;
             return Branch::lower(list, value);
           },
-          recipe.layers};
+          recipe.layers,
+          &detail::make_branch_kernel<double, Cpu>};
 }
 
 /// The slope of the output along a random direction of the input, by central differences and by the backward pass.
 std::pair<double, double> slopes_of(RandomModel& model, const Tensor<double>& inputs, const Tensor<double>& gradient) {
-  constexpr double step = 1e-7;
+  constexpr double step = 1e-9;  // so small that it hardly ever crosses a kink
   const auto direction = detail::converted<double>(test::noise(inputs.shape(), 3));
   const auto weighted_output = [&](double distance) {
     Tensor<double> moved = inputs;

@@ -1,6 +1,7 @@
 #include <limits>
 #include <millrace/millrace.hpp>
 #include <sstream>
+#include <thread>
 
 #include "support/every_layer.hpp"
 #include "support/scratch_folder.hpp"

@@ -5,11 +5,12 @@
 
 #endif
 
-#include <millrace/report/page.hpp>
-#include <millrace/train/checkpoint/serialize_history.hpp>
 #include <csignal>
 #include <millrace/millrace.hpp>
+#include <millrace/report/page.hpp>
+#include <millrace/train/checkpoint/serialize_history.hpp>
 #include <sstream>
+#include <thread>
 
 #include "support/every_layer.hpp"
 #include "support/scratch_folder.hpp"

@@ -21,6 +21,7 @@
 #include <millrace/interop/pytorch.ipp>
 #include <millrace/model/any_model.ipp>
 #include <millrace/model/gradient_check.ipp>
+#include <millrace/model/model_format.ipp>
 #include <millrace/model/predict.ipp>
 #include <millrace/model/predict_tiled.ipp>
 #include <millrace/model/save.ipp>

@@ -22,6 +22,8 @@ std::string with_accents_joined(std::string_view words);
 /// Returns UTF-8 with composed accents, so that names can be compared. Invalid UTF-8 is read as Windows-1252.
 std::string as_utf8(std::string_view bytes);
 
+bool is_utf8(std::string_view bytes);
+
 /// Removes spaces, tabs and no-break spaces from both ends.
 std::string_view trimmed(std::string_view words);
 

@@ -98,11 +98,14 @@ MILLRACE_API std::string from_windows_1252(std::string_view bytes) {
   return std::move(converted.text);
 }
 
-MILLRACE_HOT_API std::string as_utf8(std::string_view bytes) {
-  std::string_view rest = bytes;
-  while (!rest.empty() && take_character(rest) <= 0x10FFFF) {
+MILLRACE_HOT_API bool is_utf8(std::string_view bytes) {
+  while (!bytes.empty() && take_character(bytes) <= 0x10FFFF) {
   }
-  return rest.empty() ? with_accents_joined(bytes) : from_windows_1252(bytes);
+  return bytes.empty();
+}
+
+MILLRACE_HOT_API std::string as_utf8(std::string_view bytes) {
+  return is_utf8(bytes) ? with_accents_joined(bytes) : from_windows_1252(bytes);
 }
 
 MILLRACE_HOT_API std::string_view trimmed(std::string_view words) {

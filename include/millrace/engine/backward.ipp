@@ -8,7 +8,7 @@ namespace millrace::detail {
 /// Walks the forward operations from the last to the first, and emits the backward operations of each.
 class Differentiation {
  public:
-  explicit Differentiation(Graph& graph)
+  [[gnu::cold]] explicit Differentiation(Graph& graph)
       : graph_(graph), gradients_(graph.values.size(), none), learned_(graph.values.size(), 0) {
     for (const Operation& operation : graph.forward) {
       std::size_t learned = graph.layers[operation.layer].learns ? 1 : 0;
@@ -17,7 +17,7 @@ class Differentiation {
     }
   }
 
-  void run() {
+  [[gnu::cold]] void run() {
     for (const ValueId output : graph_.outputs) {
       const ValueId gradient = new_gradient(output);
       graph_.values[gradient].optional = false;

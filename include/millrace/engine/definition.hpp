@@ -4,7 +4,7 @@
 #include <cstddef>
 #include <memory>
 #include <millrace/backend/optional_operations.hpp>
-#include <millrace/engine/kernel.hpp>
+#include <millrace/engine/branch_kernel.hpp>
 #include <millrace/engine/lowering.hpp>
 #include <millrace/nn/static_check.hpp>
 #include <span>
@@ -24,7 +24,8 @@ struct NetworkDefinition {
   BackendTraits backend;
   Shape (*trace)(const Shape& input, Widths widths, TraceLog& log);
   ValueId (*lower)(Lowering& list, ValueId input);
-  std::span<const LayerDefinition> layers;  // in the order of the trace
+  std::span<const LayerDefinition> layers;                       // in the order of the trace
+  std::unique_ptr<AnyKernel> (*make_branch_kernel)() = nullptr;  // null if the network has no branches
 };
 
 template <class T, Backend B, class Bound>
@@ -50,6 +51,15 @@ template <class T, Backend B, class... Layers>
 inline constexpr std::array<LayerDefinition, sizeof...(Layers)> layer_definitions<T, B, TypeList<Layers...>>{
     define_layer<T, B, Layers>()...};
 
+template <class T, Backend B, class... Layers>
+constexpr auto branch_kernel_for(TypeList<Layers...> /*layers*/) {
+  if constexpr ((Combinator<Layers> || ...)) {
+    return &make_branch_kernel<T, B>;
+  } else {
+    return nullptr;
+  }
+}
+
 template <class Net>
 Shape trace_network(const Shape& input, Widths widths, TraceLog& log) {
   return traced<Net>(input, widths, &log).shape;
@@ -68,7 +78,8 @@ const NetworkDefinition& definition_of() {
                                                 {TakesOutputLayout<B>, ReducesResults<B>, MasksInExtraPass<B>},
                                                 &trace_network<Net>,
                                                 &lower_network<Net>,
-                                                layer_definitions<T, B, decltype(layers_of<Net>())>};
+                                                layer_definitions<T, B, decltype(layers_of<Net>())>,
+                                                branch_kernel_for<T, B>(layers_of<Net>())};
   return definition;
 }
 

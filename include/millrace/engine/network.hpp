@@ -23,6 +23,7 @@ class Network {
   const Blueprint& blueprint() const { return blueprint_; }
   std::vector<LayerInfo>& layers() { return blueprint_.layers; }
   AnyKernel& kernel(LayerId layer) const { return *kernels_[layer]; }
+  const AnyKernel& branch_kernel() const { return *branch_kernel_; }
 
   /// One forward operation for each layer, before any rewrite. Exporters and importers read this.
   const Graph& lowered() const { return lowered_; }
@@ -46,6 +47,7 @@ class Network {
   Fusions fusions_;
   Blueprint blueprint_;
   std::vector<std::unique_ptr<AnyKernel>> kernels_;
+  std::unique_ptr<AnyKernel> branch_kernel_;
   Graph lowered_;
   std::array<Program, 2> programs_;  // for inference and for training
 };

@@ -29,6 +29,7 @@ MILLRACE_API Network::Network(const NetworkDefinition& definition, const Shape& 
   blueprint_.layers.swap(log.layers);
   set_rates(blueprint_.layers, rates);
   bind_layers(definition);
+  if (definition.make_branch_kernel != nullptr) branch_kernel_ = definition.make_branch_kernel();
 
   lowered_.backend = definition.backend;
   lowered_.inputs.push_back(lowered_.add_value({input, definition.storage}));

@@ -10,7 +10,7 @@ namespace millrace::detail {
 /// A view has no memory of its own, so it is planned as the value that owns its memory.
 class Planner {
  public:
-  Planner(const Graph& graph, Index batch)
+  [[gnu::cold]] Planner(const Graph& graph, Index batch)
       : graph_(graph),
         plan_{batch, 0, std::vector<std::size_t>(graph.values.size(), none)},
         uses_left_(graph.values.size(), 0) {
@@ -22,7 +22,7 @@ class Planner {
     for (ValueId id = 0; id < graph.values.size(); ++id) uses_left_[owner_of(id)] += graph.values[id].pinned ? 1U : 0U;
   }
 
-  MemoryPlan run() && {
+  [[gnu::cold]] MemoryPlan run() && {
     place_all(graph_.inputs, graph_.forward);
     place_all(graph_.output_gradients, graph_.backward);
     for (ValueId id = 0; id < graph_.values.size(); ++id) {  // A view may come before its owner.

@@ -2,7 +2,6 @@
 
 #include <cstddef>
 #include <millrace/core/stopwatch.hpp>
-#include <millrace/engine/branch_functors.hpp>
 #include <millrace/engine/network.hpp>
 
 namespace millrace::detail {
@@ -57,10 +56,7 @@ class Runner {
             .backward({pass_, nullptr, at(operation.relu_mask), at(operation.inputs[0]), at(operation.outputs[0]),
                        nullptr, nullptr});
       case OperationKind::add:
-        return pass_.backend.template for_each<T>(
-            Grid::flat(pass_.batch * graph_.values[operation.outputs[0]].shape.elements()),
-            AddArrays<T>{at(operation.inputs[0]), at(operation.inputs[1]), at(operation.outputs[0]),
-                         operation.relu != none, at(operation.relu_mask)});
+        return add(operation);
       case OperationKind::concatenate:
         return concatenate(operation);
       case OperationKind::slice:
@@ -107,6 +103,13 @@ class Runner {
              .pooling = windows_of(operation.pooling)}};
   }
 
+  void add(const Operation& operation) const {
+    const ValueId sum = operation.outputs[0];
+    branches().add(
+        pass_.backend, pass_.batch * graph_.values[sum].shape.elements(),
+        {at(operation.inputs[0]), at(operation.inputs[1]), at(sum), operation.relu != none, at(operation.relu_mask)});
+  }
+
   /// Copies the parts that were not written in place.
   void concatenate(const Operation& operation) const {
     const ValueId joined = operation.outputs[0];
@@ -126,8 +129,7 @@ class Runner {
   }
 
   void copy_channels(Index channels, const CopyChannels<T>& copy) const {
-    pass_.backend.template for_each<T>(Grid{pass_.batch, copy.destination.height, copy.destination.width, channels},
-                                       copy);
+    branches().copy(pass_.backend, {pass_.batch, copy.destination.height, copy.destination.width, channels}, copy);
   }
 
   /// A frozen layer runs as it does at inference, so a frozen norm uses its running statistics and leaves them alone.
@@ -153,6 +155,9 @@ class Runner {
   ImageExtents image(ValueId value) const { return ImageExtents(graph_.values[value].shape); }
   const Windows* windows_of(LayerId id) const { return id != none ? &graph_.layers[id].role.windows : nullptr; }
   Kernel<T, B>& kernel(LayerId layer) const { return static_cast<Kernel<T, B>&>(network_.kernel(layer)); }
+  const BranchKernel<T, B>& branches() const {
+    return static_cast<const BranchKernel<T, B>&>(network_.branch_kernel());
+  }
   FusableNorm<T, B>& norm(LayerId layer) const { return *kernel(layer).as_norm(); }
 
   Network& network_;

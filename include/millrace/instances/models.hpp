@@ -20,6 +20,7 @@
 // NOLINTBEGIN(bugprone-macro-parentheses): the arguments are keywords and types
 #define MILLRACE_MODEL_INSTANCES(declare, T)                                                                         \
   declare class ModelCore<T, Cpu>;                                                                                   \
+  declare std::unique_ptr<AnyKernel> make_branch_kernel<T, Cpu>();                                                   \
   declare void scale_input<std::uint8_t>(const InputStage<T, Cpu>&, const void*, Index, T*);                         \
   declare void scale_input<float>(const InputStage<T, Cpu>&, const void*, Index, T*);                                \
   declare void scale_input<double>(const InputStage<T, Cpu>&, const void*, Index, T*);                               \

@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <filesystem>
+#include <millrace/core/names.hpp>
 #include <millrace/core/os/files.hpp>
 #include <millrace/io/safetensors.hpp>
 #include <span>
@@ -53,7 +54,7 @@ MILLRACE_API void write_safetensors(const std::filesystem::path& file, const std
   }
   header += '}';
   header.append((8 - header.size() % 8) % 8, ' ');  // so that the values are aligned in a mapped file
-  parse_json(header, file, "not written, because a name in it is not UTF-8, so its header");
+  if (!is_utf8(header)) fail_file(file, "it was not written, because a name in it is not UTF-8");
 
   const std::uint64_t length = header.size();
   os::AtomicFile out(file);

@@ -36,12 +36,12 @@ inline bool has_utf16_mark(std::string_view bytes) {
 /// Refuses a byte-order mark that `encoding` would read as letters, because the file is then in another encoding.
 [[gnu::cold]] inline void check_byte_order_mark(std::string_view bytes, const std::string& encoding,
                                                 const std::filesystem::path& file) {
-  const bool is_utf8 = bytes.starts_with(utf8_mark);
-  if (!is_utf8 && !has_utf16_mark(bytes)) return;
-  const std::string mark = os::to_utf8(bytes.substr(0, is_utf8 ? 3 : 2), encoding).text;
+  const bool has_utf8_mark = bytes.starts_with(utf8_mark);
+  if (!has_utf8_mark && !has_utf16_mark(bytes)) return;
+  const std::string mark = os::to_utf8(bytes.substr(0, has_utf8_mark ? 3 : 2), encoding).text;
   if (mark.empty() || mark == utf8_mark) return;
-  fail_file(file, "it starts with the byte-order mark of ", is_utf8 ? "UTF-8" : "UTF-16", ", which does not match ",
-            encoding, "; leave the encoding unset");
+  fail_file(file, "it starts with the byte-order mark of ", has_utf8_mark ? "UTF-8" : "UTF-16",
+            ", which does not match ", encoding, "; leave the encoding unset");
 }
 
 /// Removes byte-order marks, and DOS's end-of-file character.

@@ -72,6 +72,9 @@ class AnyModel {
   DrawPosition& draw_position() { return position_; }
   bool is_double() const { return definition_->storage == StorageType::f64; }
 
+  /// See `training_memory`.
+  std::size_t training_bytes(Index batch_size, int moments) const;
+
   /// One operation for each layer, before any fusion.
   const Graph& lowered() const { return network().lowered(); }
 
@@ -124,6 +127,7 @@ class AnyModel {
   virtual void free_activations() = 0;
 
   std::unique_ptr<Network> bind(const Shape& sample, const ModelOptions& options) const;
+  std::size_t parameter_bytes() const;
   void add_network(const Shape& sample);
   void draw_parameters(const Blueprint& blueprint);
   void check_same_parameters(const Blueprint& blueprint) const;

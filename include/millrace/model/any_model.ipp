@@ -95,13 +95,24 @@ MILLRACE_API Blueprint AnyModel::blueprint_for(const ModelOptions& options) cons
 MILLRACE_API Summary AnyModel::summary(Extent batch_size) const {
   check_option(batch_size > 0, "the batch size", batch_size, "positive");
   const std::unique_ptr<Network> own = bind(input_shape(), options_);
-  const ParameterTable& table = parameter_table();
   Summary summary = summarise(own->blueprint());
   summary.batch_size = batch_size;
-  summary.parameter_bytes = to_size(table.values_size() + 2 * table.statistics_size()) * bytes_of(definition_->storage);
+  summary.parameter_bytes = parameter_bytes();
   summary.training_bytes = own->plan(batch_size, true).bytes;
   summary.inference_bytes = own->plan(batch_size, false).bytes;
   return summary;
+}
+
+MILLRACE_API std::size_t AnyModel::training_bytes(Index batch_size, int moments) const {
+  check_option(batch_size > 0, "the batch size", batch_size, "positive");
+  const Index batch = batch_size * (input_shape().elements() + 4 * output_shape().elements());
+  return parameter_bytes() * to_size(2 + moments) + bind(input_shape(), options_)->plan(batch_size, true).bytes +
+         to_size(batch) * bytes_of(definition_->storage);
+}
+
+MILLRACE_API std::size_t AnyModel::parameter_bytes() const {
+  const ParameterTable& table = parameter_table();
+  return to_size(table.values_size() + 2 * table.statistics_size()) * bytes_of(definition_->storage);
 }
 
 MILLRACE_API OperationList AnyModel::operations(Mode mode) const {

@@ -10,10 +10,7 @@ namespace millrace {
 /// update rule, activations, and a batch with its targets. The backend's own scratch memory comes on top.
 template <class Model>
 std::size_t training_memory(const Model& model, Extent batch_size, int moments = 2) {
-  const Summary summary = model.summary(batch_size);
-  const Index per_sample = model.input_shape().elements() + 4 * model.output_shape().elements();
-  return summary.parameter_bytes * static_cast<std::size_t>(2 + moments) + summary.training_bytes +
-         detail::to_size(batch_size * per_sample) * (model.is_double() ? sizeof(double) : sizeof(float));
+  return model.training_bytes(batch_size, moments);
 }
 
 /// The largest batch on which a built model can train in the memory that is free now, with any update rule.

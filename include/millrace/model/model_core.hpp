@@ -27,21 +27,22 @@ class ModelCore : public AnyModel {
                              const JacobianRows<T>& rows = {});
 
   const ParameterTable& parameter_table() const final { return parameters_.table(); }
-  Tensor<double> read_parameter(std::string_view name) const final;
-  void write_parameter(std::string_view name, const Tensor<double>& values) final;
+  [[gnu::cold]] Tensor<double> read_parameter(std::string_view name) const final;
+  [[gnu::cold]] void write_parameter(std::string_view name, const Tensor<double>& values) final;
   DeviceInfo device_info() const final { return backend().info(); }
   std::string engine_picks() const final;
   void use_engine_picks(const std::string& picks) final;
 
  protected:
   /// `in_precision` is the backend, with the model's precision applied.
-  ModelCore(const NetworkDefinition& definition, ModelOptions options, const B& in_precision);
+  [[gnu::cold]] ModelCore(const NetworkDefinition& definition, ModelOptions options, const B& in_precision);
 
  private:
-  void allocate_parameters(const ParameterTable& table) final;
-  void initialise_parameter(const ParameterInfo& info, const Initializer& initializer, Random random) final;
-  void apply_rates(const ParameterTable& table) final;
-  void apply_scaling(const InputScaling& scaling) final;
+  [[gnu::cold]] void allocate_parameters(const ParameterTable& table) final;
+  [[gnu::cold]] void initialise_parameter(const ParameterInfo& info, const Initializer& initializer,
+                                          Random random) final;
+  [[gnu::cold]] void apply_rates(const ParameterTable& table) final;
+  [[gnu::cold]] void apply_scaling(const InputScaling& scaling) final;
   void free_activations() final;
 
   LayerPass<T, B> pass(Index batch, bool training) {

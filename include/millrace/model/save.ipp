@@ -1,6 +1,6 @@
 #pragma once
 
-#include <millrace/model/model_format.hpp>
+#include <millrace/model/model_file.hpp>
 #include <millrace/model/save.hpp>
 
 namespace millrace::detail {

@@ -26,8 +26,8 @@ struct RuleSettings {
 template <class T, Backend B>
 class OptimizerCore {
  public:
-  OptimizerCore(Parameters<T, B>& parameters, const RuleSettings& rule, std::unique_ptr<UpdateKernel<T, B>> update,
-                const Clipping& clipping);
+  [[gnu::cold]] OptimizerCore(Parameters<T, B>& parameters, const RuleSettings& rule,
+                              std::unique_ptr<UpdateKernel<T, B>> update, const Clipping& clipping);
   OptimizerCore(OptimizerCore&& other) noexcept;
   OptimizerCore& operator=(OptimizerCore&& other) noexcept;
   virtual ~OptimizerCore();
@@ -59,7 +59,7 @@ class OptimizerCore {
  private:
   /// Lays out the state. That happens at the first step, since a model may not be built before it, and again if a
   /// `load` changes the parameters' layout.
-  void start(const ParameterTable& table);
+  [[gnu::cold]] void start(const ParameterTable& table);
   void measure_gradients();
   T* moment_of(int which, std::string_view name);
 

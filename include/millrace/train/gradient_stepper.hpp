@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <memory>
 #include <millrace/evaluation/diagnosis.hpp>
-#include <millrace/model/memory.hpp>
 #include <millrace/train/checkpoint/archive.hpp>
 #include <millrace/train/loading.hpp>
 #include <millrace/train/trainer_core.hpp>
@@ -28,7 +27,7 @@ template <class T, Backend B>
 class GradientStepper : public Stepper {
  public:
   /// The loader reads `loaded`, which is the task's datastore unless the samples are on the device already.
-  GradientStepper(GradientTask<T, B> task, const AnyDatastore& loaded, const LoaderOptions& loading)
+  [[gnu::cold]] GradientStepper(GradientTask<T, B> task, const AnyDatastore& loaded, const LoaderOptions& loading)
       : data(task.data),
         options(task.options),
         scale(task.scale),
@@ -38,12 +37,12 @@ class GradientStepper : public Stepper {
 
   std::optional<Index> steps_per_epoch() const override { return loader.batches_per_epoch(); }
 
-  void describe(Resources& resources) const override {
+  [[gnu::cold]] void describe(Resources& resources) const override {
     Index batch_size = options.batch_size;
     if (const std::optional<std::size_t> size = data.size()) batch_size = std::min(batch_size, to_index(*size));
     batch_size = std::max<Index>(divide_up(loader.options().shard.of(batch_size).size(), options.accumulation), 1);
     if (const AnyModel& model = trainer.model(); model.is_built())
-      resources.memory_planned = training_memory(model, batch_size, trainer.optimizer().settings().moments);
+      resources.memory_planned = model.training_bytes(batch_size, trainer.optimizer().settings().moments);
     resources.loader_threads = loader.threads();
   }
 
@@ -64,14 +63,14 @@ class GradientStepper : public Stepper {
   double seconds_waited() const override { return loader.seconds_waited(); }
   LoadingTimes loading_times() const override { return loader.times(); }
 
-  std::string blame(Index epoch, Index step, bool is_latest) const override {
+  [[gnu::cold]] std::string blame(Index epoch, Index step, bool is_latest) const override {
     const bool is_at_hand = is_latest && &loader.datastore() == &data && loader.options().shard.count == 1;
     return is_at_hand ? blame_for_divergence(data, *batch) : blame_by_reading(data, loader.options(), epoch, step);
   }
 
   std::string optimiser() const override { return optimiser_; }
 
-  void serialize(Archive& archive, RunState& /*run*/) override {
+  [[gnu::cold]] void serialize(Archive& archive, RunState& /*run*/) override {
     if (archive.saving() || archive.restoring()) serialize_optimizer(archive);
     Seed seed = loader.options().seed;
     archive("loader's seed", seed.value);
@@ -93,7 +92,7 @@ class GradientStepper : public Stepper {
     naming_samples(data, *batch, [&] { trainer.submit_batch(step_batch(), rate_factor); });
   }
 
-  void serialize_optimizer(Archive& archive) {
+  [[gnu::cold]] void serialize_optimizer(Archive& archive) {
     OptimizerCore<T, B>& optimizer = trainer.optimizer();
     for (int moment = 0; moment < optimizer.settings().moments; ++moment) {
       for (const ParameterInfo& info : trainer.model().parameter_table()) {

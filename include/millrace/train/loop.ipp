@@ -19,7 +19,7 @@ class Loop {
     run.say = [this](const std::string& line) { printer_.print(line); };
   }
 
-  void run_all() {
+  [[gnu::cold]] void run_all() {
     Resources& resources = run_.history.resources = resources_of(*run_.parts.model);
     stepper_.describe(resources);
     run_.steps_per_epoch = stepper_.steps_per_epoch();

@@ -96,8 +96,8 @@ History descend_alone(const Job& job) {
 ///
 /// A loss or gradient that is not finite stops it before that step's update, with a `DivergenceError`.
 template <class Model, class D, class Loss, class Rule, class... Callbacks>
-History train(Model& model, const D& data, const Loss& loss, const Rule& rule, const TrainOptions& options = {},
-              Callbacks&&... callbacks) {
+[[gnu::cold]] History train(Model& model, const D& data, const Loss& loss, const Rule& rule,
+                            const TrainOptions& options = {}, Callbacks&&... callbacks) {
   constexpr int plans = (0 + ... + (detail::is_plan<Callbacks> ? 1 : 0));
   static_assert(plans <= 1, "millrace: train takes replicas(...) only once");
   if constexpr (detail::require_arguments<Model, Loss, Rule, Callbacks...>()) {

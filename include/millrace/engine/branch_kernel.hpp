@@ -1,7 +1,7 @@
 #pragma once
 
-#include <millrace/backend/backend.hpp>
-#include <millrace/nn/fusion.hpp>
+#include <memory>
+#include <millrace/engine/kernel.hpp>
 
 // The work of the operations that join branches, or split their gradients.
 namespace millrace::detail {
@@ -57,5 +57,26 @@ struct CopyChannels {
     lanes.store(to + at, value);
   }
 };
+
+/// Runs the two functors above. The calls are virtual, so that only a network with branches compiles them.
+template <class T, Backend B>
+class BranchKernel : public AnyKernel {
+ public:
+  virtual void add(const B& backend, Index count, const AddArrays<T>& functor) const = 0;
+  virtual void copy(const B& backend, const Grid& grid, const CopyChannels<T>& functor) const = 0;
+};
+
+template <class T, Backend B>
+std::unique_ptr<AnyKernel> make_branch_kernel() {
+  struct Concrete final : BranchKernel<T, B> {
+    void add(const B& backend, Index count, const AddArrays<T>& functor) const override {
+      backend.template for_each<T>(Grid::flat(count), functor);
+    }
+    void copy(const B& backend, const Grid& grid, const CopyChannels<T>& functor) const override {
+      backend.template for_each<T>(grid, functor);
+    }
+  };
+  return std::unique_ptr<AnyKernel>(new Concrete);
+}
 
 }  // namespace millrace::detail
