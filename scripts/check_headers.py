@@ -4,6 +4,9 @@ usage: check_headers.py COMPILER [FLAG...], where the compiler is a clang
 
 The headers that many include are precompiled, and each other one starts from the largest of those that it includes.
 That shows it nothing that it would not see anyway.
+
+Each .hpp and each .ipp file is compiled with MILLRACE_COMPILED. Header-only mode adds only each header's own .ipp file
+at its end, which is sound because the includes form no other cycle.
 """
 
 import os
@@ -12,6 +15,7 @@ import subprocess
 import sys
 import tempfile
 from collections import Counter
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from pathlib import Path
@@ -26,26 +30,39 @@ USES: dict[str, list[str]] = {
     "nn": ["backend"],
     "optim": ["backend"],
     "data": ["io"],
-    "models": ["nn"],
-    "train": ["nn", "optim", "data"],
-    "parallel": ["train"],
-    "series": ["train", "models"],
+    "networks": ["nn"],
+    "engine": ["nn"],
+    "model": ["engine", "io"],
+    "evaluation": ["model", "data"],
+    "train": ["evaluation", "optim"],
+    "report": ["train"],
+    "solve": ["train"],
     "interop": ["train"],
+    "parallel": ["solve"],
+    "series": ["solve", "networks"],
+    "instances": ["parallel"],
 }
 # These see the Backend concept, and no backend.
-GENERIC = ("nn/", "optim/", "models/", "interop/")
+GENERIC = ("nn/", "optim/", "networks/", "engine/", "model/", "evaluation/", "train/", "interop/")
 
 
 @cache
 def included_by(header: str) -> list[str]:
+    """The headers that a file includes. A header's .ipp files are not among them."""
     return re.findall(r"^#include <millrace/(.+\.hpp)>", (LIBRARY / header).read_text(), re.MULTILINE)
 
 
-def closure_of(header: str) -> set[str]:
+@cache
+def included_in_header_only_mode(header: str) -> list[str]:
+    definitions = re.findall(r"^#include <millrace/(.+\.ipp)>", (LIBRARY / header).read_text(), re.MULTILINE)
+    return included_by(header) + [other for file in definitions for other in included_by(file) if other != header]
+
+
+def closure_of(header: str, includes: Callable[[str], list[str]] = included_by) -> set[str]:
     found: set[str] = set()
     waiting = [header]
     while waiting:
-        new = set(included_by(waiting.pop())) - found
+        new = set(includes(waiting.pop())) - found
         found |= new
         waiting += new
     return found
@@ -58,7 +75,8 @@ def may_use(folder: str, other: str) -> bool:
 def layering_faults(header: str) -> list[str]:
     if "/" not in header:
         return []
-    faults = [f"{header} includes itself, through others"] if header in closure_of(header) else []
+    in_cycle = header in closure_of(header, included_in_header_only_mode)
+    faults = [f"{header} includes itself, through others"] if in_cycle else []
     for other in included_by(header):
         names_backend = header.startswith(GENERIC) and other.startswith(("backend/cpu/", "backend/cuda/"))
         if names_backend or not may_use(header.split("/")[0], other.split("/")[0]):
@@ -75,7 +93,7 @@ def compile_faults(headers: list[str], compiler: list[str], folder: Path) -> lis
 
     def fault(header: str) -> str:
         wrapper(header).write_text(f"#include <millrace/{header}>\n")
-        command = [*compiler, f"-I{LIBRARY.parent}", "-x", "c++-header", str(wrapper(header))]
+        command = [*compiler, f"-I{LIBRARY.parent}", "-DMILLRACE_COMPILED", "-x", "c++-header", str(wrapper(header))]
         if header in weights:
             command += ["-fpch-instantiate-templates", "-o", f"{wrapper(header)}.pch"]
         else:
@@ -91,7 +109,7 @@ def compile_faults(headers: list[str], compiler: list[str], folder: Path) -> lis
 
 
 def main() -> None:
-    headers = sorted(path.relative_to(LIBRARY).as_posix() for path in LIBRARY.rglob("*.hpp"))
+    headers = sorted(path.relative_to(LIBRARY).as_posix() for path in LIBRARY.rglob("*.[hi]pp"))
     faults = [fault for header in headers for fault in layering_faults(header)]
     if not faults:
         with tempfile.TemporaryDirectory() as folder:

@@ -7,8 +7,8 @@ python=${PYTHON:-python3}
 
 declare -A programs_of=([tests]=tests [fashion_mnist]=fashion_mnist [compare]=bench [sanitizer]=tests [nccl]=nccl
   [rest]='bench doctor' [doctor]=doctor)
-test_support='tests/support/main.cpp tests/support/kernels.cpp'
-program_support='examples/common/command_line.cpp tests/support/kernels.cpp'
+test_support=tests/support/main.cpp
+program_support=examples/common/command_line.cpp
 declare -A sources_of=([tests]="tests/cuda/*.cpp $test_support" [nccl]="tests/cuda/nccl/one_rank.cpp $test_support"
   [fashion_mnist]="examples/fashion_mnist.cpp $program_support" [bench]="bench/step.cpp $program_support"
   [doctor]="examples/doctor.cpp $program_support")
@@ -45,7 +45,7 @@ find_toolchain() {
   local architecture
   PATH=$PATH:/usr/local/cuda/bin
   nvcc=$(command -v "${CUDACXX:-nvcc}") || die "there is no nvcc on the PATH; install the CUDA Toolkit"
-  flags=(-std=c++20 -O2 -Iinclude -Itests -Iexamples -Ibench -include support/kernels.hpp
+  flags=(-std=c++20 -O2 -Iinclude -Itests -Iexamples -Ibench -DMILLRACE_COMPILED
     -DDOCTEST_CONFIG_SUPER_FAST_ASSERTS '-DMILLRACE_FIXTURES="tests/fixtures"')
   for architecture in ${architectures//[,;]/ }; do flags+=(-gencode "arch=compute_$architecture,code=sm_$architecture"); done
   local_flags=("$@") libraries=()
@@ -76,7 +76,7 @@ compile() {
   [[ ! -f $object.o || $(fingerprint "$object") != "$(cat "$object.fingerprint" 2>/dev/null)" ]] || return 0
   rm -f "$object.o"
   : >"$object.fingerprint"
-  [[ $1 != tests/support/* && $1 != examples/common/* ]] || language=c++
+  [[ $1 != tests/support/* && $1 != examples/common/* && $1 != include/* ]] || language=c++
   timeout 1800 "$nvcc" "${flags[@]}" "${local_flags[@]}" -x "$language" -MD -MF "$object.d" -c "$1" -o "$object.o" || return 0
   # shellcheck disable=SC2046  # a file that was edited meanwhile leaves the fingerprint empty
   [[ $(find $(files_behind "$object") -newer "$object.fingerprint") ]] || fingerprint "$object" >"$object.fingerprint"
@@ -85,7 +85,9 @@ compile() {
 
 # build_for STAGE...: a program that fails to build is removed, and the others are still built.
 build_for() {
-  local name program source objects extra programs=() sources=() jobs=() status=0
+  local name program source objects extra programs=() sources=() jobs=() status=0 compiled=()
+  [[ $library ]] || sources=(include/millrace/compiled/*.cpp)
+  for source in "${sources[@]}"; do compiled+=("$(object_of "$source").o"); done
   for name in "$@"; do
     for program in ${programs_of[$name]-}; do [[ " ${programs[*]} " == *" $program "* ]] || programs+=("$program"); done
   done
@@ -105,7 +107,7 @@ build_for() {
     for source in ${sources_of[$program]}; do objects+=("$(object_of "$source").o"); done
     [[ $program != tests && $program != fashion_mnist ]] || extra=(-Xlinker -l:libz.so.1)
     rm -f "$out/$program"
-    "$nvcc" "${flags[@]}" "${objects[@]}" "${libraries[@]}" "${extra[@]}" -o "$out/$program" || status=1
+    "$nvcc" "${flags[@]}" "${objects[@]}" "${compiled[@]}" ${library:+"$library"} "${libraries[@]}" "${extra[@]}" -o "$out/$program" || status=1
   done
   return $status
 }

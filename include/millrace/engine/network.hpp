@@ -36,12 +36,13 @@ class Network {
 
  private:
   struct Program {
-    Graph graph;
+    std::unique_ptr<Graph> graph;
     std::vector<MemoryPlan> plans;
     std::size_t plans_made = 0;
   };
 
   void bind_layers(const NetworkDefinition& definition);
+  std::unique_ptr<Graph> rewritten(bool training) const;
   const MemoryPlan& add_plan(Index batch, bool training);
 
   Fusions fusions_;

@@ -57,12 +57,14 @@ MILLRACE_API void Network::bind_layers(const NetworkDefinition& definition) {
 }
 
 MILLRACE_HOT_API const Graph& Network::graph(bool training) {
-  Graph& graph = programs_[training ? 1 : 0].graph;
-  if (graph.values.empty()) {
-    Graph rewritten = lowered_;
-    rewrite(rewritten, fusions_, training);
-    graph = std::move(rewritten);
-  }
+  std::unique_ptr<Graph>& graph = programs_[training ? 1 : 0].graph;
+  if (!graph) graph = rewritten(training);
+  return *graph;
+}
+
+MILLRACE_API std::unique_ptr<Graph> Network::rewritten(bool training) const {
+  auto graph = std::make_unique<Graph>(lowered_);
+  rewrite(*graph, fusions_, training);
   return graph;
 }
 

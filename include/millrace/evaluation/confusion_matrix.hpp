@@ -18,6 +18,13 @@ class ConfusionMatrix {
  public:
   ConfusionMatrix() = default;
 
+  // These are compiled once, and not into every function that copies or destroys one.
+  ConfusionMatrix(const ConfusionMatrix& other);
+  ConfusionMatrix(ConfusionMatrix&& other) noexcept;
+  ConfusionMatrix& operator=(const ConfusionMatrix& other);
+  ConfusionMatrix& operator=(ConfusionMatrix&& other) noexcept;
+  ~ConfusionMatrix();
+
   /// Without names, the classes are called by their labels.
   explicit ConfusionMatrix(Index classes, std::vector<std::string> names = {});
 

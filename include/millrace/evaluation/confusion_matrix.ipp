@@ -6,6 +6,12 @@
 
 namespace millrace {
 
+MILLRACE_API ConfusionMatrix::ConfusionMatrix(const ConfusionMatrix& other) = default;
+MILLRACE_API ConfusionMatrix::ConfusionMatrix(ConfusionMatrix&& other) noexcept = default;
+MILLRACE_API ConfusionMatrix& ConfusionMatrix::operator=(const ConfusionMatrix& other) = default;
+MILLRACE_API ConfusionMatrix& ConfusionMatrix::operator=(ConfusionMatrix&& other) noexcept = default;
+MILLRACE_API ConfusionMatrix::~ConfusionMatrix() = default;
+
 MILLRACE_API ConfusionMatrix::ConfusionMatrix(Index classes, std::vector<std::string> names)
     : rows_(detail::to_size(classes)),
       true_counts_(rows_.size()),
