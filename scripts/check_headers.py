@@ -2,8 +2,7 @@
 
 usage: check_headers.py COMPILER [FLAG...], where the compiler is a clang
 
-The headers that many include are precompiled, and each other one starts from the largest of those that it includes.
-That shows it nothing that it would not see anyway.
+The standard library's headers are precompiled, so a missing include of one of those goes unnoticed here.
 
 Each .hpp and each .ipp file is compiled with MILLRACE_COMPILED. Header-only mode adds only each header's own .ipp file
 at its end, which is sound because the includes form no other cycle.
@@ -14,8 +13,6 @@ import re
 import subprocess
 import sys
 import tempfile
-from collections import Counter
-from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from pathlib import Path
@@ -58,11 +55,11 @@ def included_in_header_only_mode(header: str) -> list[str]:
     return included_by(header) + [other for file in definitions for other in included_by(file) if other != header]
 
 
-def closure_of(header: str, includes: Callable[[str], list[str]] = included_by) -> set[str]:
+def closure_of(header: str) -> set[str]:
     found: set[str] = set()
     waiting = [header]
     while waiting:
-        new = set(includes(waiting.pop())) - found
+        new = set(included_in_header_only_mode(waiting.pop())) - found
         found |= new
         waiting += new
     return found
@@ -75,8 +72,7 @@ def may_use(folder: str, other: str) -> bool:
 def layering_faults(header: str) -> list[str]:
     if "/" not in header:
         return []
-    in_cycle = header in closure_of(header, included_in_header_only_mode)
-    faults = [f"{header} includes itself, through others"] if in_cycle else []
+    faults = [f"{header} includes itself, through others"] if header in closure_of(header) else []
     for other in included_by(header):
         names_backend = header.startswith(GENERIC) and other.startswith(("backend/cpu/", "backend/cuda/"))
         if names_backend or not may_use(header.split("/")[0], other.split("/")[0]):
@@ -85,27 +81,20 @@ def layering_faults(header: str) -> list[str]:
 
 
 def compile_faults(headers: list[str], compiler: list[str], folder: Path) -> list[str]:
-    uses = Counter(other for header in headers for other in included_by(header))
-    weights = {header: len(closure_of(header)) for header in headers if uses[header] >= 4}
-
-    def wrapper(header: str) -> Path:
-        return folder / header.replace("/", "-")
+    command = [*compiler, f"-I{LIBRARY.parent}", "-DMILLRACE_COMPILED"]
+    sources = "".join((LIBRARY / header).read_text() for header in headers)
+    standard = folder / "standard.hpp"
+    standard.write_text("".join(sorted(set(re.findall(r"^#include <[a-z_]+>\n", sources, re.MULTILINE)))))
+    subprocess.run([*command, "-fpch-instantiate-templates", str(standard), "-o", f"{standard}.pch"], check=True)
 
     def fault(header: str) -> str:
-        wrapper(header).write_text(f"#include <millrace/{header}>\n")
-        command = [*compiler, f"-I{LIBRARY.parent}", "-DMILLRACE_COMPILED", "-x", "c++-header", str(wrapper(header))]
-        if header in weights:
-            command += ["-fpch-instantiate-templates", "-o", f"{wrapper(header)}.pch"]
-        else:
-            command += ["-fsyntax-only"]
-            if bases := sorted(closure_of(header) & weights.keys()):
-                command += ["-include-pch", f"{wrapper(max(bases, key=weights.__getitem__))}.pch"]
-        done = subprocess.run(command, capture_output=True, text=True, check=False)
+        check = [*command, "-include-pch", f"{standard}.pch", "-fsyntax-only", "-x", "c++-header", "-"]
+        source = f"#include <millrace/{header}>\n"
+        done = subprocess.run(check, input=source, capture_output=True, text=True, check=False)
         return f"{header} does not compile by itself:\n{done.stderr}" if done.returncode else ""
 
     with ThreadPoolExecutor(os.cpu_count()) as pool:
-        faults = list(filter(None, pool.map(fault, weights)))
-        return faults or list(filter(None, pool.map(fault, sorted(set(headers) - weights.keys()))))
+        return list(filter(None, pool.map(fault, headers)))
 
 
 def main() -> None:

@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <filesystem>
 #include <map>
+#include <millrace/core/index.hpp>
 #include <millrace/core/names.hpp>
 #include <millrace/data/sources/labelled_files.hpp>
 #include <string>

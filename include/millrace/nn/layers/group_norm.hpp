@@ -1,5 +1,6 @@
 #pragma once
 
+#include <millrace/backend/optional_operations.hpp>
 #include <millrace/nn/layer.hpp>
 #include <millrace/nn/layers/group_norm_functors.hpp>
 #include <millrace/nn/shape_rule.hpp>
