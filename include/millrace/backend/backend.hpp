@@ -25,9 +25,9 @@ struct AnyFunctor {
 /// Runs training steps without waiting for them, and brings a small result back from each.
 ///
 /// - `submit(key, work, result, bytes)` calls `work`, which uploads and calls the backend's operations.
-///   Steps with one key must make the same calls with the same arguments, so that they can be replayed.
+///   Steps with the same key must make the same calls with the same arguments, so that they can be replayed.
 ///   Up to `capacity` steps may be `waiting()`.
-/// - `collect(host, wait)` copies the oldest one's result, or gives false if there is none yet.
+/// - `collect(host, wait)` copies the oldest step's result, or returns false if no result is ready yet.
 template <class S>
 concept StepQueue =
     requires(S steps, std::uint64_t key, detail::FunctionRef<void()> work, void* at, std::size_t bytes) {
@@ -50,8 +50,8 @@ concept StepQueue =
 ///   while it still sums others, and the order of the additions also depends on that function's answer.
 /// - `for_each_index(count, f)` calls `f(i)`, for work that does not suit lanes.
 /// - `convolve_weight_gradient` adds to its result. The other convolutions overwrite theirs.
-/// - `scratch_bytes(tensor, upload)` bounds the memory that the backend takes for itself, given the bytes
-///   of the largest of each.
+/// - `scratch_bytes(tensor, upload)` bounds the memory that the backend takes for itself, given the sizes in bytes
+///   of the largest tensor and the largest upload.
 /// - `with_precision` gives another handle, or throws a `DeviceError`.
 ///
 /// For `with_device`, a backend also has a `kind`, "cpu" or "gpu", and a static `open`. For `replicas(n)` it has

@@ -9,7 +9,7 @@
 
 namespace millrace {
 
-/// A tensor in a backend's memory that belongs to someone else.
+/// A non-owning view of a tensor in a backend's memory.
 template <class T>
 struct DeviceView {
   const T* data = nullptr;
@@ -33,7 +33,7 @@ class Buffer {
 
   T* data() const { return static_cast<T*>(memory_.data()); }
 
-  /// Makes room for `count` elements, and gives their address. The contents are lost if it has to grow.
+  /// Makes room for `count` elements, and returns their address. The contents are lost if the buffer has to grow.
   [[gnu::noinline]] T* reserve(Index count) {
     if (count > capacity_) {
       capacity_ = 0;
@@ -51,8 +51,8 @@ class Buffer {
   }
   T* assign(const T& host) { return assign(std::span(&host, 1)); }
 
-  /// Makes host values readable by the backend's next operations, with no copy if it can read them
-  /// where they are.
+  /// Makes host values readable by the backend's next operations. They are not copied if the backend
+  /// shares host memory.
   const T* borrow(std::span<const T> host) { return B::shares_host_memory ? host.data() : assign(host); }
 
   /// The first element, once the backend has finished its work.

@@ -15,7 +15,7 @@ namespace millrace {
 enum class Precision : std::uint8_t {
   fp32,       ///< strict
   tf32,       ///< factors rounded to 11 significant bits
-  bf16,       ///< factors rounded to 8
+  bf16,       ///< factors rounded to 8 significant bits
   automatic,  ///< a request only: tf32 on a card that has it, and fp32 elsewhere
 };
 
@@ -32,7 +32,7 @@ inline Precision precision_named(std::string_view name) {
   detail::fail("there is no precision named \"", name, "\"; there are fp32, tf32, bf16 and auto");
 }
 
-/// For `with_device`. Each backend takes what applies to it.
+/// The options for `with_device`. Each backend uses the options that apply to it.
 struct DeviceOptions {
   Precision precision = Precision::fp32;
   int threads = 0;               ///< see `CpuOptions`
@@ -42,23 +42,23 @@ struct DeviceOptions {
 };
 
 struct DeviceInfo {
-  std::string name;      ///< "CPU", or the card's
-  std::string pci_id{};  ///< a card's, as `nvidia-smi` shows it
+  std::string name;      ///< "CPU", or the card's name
+  std::string pci_id{};  ///< a card's PCI address, as `nvidia-smi` shows it
   Precision precision = Precision::fp32;
   std::size_t memory_free = 0;       ///< what can still be allocated, within any limit
-  std::string instruction_set{};     ///< the CPU backend's
-  int threads = 0;                   ///< the CPU backend's
-  std::string reason{};              ///< why `with_device` chose it
+  std::string instruction_set{};     ///< set by the CPU backend only
+  int threads = 0;                   ///< set by the CPU backend only
+  std::string reason{};              ///< why `with_device` chose this device
   std::vector<std::string> notes{};  ///< what else may affect a run
-  bool has_tf32 = false;             ///< it is a card whose tensor cores take tf32 and bf16
+  bool has_tf32 = false;             ///< whether the device is a card whose tensor cores take tf32 and bf16
 
   /// Whether `with_device` was asked for "auto".
   bool chosen_automatically() const { return reason.starts_with("asked for auto"); }
 };
 
-/// How hard a card has worked for one series of steps.
+/// A card's busy time and memory use over one series of steps.
 struct DeviceUsage {
-  double busy_seconds = 0;  ///< between events around each step
+  double busy_seconds = 0;  ///< measured between CUDA events around each step
   std::size_t memory_in_use = 0;
 };
 

@@ -83,8 +83,8 @@ template <class Functor>
   requires requires { Functor::cost; }
 inline constexpr Index cost_of<Functor> = Functor::cost;
 
-/// Users' functions may count on getting a single number on a GPU, so they are called for each `gpu_lane` of a value.
-/// A number or a CPU's vector is its own only lane.
+/// A user's function may expect a scalar on a GPU, so it is called once for each `gpu_lane` of a value. A scalar or a
+/// CPU vector counts as a single lane.
 template <class V>
 inline constexpr int gpu_lanes = 1;
 
@@ -102,7 +102,7 @@ MILLRACE_PORTABLE auto& gpu_lane(V& value, [[maybe_unused]] int lane) {
 }
 
 /// A functor reads and writes through its `lanes` argument, which covers one element or a vector of neighbouring
-/// channels. This is the one-element kind, and the interface of all.
+/// channels. `ScalarLanes` covers one element, and shows the interface that every kind of lanes has.
 template <std::floating_point T>
 struct ScalarLanes {
   using Value = T;

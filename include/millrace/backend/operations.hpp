@@ -7,17 +7,18 @@
 // The arguments of the operations that a backend implements with kernels or libraries of its own.
 namespace millrace {
 
-/// What happens to a product on its way to memory, in this order.
+/// The operations that are applied to a product before it is stored. The order is: bias, scale and
+/// shift, residual, ReLU, mask.
 template <class T>
 struct Epilogue {
   const T* bias = nullptr;   ///< for each column
-  bool relu = false;         ///< which comes after `added`
+  bool relu = false;         ///< applied after `added`
   const T* scale = nullptr;  ///< for each column, and then `shift`: a batch norm at inference
   const T* shift = nullptr;
-  const T* added = nullptr;  ///< laid out as the result: a residual
-  const T* gate = nullptr;   ///< a ReLU mask, laid out likewise: the result is zero where this is not positive
+  const T* added = nullptr;  ///< a residual, with the result's layout
+  const T* gate = nullptr;   ///< a ReLU mask, with the result's layout: the result is zero where it is not positive
 
-  /// Whether it has more than a bias and a ReLU.
+  /// Whether the epilogue has more than a bias and a ReLU.
   MILLRACE_PORTABLE bool is_long() const { return scale != nullptr || added != nullptr || gate != nullptr; }
 
   bool allows_wide_lanes() const { return wide_aligned(bias, scale, shift, added, gate); }
@@ -33,7 +34,7 @@ struct Epilogue {
     return value;
   }
 
-  /// For the part of the result that starts at a column and an element.
+  /// Returns the epilogue for the part of the result that starts at `column` and `element`.
   Epilogue from(Index column, Index element) const {
     const auto moved = [](const T* array, Index by) { return array != nullptr ? array + by : nullptr; };
     return {moved(bias, column), relu, moved(scale, column), moved(shift, column), moved(added, element),
@@ -59,7 +60,7 @@ struct Gemm {
   T* c = nullptr;
   bool accumulate = false;
   Epilogue<T> epilogue{};
-  bool lower_only = false;  ///< what becomes of `c` above its diagonal does not matter
+  bool lower_only = false;  ///< only the lower triangle of `c` is needed; the rest may hold anything
 };
 
 /// How a filter or a pooling window moves along one axis.

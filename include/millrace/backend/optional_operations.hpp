@@ -2,11 +2,12 @@
 
 #include <millrace/backend/backend.hpp>
 
-// What a backend may offer beyond the `Backend` concept, and what stands in for it where the backend does not.
+// Operations that a backend may offer beyond the `Backend` concept, and their fallbacks.
 namespace millrace::detail {
 
-/// The threads that share one row, where that is a single thread. Each thread of a team takes the columns `first()`,
-/// `first() + step()` and so on. All of them must call `sum` and `max` together, and each gets the team's result.
+/// A team is the threads that share one row, and a `SoloTeam` has a single thread. Each thread of a team
+/// takes the columns `first()`, `first() + step()` and so on. All the threads must call `sum` and `max`
+/// together, and each gets the team's result.
 struct SoloTeam {
   MILLRACE_PORTABLE static Index first() { return 0; }
   MILLRACE_PORTABLE static Index step() { return 1; }
@@ -42,8 +43,8 @@ concept ReducesEachSample =
 template <class B>
 concept MasksInExtraPass = B::relu_mask_in_extra_pass;
 
-/// The backend chooses among a library's algorithms. `engine_picks()` gives its choices as text, `use_engine_picks`
-/// makes them again, and after `stop_timing_engines()` no choice depends on a timing.
+/// The backend chooses among a library's algorithms. `engine_picks()` returns its choices as text, `use_engine_picks`
+/// restores those choices, and after `stop_timing_engines()` no choice depends on a timing.
 template <class B>
 concept PicksEngines = requires(const B backend) {
   backend.use_engine_picks(backend.engine_picks());

@@ -11,7 +11,7 @@ template <class T>
 struct PartialSums {
   T* sums;           // two rows of `stride` elements
   Index stride;      // the channels, rounded up to whole vectors
-  Index pixels = 0;  // that have been added so far
+  Index pixels = 0;  // the number of pixels added so far
   Index first = 0;   // the offset of the first of those pixels in the result
 };
 

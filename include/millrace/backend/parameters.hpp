@@ -17,7 +17,7 @@ enum class ParameterKind : std::uint8_t {
   statistic,  ///< measured, not trained: a norm's running mean
 };
 
-/// What a tensor's axes mean. Importers and exporters go by this to convert it for another library.
+/// What a tensor's axes mean. Importers and exporters use this to convert the tensor for another library.
 enum class ParameterLayout : std::uint8_t {
   plain,     ///< the same in every library
   dense,     ///< inputs x outputs
@@ -30,7 +30,7 @@ struct ParameterInfo {
   std::string name;
   Shape shape;
   ParameterKind kind = ParameterKind::weight;
-  Index offset = 0;  ///< among the statistics if it is one, and else among the values and the gradients
+  Index offset = 0;  ///< into the statistics for a statistic, and otherwise into the values and the gradients
 
   double rate = 1;  ///< the factor on the learning rate; 0 if it is frozen
   ParameterLayout layout = ParameterLayout::plain;
@@ -39,15 +39,15 @@ struct ParameterInfo {
   friend bool operator==(const ParameterInfo&, const ParameterInfo&) = default;
 };
 
-/// The layout of a model's flat buffers. Each tensor starts on a row of a flat `Grid`, and is
-/// followed by zeros up to the next.
+/// The layout of a model's flat buffers. Each tensor starts on a row of a flat `Grid`, and is padded
+/// with zeros up to the next row.
 class ParameterTable {
  public:
   /// Gives the new tensor's offset.
   Index add(std::string name, const Shape& shape, ParameterKind kind, double rate = 1,
             ParameterLayout layout = ParameterLayout::plain);
 
-  /// Null if there is none of that name.
+  /// Returns null if no tensor has that name.
   const ParameterInfo* find(std::string_view name) const;
 
   const ParameterInfo& at(std::string_view name) const;
@@ -71,7 +71,7 @@ class ParameterTable {
 template <class T, Backend B>
 class Parameters {
  public:
-  /// All zero.
+  /// All the values and statistics start at zero.
   explicit Parameters(const B& backend, ParameterTable table = {})
       : backend_(backend), table_(std::move(table)), values_(backend), gradients_(backend), statistics_(backend) {
     detail::fill(backend_, values_.reserve(table_.values_size()), table_.values_size(), T{});
@@ -93,7 +93,7 @@ class Parameters {
   /// step, so a step that is refused leaves no trace.
   T* pending_statistics() const { return statistics() + table_.statistics_size(); }
 
-  /// Internal. For a table that differs only in its rates.
+  /// Internal. Replaces the table by one that differs only in its learning-rate factors.
   void set_rates(const ParameterTable& table) { table_ = table; }
 
   void clear_gradients() {
@@ -127,7 +127,7 @@ class Parameters {
     if (!info.trained()) backend_.upload(pending_statistics() + info.offset, tensor.data(), bytes);
   }
 
-  /// Internal. The calls of `write` so far, by which replicas and solvers notice a change.
+  /// Internal. The number of writes so far, by which replicas and solvers notice a change.
   std::uint64_t writes() const { return writes_; }
   /// Internal. Counts a change that was made through a pointer.
   void count_write() { ++writes_; }

@@ -17,7 +17,7 @@ class DeviceSearch {
  public:
   explicit DeviceSearch(std::string_view request);
 
-  /// Opens a backend if it is of the kind that is being tried, and of the kind that was asked for.
+  /// Opens the backend `B` if its kind is `kind` and the request allows that kind.
   template <class B>
   std::optional<B> open(std::string_view kind, const DeviceOptions& options) {
     if (B::kind != kind || (kind_ != "auto" && kind_ != kind)) return std::nullopt;

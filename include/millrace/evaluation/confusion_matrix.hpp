@@ -13,12 +13,13 @@
 
 namespace millrace {
 
-/// How often each true class was taken for each other. It stores only the pairs that occur.
+/// Counts how often each true class was predicted as each class. It stores only the pairs that occur.
 class ConfusionMatrix {
  public:
   ConfusionMatrix() = default;
 
-  // These are compiled once, and not into every function that copies or destroys one.
+  // These members are defined out of line, so that they are not compiled into every function that copies
+  // or destroys a matrix.
   ConfusionMatrix(const ConfusionMatrix& other);
   ConfusionMatrix(ConfusionMatrix&& other) noexcept;
   ConfusionMatrix& operator=(const ConfusionMatrix& other);
@@ -41,7 +42,7 @@ class ConfusionMatrix {
     }
   }
 
-  /// The samples, or pixels, of class `actual` that were taken for `predicted`.
+  /// The number of samples, or pixels, of class `actual` that were predicted as `predicted`.
   Index operator()(Index actual, Index predicted) const;
 
   struct Count {
@@ -57,7 +58,7 @@ class ConfusionMatrix {
   const std::vector<std::string>& class_names() const { return names_; }
   Index total() const { return total_; }
 
-  /// The samples, or pixels, that truly are of a class.
+  /// The number of samples, or pixels, whose true class is `label`.
   Index count(Index label) const { return true_counts_[checked(label)]; }
 
   // A measure of a class is NaN where it would divide by zero, and such a class is left out of the means.
@@ -78,10 +79,10 @@ class ConfusionMatrix {
   double mean_f1() const { return mean_of(&ConfusionMatrix::f1, kept_.f1); }
   double mean_dice() const { return mean_f1(); }
   double mean_iou() const { return mean_of(&ConfusionMatrix::iou, kept_.iou); }
-  /// Each class counts by its true size.
+  /// The mean IoU, with each class weighted by its number of true samples or pixels.
   double weighted_iou() const { return mean_of(&ConfusionMatrix::iou, kept_.weighted_iou, true); }
 
-  /// Internal. Frees the classes, and keeps only the total, the accuracy, the recalls and the means.
+  /// Internal. Frees the per-class counts, and keeps only the total, the accuracy, the recalls and the means.
   void condense();
 
   /// Internal. Reads or writes what `condense` keeps.
@@ -93,7 +94,7 @@ class ConfusionMatrix {
   /// A table with a row of measures for each class.
   std::string per_class_table() const;
 
-  /// A row for each true class, and a column for each prediction.
+  /// Prints a row for each true class, and a column for each predicted class.
   friend std::ostream& operator<<(std::ostream& out, const ConfusionMatrix& matrix) {
     return out << matrix.counts_table();
   }

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-// Messages about a batch that name its samples, which the model and the loss know only by position.
+// These functions put the names of samples into error messages. The model and the loss know only positions in a batch.
 namespace millrace::detail {
 
 /// Whether the sample at a position of a batch holds no NaN and no infinity.

@@ -110,7 +110,7 @@ Evaluation evaluate(Model& model, const D& data, const Loss& loss, const Evaluat
   }
 }
 
-/// The same with the usual loss: `CrossEntropy` for integer targets, and `MSE` for real ones.
+/// Evaluates with the default loss: `CrossEntropy` for integer targets, and `MSE` for real targets.
 template <class Model, class D>
 Evaluation evaluate(Model& model, const D& data, const EvaluateOptions& options = {}) {
   if constexpr (detail::require_mini_batchable<D>()) {

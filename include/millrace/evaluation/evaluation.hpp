@@ -19,13 +19,13 @@ struct NamedValue {
 struct Evaluation {
   Index samples = 0;
   double loss = 0;                    ///< the mean over all samples, whatever the batch size
-  std::optional<double> accuracy{};   ///< where the targets are classes
-  ConfusionMatrix confusion{};        ///< likewise, and else empty
-  std::vector<NamedValue> metrics{};  ///< those that were asked for
+  std::optional<double> accuracy{};   ///< set if the targets are classes
+  ConfusionMatrix confusion{};        ///< empty unless the targets are classes
+  std::vector<NamedValue> metrics{};  ///< the metrics that were asked for
   std::string loss_name{};            ///< set where `evaluate` chose the loss
 
-  /// "loss"; for classes "accuracy", and the means over the classes "precision", "recall", "f1" and "iou"; then the
-  /// metrics.
+  /// Lists "loss" first. If the targets are classes, "accuracy" follows, and then "precision", "recall", "f1" and
+  /// "iou", which are means over the classes. The metrics come last.
   std::vector<NamedValue> measures() const;
 
   bool has(std::string_view name) const;

@@ -23,7 +23,7 @@ enum class ScalingMethod : std::uint8_t {
 
 struct ScalingOptions {
   ScalingMethod method = ScalingMethod::z_score;
-  Extent samples = 10'000;  ///< of a larger datastore, this many are drawn at random; 0 for all
+  Extent samples = 10'000;  ///< a larger datastore is sampled at random down to this size; 0 for all samples
 };
 
 namespace detail {
@@ -47,7 +47,7 @@ class ChannelSpread {
   InputScaling scaling(ScalingMethod kind, double divisor) const;
 
  private:
-  /// The sums are of distances from the first value, so that they do not cancel.
+  /// The sums are of differences from the first value, which avoids cancellation in the variance.
   struct Channel {
     void add(double value) {
       if (std::isnan(value)) return;
@@ -69,7 +69,7 @@ class ChannelSpread {
   std::vector<Channel> channels_;
 };
 
-/// The scalings of a datastore's inputs and, if they are wanted, of its targets.
+/// Measures the scaling of a datastore's inputs and, if `WithTargets` is true, of its targets.
 template <bool WithTargets, class D>
 std::pair<InputScaling, InputScaling> measure_spreads(const D& whole, const ScalingOptions& options) {
   using T = ElementOf<decltype(ItemOf<D>::input)>;
@@ -113,8 +113,8 @@ constexpr bool ends_in_rescale() {
 
 }  // namespace detail
 
-/// The scaling that evens out each channel of a datastore's inputs, for `ModelOptions::scaling`. A constant channel is
-/// only centred. Measure the training part alone.
+/// Returns the scaling that normalises each channel of a datastore's inputs, for `ModelOptions::scaling`. A constant
+/// channel is only centred. Pass only the training data.
 template <class D>
 InputScaling measure_scaling(const D& data, const ScalingOptions& options = {}) {
   if constexpr (detail::require_mini_batchable<D>() && detail::require_indexed<D>()) {
@@ -124,8 +124,8 @@ InputScaling measure_scaling(const D& data, const ScalingOptions& options = {}) 
   }
 }
 
-/// Gives a model `measure_scaling` of a datastore. A last `Rescale` layer gets the same of the targets. Both are saved
-/// with the model.
+/// Sets a model's input scaling to `measure_scaling` of a datastore. If the last layer is a `Rescale`, it is set from
+/// the scaling of the targets. Both scalings are saved with the model.
 template <class Model, class D>
 void fit_scaling(Model& model, const D& data, const ScalingOptions& options = {}) {
   if constexpr (detail::require_mini_batchable<D>() && detail::require_indexed<D>()) {

@@ -14,8 +14,8 @@ struct Metric {
   using Values = std::span<const double>;
 
   std::string name;
-  /// From one sample's output and target. A label is the model's, and negative if it is ignored. NaN leaves the sample
-  /// out.
+  /// Computes the metric from one sample's output and target. Labels use the model's class numbers, and an ignored
+  /// label is negative. Return NaN to leave the sample out.
   std::function<double(Values output, Values target)> of_sample;
   std::function<double(double mean)> finish{};  ///< optional: applied to the mean
 };

@@ -8,8 +8,8 @@
 
 namespace millrace {
 
-/// Replaces each batch norm's running statistics by their means over one pass of a datastore, at today's weights.
-/// That helps after averaging weights, or after training with small batches. Frozen layers keep theirs.
+/// Replaces each batch norm's running statistics by their means over one pass of a datastore, at the current weights.
+/// That helps after averaging weights, or after training with small batches. Frozen layers keep their statistics.
 template <class Model, class D>
 void recompute_statistics(Model& model, const D& data, Extent batch_size = 128) {
   using T = typename Model::Scalar;
@@ -19,7 +19,8 @@ void recompute_statistics(Model& model, const D& data, Extent batch_size = 128) 
     if (size == 0) return;
     const detail::DrawPosition position = model.draw_position();
 
-    // A pass moves a statistic from s to s + momentum (batch's - s). Passes from two starts give both unknowns.
+    // A pass moves a statistic from s to s + momentum * (b - s), where b is the batch's statistic. Two passes from
+    // different values of s determine both b and the momentum.
     const auto after_pass_from = [&](T start, const BatchOf<D>& batch) {
       detail::fill(model.backend(), parameters.pending_statistics(), size, start);
       detail::naming_samples(data, batch, [&] { model.forward(batch.inputs, Mode::training); });
@@ -34,7 +35,7 @@ void recompute_statistics(Model& model, const D& data, Extent batch_size = 128) 
     for (std::size_t measured_at = 0; const auto& batch : loader.epoch(0)) {
       const detail::DrawPosition before = model.draw_position();
       const Tensor<T> from_zero = after_pass_from(0, batch);
-      if (std::exchange(measured_at, batch.size()) != batch.size()) {  // a batch of one may move nothing
+      if (std::exchange(measured_at, batch.size()) != batch.size()) {  // a batch of one may update nothing
         model.draw_position() = before;
         const Tensor<T> from_far = after_pass_from(1024, batch);
         for (Index i = 0; i < size; ++i) momenta[i] = 1 - (double{from_far[i]} - from_zero[i]) / 1024;

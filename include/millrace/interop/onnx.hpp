@@ -18,7 +18,7 @@ namespace detail::onnx {
 
 using LayerExporter = Value (*)(const OnnxLayer&);
 
-/// Null for a combinator, whose operation the list describes.
+/// Returns null for a combinator, which is exported from the model's list of operations instead.
 template <class Layer>
 constexpr LayerExporter exporter_of() {
   if constexpr (Combinator<Layer>) {
@@ -75,7 +75,8 @@ inline Value scaled(OnnxGraph& graph, Value value, const InputScaling& scaling, 
   return scaling.deviation.empty() ? value : graph.node("Div", {value, constant(scaling.deviation)});
 }
 
-/// The channels are fixed by the weights. So is the size, if an image is flattened.
+/// Returns the batch's shape with dynamic spatial extents. The weights fix the number of channels, and they also fix
+/// the spatial extents if the network flattens an image.
 inline Shape with_free_size(Shape shape, const Graph& list) {
   const bool flattens = std::any_of(list.forward.begin(), list.forward.end(), [&](const Operation& operation) {
     const Shape& input = list.values[operation.inputs[0]].shape;

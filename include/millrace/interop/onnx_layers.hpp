@@ -24,15 +24,16 @@
 
 namespace millrace {
 
-/// Given to a layer's `to_onnx`, which adds its nodes and gives their output. Write one for a layer of your own as
-/// a function `OnnxGraph::Value to_onnx(YourLayer, const OnnxLayer&)` in that layer's namespace.
+/// The argument of a layer's `to_onnx`, which adds the layer's nodes and returns their output. For a layer of your own,
+/// write a function `OnnxGraph::Value to_onnx(YourLayer, const OnnxLayer&)` in that layer's namespace.
 struct OnnxLayer {
   OnnxGraph& graph;
   OnnxGraph::Value input;
   const LayerInfo& info;
   detail::FunctionRef<Tensor<float>(const std::string& name)> read;  ///< empty if the layer has no such tensor
 
-  /// One of the layer's tensors as a constant, with its axes in `order`. Empty if it has none of that name.
+  /// Adds one of the layer's tensors as a constant, with its axes in `order`. The result is empty if the layer has no
+  /// tensor of that name.
   OnnxGraph::Value parameter(const char* name, const Shape& order = {}) const {
     const std::string full = detail::text(info.path, '.', name);
     const Tensor<float> values = read(full);
@@ -40,7 +41,7 @@ struct OnnxLayer {
     return graph.constant(order.rank() > 0 ? detail::with_axes(values, order, nullptr) : values, full);
   }
 
-  /// One with a value for each channel, shaped to be added to the input or to multiply it.
+  /// Adds a tensor with a value for each channel as a constant, shaped to broadcast against the input.
   OnnxGraph::Value per_channel(const char* name) const {
     const std::string full = detail::text(info.path, '.', name);
     Tensor<float> values = read(full);

@@ -9,9 +9,10 @@
 namespace millrace {
 
 struct PyTorchOptions {
-  /// A layer's position, as in the summary, and the name of its module: `{{"0", "conv1"}}`. The others go by order.
+  /// Maps a layer's position, as in the summary, to the name of its module: `{{"0", "conv1"}}`. The
+  /// other layers are matched in order.
   std::map<std::string, std::string> names{};
-  /// Layers to leave out, such as a new head. A file that is loaded may then have modules to spare.
+  /// Layers to leave out, such as a new head. A file that is loaded may then have modules that match no layer.
   std::vector<std::string> skip{};
 };
 
@@ -24,17 +25,17 @@ void export_state_dict(const AnyModel& model, const std::filesystem::path& path,
 
 }  // namespace detail
 
-/// Loads a PyTorch state dict, saved as safetensors, into a built model, converting the layouts. Layers meet
-/// modules of their kind in the natural order of the modules' names, which suits `nn.Sequential` and
-/// torchvision's ResNets. Gives each layer's module. If it throws, the model is as it was.
+/// Loads a PyTorch state dict, saved as safetensors, into a built model, converting the layouts. Layers are matched
+/// with modules of the same kind in the natural order of the modules' names, which suits `nn.Sequential` and
+/// torchvision's ResNets. Returns the name of each layer's module. If loading throws, the model is unchanged.
 template <class Model>
 std::map<std::string, std::string> load_pytorch(Model& model, const std::filesystem::path& path,
                                                 const PyTorchOptions& options = {}) {
   return detail::import_state_dict(model, path, options);
 }
 
-/// Writes a model's parameters in PyTorch's layouts, for `load_state_dict`. Their names are the model's, which
-/// are those of an `nn.Sequential` of the same layers, unless `names` gives a layer's module another.
+/// Writes a model's parameters in PyTorch's layouts, for `load_state_dict`. The parameters keep the model's names,
+/// which match an `nn.Sequential` of the same layers, unless `names` gives a layer another module name.
 template <class Model>
 void save_pytorch(const Model& model, const std::filesystem::path& path, const PyTorchOptions& options = {}) {
   detail::export_state_dict(model, path, options);

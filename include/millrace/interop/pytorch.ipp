@@ -8,8 +8,9 @@
 
 namespace millrace::detail {
 
-/// Pairs a model's layers with a state dict's modules. A safetensors file does not keep the modules' order, so
-/// within each kind (a weight's number of axes, and whether it has running statistics) their names give it.
+/// Pairs a model's layers with a state dict's modules. A safetensors file does not keep the modules'
+/// order, so modules of one kind are ordered by name. A module's kind is its weight's number of axes,
+/// and whether it has running statistics.
 class ModuleMatcher {
  public:
   ModuleMatcher(const TensorFile& file, const ParameterTable& table, const PyTorchOptions& options)

@@ -36,7 +36,7 @@ inline Shape shape_before_flattening(const AnyModel& model, ValueId value) {
   return {};
 }
 
-/// PyTorch's tensor is ours, seen as `split`, with its axes in `order`, and then seen as `theirs`.
+/// To get PyTorch's tensor, reshape Millrace's tensor to `split`, permute its axes by `order`, and reshape to `theirs`.
 struct PyTorchLayout {
   PyTorchLayout(const ParameterInfo& parameter, const AnyModel& model)
       : ours(parameter.shape), split(ours), theirs(ours) {

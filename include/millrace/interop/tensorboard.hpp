@@ -21,7 +21,8 @@ namespace detail {
 /// TensorFlow's `Event` messages, each framed by its length and two checksums.
 class EventFile {
  public:
-  /// Whatever earlier files say of the steps after `last_kept` is withdrawn, because a resumed run repeats them.
+  /// Tells TensorBoard to discard earlier files' events after the step `last_kept`, because a resumed
+  /// run repeats those steps.
   EventFile(const std::filesystem::path& folder, Index last_kept)
       : path_(folder / text("events.out.tfevents.", fixed(now(), 6), ".millrace")), file_(os::create_file(path_)) {
     if (!file_) fail_file(path_, "cannot write it: ", os::last_error());

@@ -24,14 +24,14 @@ using HalvingBlock =
 
 }  // namespace resnet
 
-/// For small images, such as 32x32.
+/// A ResNet for small images, such as 32x32.
 template <Index Classes>
 using ResNet20 = Sequential<resnet::ConvNorm<16>, ReLU, Repeat<3, resnet::Block<16>>,  //
                             resnet::HalvingBlock<32>, Repeat<2, resnet::Block<32>>,    //
                             resnet::HalvingBlock<64>, Repeat<2, resnet::Block<64>>,    //
                             GlobalAveragePool, Dense<Classes>>;
 
-/// For photographs, such as 224x224. It takes torchvision's and timm's weights.
+/// A ResNet for photographs, such as 224x224. It can load torchvision's and timm's weights.
 template <Index Classes>
 using ResNet18 = Sequential<resnet::ConvNorm<64, 7, 2>, ReLU, MaxPool<3, Stride<2>, Padding<1>>,  //
                             Repeat<2, resnet::Block<64>>,                                         //

@@ -9,11 +9,11 @@
 // `ScalingMethod::min_max`.
 namespace millrace {
 
-/// For fitting a function. Its outputs are in the targets' units.
+/// A network for regression. Its outputs are in the targets' units.
 template <Index Hidden = dynamic, Index Outputs = dynamic>
 using FitNet = Sequential<Dense<Hidden, NguyenWidrow>, Tanh, Dense<Outputs, GlorotUniform>, Rescale>;
 
-/// For pattern recognition. It gives a score for each class, for `CrossEntropy`.
+/// A network for classification. It gives a score for each class, for `CrossEntropy`.
 template <Index Hidden = dynamic, Index Classes = dynamic>
 using PatternNet = Sequential<Dense<Hidden, NguyenWidrow>, Tanh, Dense<Classes, GlorotUniform>>;
 

@@ -27,9 +27,9 @@ struct Level<0, Width, Norm, Bottom> {
 
 }  // namespace unet
 
-/// U-Net (Ronneberger, Fischer and Brox, 2015), padded, so that each pixel gets its scores at any image size of
-/// 2^Depth or more. It halves the image `Depth` times, and doubles the width each time. `Norm`, such as `BatchNorm`,
-/// follows each convolution, and `Bottom`, such as `Dropout<0.5>`, the lowest level.
+/// U-Net (Ronneberger, Fischer and Brox, 2015), padded, so that each pixel gets its scores at any image size of 2^Depth
+/// or more. It halves the image `Depth` times, and doubles the channels each time. `Norm`, such as `BatchNorm`, follows
+/// each convolution. `Bottom`, such as `Dropout<0.5>`, follows the lowest level.
 template <Index Depth, Index Width, Index Classes, class Norm = Sequential<>, class Bottom = Sequential<>>
 using UNet = Sequential<typename unet::Level<Depth, Width, Norm, Bottom>::Net, Conv2d<Classes, 1>>;
 

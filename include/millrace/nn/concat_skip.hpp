@@ -24,8 +24,8 @@ constexpr Inferred joined_shape(const Shape& input, const Shape& body) {
 
 }  // namespace detail
 
-/// The input's channels, followed by those of some layers' output for it: a U-Net's skip. Where pooling an
-/// odd size has cost that output up to three rows or columns, it is padded with zeros, or cropped, to fit.
+/// A U-Net's skip connection: it concatenates the input and `Body`'s output along the channels, with the input first.
+/// If pooling an odd size has changed that output by up to three rows or columns, it is zero-padded or cropped to fit.
 template <class... Body>
 struct ConcatSkip {
   static_assert(sizeof...(Body) > 0, "millrace: a ConcatSkip needs at least one layer");

@@ -23,7 +23,7 @@ enum class LayerKind : std::uint8_t {
 struct LayerRole {
   LayerKind kind = LayerKind::other;
   bool has_bias = false;
-  bool tiles = false;  // It is a pooling whose `windows` lie side by side, with no padding.
+  bool tiles = false;  // whether the layer is a pooling whose `windows` lie side by side, with no padding
   Windows windows{};
 };
 
@@ -31,8 +31,8 @@ struct LayerRole {
 template <class T>
 struct ForwardFusion {
   Epilogue<T> epilogue{};            // a folded batch norm, a residual and a ReLU
-  Index input_step = 0;              // between pixels, if the input is some channels of a wider image
-  OutputLayout<T> layout{};          // of the output
+  Index input_step = 0;              // the step between pixels, if the input is a slice of a wider image
+  OutputLayout<T> layout{};          // the output's layout
   const Windows* pooling = nullptr;  // a max pooling that follows a batch norm's ReLU
 };
 
@@ -43,13 +43,14 @@ struct StridedArray {
   Index pixel_step = 0;
 };
 
-/// The work of other layers that a built-in layer does in its backward pass. Only a pooling meets wider images.
+/// The work of other layers that a built-in layer does in its backward pass. Only a pooling layer is given arrays that
+/// are some channels of a wider image.
 template <class T>
 struct BackwardFusion {
   bool relu = false;                    // The output's gradient has still to go through the ReLU after this layer.
   StridedArray<T> residual{};           // to be added to the input's gradient
   StridedArray<T> relu_mask{};          // The input's gradient is then zero where this is not positive.
-  ResultReducer<T>* reducer = nullptr;  // of the input's gradient
+  ResultReducer<T>* reducer = nullptr;  // reduces the input's gradient
   const Windows* pooling = nullptr;     // as in the forward pass
 
   Epilogue<T> epilogue() const { return {.added = residual.data, .gate = relu_mask.data}; }

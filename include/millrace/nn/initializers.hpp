@@ -15,10 +15,11 @@ class Initializer {
   static Initializer uniform(double bound) { return {Kind::uniform, bound}; }
   static Initializer normal(double deviation) { return {Kind::normal, deviation}; }
 
-  /// Each unit's weights are a random direction of this length, and the biases are spread evenly as far.
+  /// Each unit's weights are a random vector of this length, and the biases are spaced evenly from
+  /// `-length` to `length`.
   static Initializer directions(double length) { return {Kind::directions, length}; }
 
-  /// What goes with these weights.
+  /// The initialiser for the bias that goes with these weights.
   Initializer for_bias() const { return kind_ == Kind::directions ? Initializer(Kind::ramp, size_) : constant(0); }
 
   template <class T>
@@ -41,7 +42,8 @@ class Initializer {
 
   Initializer(Kind kind, double size) : kind_(kind), size_(size) {}
 
-  /// A matrix has a column for each unit, and filters a row.
+  /// Scales each unit's weights to the length `size_`. A unit is a column of a dense matrix, or one
+  /// filter of a convolution.
   template <class T>
   void set_lengths(Tensor<T>& weights) const {
     const bool in_columns = weights.shape().rank() == 2;
@@ -59,8 +61,7 @@ class Initializer {
   double size_;
 };
 
-/// A tag that chooses a layer's first weights from the number of inputs to one output, and of outputs
-/// from one input. You can write your own.
+/// A tag that chooses a layer's initial weights from its fan-in and its fan-out. You can write your own tag.
 template <class Tag>
 concept InitializerTag = requires(double fan_in, double fan_out) {
   { Tag::initializer(fan_in, fan_out) } -> std::same_as<Initializer>;
@@ -99,7 +100,8 @@ struct FanInUniform {
   }
 };
 
-/// For a dense layer before a tanh, on inputs from -1 to 1: the units' steep parts together cover the inputs' range.
+/// For a dense layer before a tanh, with inputs from -1 to 1. It spreads the units so that the steep parts of their
+/// tanh curves together cover the inputs' range.
 struct NguyenWidrow {
   static Initializer initializer(double fan_in, double fan_out) {
     return Initializer::directions(0.7 * std::pow(fan_out, 1 / fan_in));

@@ -15,10 +15,10 @@ namespace millrace {
 /// A layer's handle on one of its trained tensors.
 struct Parameter {
   Index offset = 0;
-  Index column = 0;  ///< where it starts in a row of the Jacobian
+  Index column = 0;  ///< the tensor's first column in the Jacobian
 };
 
-/// A layer's handle on one of its measured tensors.
+/// A layer's handle on one of its statistics, which are like PyTorch's buffers.
 struct Statistic {
   Index offset = 0;
 };
@@ -30,15 +30,15 @@ enum class Replaces : std::uint8_t { nothing, output_gradient, input };
 struct LayerMemory {
   bool backward_reads_input = true;
   bool backward_reads_output = true;
-  bool forward_in_place = false;  ///< the output may be the input, unless backward reads that
+  bool forward_in_place = false;  ///< the output may overwrite the input, unless backward reads the input
   Replaces input_gradient_replaces = Replaces::nothing;
   bool backward_scratch = false;  ///< wants `BackwardPass::scratch`
   bool only_reshapes = false;     ///< has no work to do in either direction
   Index kept = 0;                 ///< elements that last from the forward pass to the backward one
-  Index kept_per_sample = 0;      ///< more of those, for each sample of the batch
+  Index kept_per_sample = 0;      ///< further elements that are kept for each sample of the batch
 };
 
-/// Which random numbers a training pass draws. It lives in the backend's memory.
+/// Selects the random numbers of a training pass. The struct lives in the backend's memory.
 struct Draw {
   std::uint64_t key = 0;   ///< from the model's seed and the step
   Index first_sample = 0;  ///< where this batch starts in the whole batch, if it is one replica's share
@@ -102,7 +102,7 @@ class LayerSetup {
   double rate_;
 };
 
-/// A row for each sample, and in it a column for each parameter that is not frozen, in the order of the table.
+/// The Jacobian has a row for each sample, and a column for each parameter that is not frozen, in the table's order.
 template <class T>
 struct JacobianRows {
   T* data = nullptr;
@@ -121,12 +121,12 @@ struct LayerPass {
   /// If this is set, a backward pass writes each sample's parameter gradients to its rows, and does not add them up.
   /// It is set only for layers with `offers_jacobian`.
   JacobianRows<T> jacobian{};
-  /// The layer's rate is 0, so it may leave out its parameters' gradients. `training` is then false.
+  /// Whether the layer's learning rate is 0, so that it may skip its parameters' gradients. `training` is then false.
   bool frozen = false;
 
   const T* value(Parameter parameter) const { return parameters.values() + parameter.offset; }
 
-  /// In training, a layer reads and updates this; otherwise it only reads it.
+  /// In training, a layer reads and updates the statistic. Otherwise the layer only reads it.
   T* value(Statistic statistic) const {
     return (training ? parameters.pending_statistics() : parameters.statistics()) + statistic.offset;
   }
@@ -145,19 +145,20 @@ struct BackwardPass : LayerPass<T, B> {
   const T* input;
   const T* output;
   const T* output_gradient;
-  T* input_gradient;  ///< to be overwritten. For a layer with parameters, it is null if nothing needs it.
+  T* input_gradient;  ///< The layer overwrites this. For a layer with parameters, it is null if it is not needed.
   T* kept;
   T* scratch;                         ///< as large as the output gradient, and possibly the same memory
   detail::BackwardFusion<T> fused{};  ///< Internal
 
-  /// To be added to, never overwritten.
+  /// The parameter's gradient. Add to it, and never overwrite it.
   T* gradient(Parameter parameter) const { return this->parameters.gradients() + parameter.offset; }
 };
 
 namespace detail {
 
-/// The `Bound` of a built-in layer. `Kernel` does the work, and is shared by all layers of one kind, whatever their
-/// `options`. The engine fuses a layer only if its `Bound` is exactly this, so a user's derived class is left alone.
+/// The `Bound` of a built-in layer. `Kernel` does the work, and is shared by all layers of one kind,
+/// whatever their `options`. The engine fuses a layer only if its `Bound` is exactly this type, so a
+/// user's derived class is not fused.
 template <class Kernel, class Layer>
 struct BuiltIn : Kernel {
   explicit BuiltIn(LayerSetup& setup) : Kernel(setup, Layer::options) {}
@@ -166,7 +167,7 @@ struct BuiltIn : Kernel {
 /// The `options` of a layer that has none.
 struct NoOptions {};
 
-/// What a batch norm offers to the products next to it.
+/// The interface through which a batch norm is fused with a neighbouring convolution or dense layer.
 template <class T, Backend B>
 class FusableNorm {
  public:
@@ -178,10 +179,10 @@ class FusableNorm {
   /// At inference, puts the norm into a product's epilogue, as a scale and a shift that it writes to `kept`.
   virtual void fold(const LayerPass<T, B>& pass, T* kept, Epilogue<T>& epilogue) const = 0;
 
-  /// For the convolution that writes the input of the norm's next forward pass.
+  /// Returns the reducer for the convolution that writes the input of the norm's next forward pass.
   virtual ResultReducer<T>* input_reducer(const B& backend) = 0;
 
-  /// For the convolution that writes the output gradient of `pass`, which is the norm's next backward pass.
+  /// Returns the reducer for the convolution that writes the output gradient of `pass`, the norm's next backward pass.
   virtual ResultReducer<T>* gradient_reducer(const BackwardPass<T, B>& pass) = 0;
 };
 

@@ -12,7 +12,7 @@ class Peers {
   Peers& operator=(const Peers&) = delete;
   virtual ~Peers() = default;
 
-  /// The backward pass has finished with this range of the gradients.
+  /// Reports that the backward pass has finished writing this range of the gradients.
   virtual void gradients_done(Interval range) = 0;
 
   /// Room in the backend's memory for `count` sums over this replica's samples. Null unless norms are synchronised.

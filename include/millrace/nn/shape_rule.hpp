@@ -47,13 +47,13 @@ class Widths {
  public:
   constexpr explicit Widths(std::span<const Extent> values = {}) : values_(values) {}
 
-  /// `declared` itself if it is static, and else the next width, or `dynamic` if there is none.
+  /// Returns `declared` if it is static. Otherwise it returns the next width, or `dynamic` if no width is left.
   constexpr Index resolve(Index declared) {
     if (declared != dynamic) return declared;
     return ++wanted_ <= values_.size() ? values_[wanted_ - 1].value : dynamic;
   }
 
-  /// How many have been asked for.
+  /// The number of widths that have been asked for.
   constexpr std::size_t wanted() const { return wanted_; }
 
  private:

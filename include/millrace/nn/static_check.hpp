@@ -14,7 +14,7 @@ struct Input {
   static constexpr Shape shape() { return {Extents...}; }
 };
 
-// Internal. These three exist to be read in the compiler's message, where -1 is any extent.
+// Internal. These three types exist to be read in the compiler's error message, where -1 means any extent.
 template <Index... Extents>
 struct Gets {};
 template <Index... Extents>
@@ -43,7 +43,7 @@ constexpr bool report_misfit(std::integer_sequence<Index, Got...> /*axes*/,
       LayerDoesNotFit<Layer, Gets<trace.shape[Got]...>, Needs<trace.last.shape[Needed]...>, trace.last.misfit>>;
 }
 
-/// True, or a compile error that names the first layer that does not fit.
+/// Returns true, or fails to compile with an error that names the first layer that does not fit.
 template <class In, class Net>
 constexpr bool check_fit() {
   constexpr Trace trace = static_trace<In, Net>;

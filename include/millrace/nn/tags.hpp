@@ -32,7 +32,7 @@ struct NumberTag {
 template <Index Y, Index X = Y>
 struct Stride : detail::NumberTag<detail::TagKind::stride, Y, X> {};
 
-/// What is added on each side. A convolution's default is `dilation * (size - 1) / 2`, and a pooling's is 0.
+/// The padding on each side. A convolution's default is `dilation * (size - 1) / 2`, and a pooling's is 0.
 template <Index Y, Index X = Y>
 struct Padding : detail::NumberTag<detail::TagKind::padding, Y, X> {};
 
@@ -44,7 +44,8 @@ struct Dilation : detail::NumberTag<detail::TagKind::dilation, Y, X> {};
 template <Index Width>
 struct KernelWidth : detail::NumberTag<detail::TagKind::kernel_width, Width> {};
 
-/// Splits the channels and the filters into groups that do not meet. One for each channel is depthwise.
+/// Splits the channels and the filters into independent groups. One group for each channel gives a
+/// depthwise convolution.
 template <Index Count>
 struct Groups : detail::NumberTag<detail::TagKind::groups, Count> {};
 

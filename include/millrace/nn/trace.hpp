@@ -9,7 +9,7 @@
 #include <utility>
 #include <vector>
 
-// Shape inference. The compiler runs it on the static extents and the model runs it again on the real ones.
+// Shape inference. The compiler runs it on the static extents, and the model runs it again on the run-time extents.
 namespace millrace {
 
 /// One layer of a network whose shapes are known.
@@ -19,15 +19,16 @@ struct LayerInfo {
   Shape input;
   Shape output;
   double flops = 0;  ///< of the forward pass, for one sample
-  /// The farthest that it looks from a pixel of its input, or `dynamic` if that is unknown or unlimited.
+  /// The radius of the layer's receptive field in input pixels, or `dynamic` if it is unknown or unlimited.
   Index reach = dynamic;
   double rate = 1;  ///< the factor on its learning rate; 0 if it is frozen
-  /// On the CPU, its time in training so far. A layer that is fused with the one before it counts there.
+  /// The layer's time in training so far, on the CPU only. A fused layer's time counts towards the layer before it.
   double seconds_forward = 0;
   double seconds_backward = 0;
 };
 
-/// A factor on the learning rate of a layer, given by its position, and of all that is inside it. "" is every layer.
+/// A factor on the learning rate of a layer and of all the layers inside it. `layer` is a position, or
+/// "" for every layer.
 struct LayerRate {
   std::string layer;
   double factor = 1;
@@ -43,7 +44,8 @@ class TraceLog {
   void enter_branch(const char* name);
   void leave_branch();
 
-  /// Adds a layer, or throws a `ShapeError` about the shape that `arrived` at it if its result is a refusal.
+  /// Adds a layer. If `result` is a refusal, it throws a `ShapeError` that names `arrived`, the shape
+  /// that the layer got.
   void record(std::string name, const Shape& input, double flops, Index reach, const Shape& arrived,
               const Inferred& result);
 
@@ -90,7 +92,7 @@ constexpr bool any_varies(TypeList<Layers...> /*layers*/) {
   return (VariesInTraining<Layers> || ...);
 }
 
-/// Whether each layer keeps the samples apart, and can give each one's own parameter gradients.
+/// Whether every layer treats the samples independently, and can give per-sample parameter gradients.
 template <class Net>
 inline constexpr bool offers_jacobian = all_offer_jacobian(layers_of<Net>());
 
@@ -140,7 +142,7 @@ struct Trace {
     return shape;
   }
 
-  /// Accepts or refuses a layer. After a refusal, `shape` is still the shape that it got.
+  /// Accepts or refuses a layer. After a refusal, `shape` is still the shape that the layer got.
   template <class Layer>
   constexpr void finish(const Shape& input, const Inferred& result) {
     if (failed()) return;

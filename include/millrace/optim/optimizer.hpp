@@ -4,8 +4,8 @@
 
 namespace millrace {
 
-/// An update rule such as `Adam`, bound to a model's parameters, with the rule's state. The parameters must outlive it,
-/// and stay where they are. It inherits `step`, `gradient_norm` and the access to its state from its base.
+/// An update rule such as `Adam`, bound to a model's parameters, with the rule's state. The parameters must outlive the
+/// optimiser, and must not be moved. `step`, `gradient_norm` and the accessors for the state are in the base class.
 template <class Rule, class T, Backend B>
 class Optimizer : public detail::OptimizerCore<T, B> {
   static_assert(Rule::moments <= 2, "millrace: an update rule can keep at most two moments");

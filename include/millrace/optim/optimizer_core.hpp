@@ -39,7 +39,7 @@ class OptimizerCore {
   /// The L2 norm of all the last step's gradients, before clipping.
   double gradient_norm() const { return outcome_.front().gradient_norm; }
 
-  // The rule's state, for checkpoints. `moments` gives all of them, in the backend's memory.
+  // The rule's state, for checkpoints. `moments()` returns all the moments, in the backend's memory.
   std::uint64_t& steps() { return steps_; }
   std::span<T> moments();
   Tensor<T> read_moment(int which, std::string_view name);
@@ -47,10 +47,11 @@ class OptimizerCore {
 
   // The rest is internal.
 
-  /// `step` without the wait. After one step is refused, so are all that follow, until a call of `diverge`.
+  /// Like `step`, but does not wait for the result. Once a step is refused because it is not finite, all later steps
+  /// are refused too, until `diverge` is called.
   void submit(double rate_factor);
 
-  /// Takes back the last steps, which were refused, and throws `DivergenceError`.
+  /// Removes the last `refused_steps` steps from the step count, and throws `DivergenceError`.
   [[noreturn]] void diverge(std::size_t refused_steps);
 
   const StepOutcome* outcome_on_device() const { return outcome_.data(); }

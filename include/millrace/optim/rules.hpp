@@ -20,7 +20,7 @@ struct Update {
   V first;     ///< the rule's moments, as many as it keeps
   V second;
   V rate;   ///< the learning rate, after the schedule
-  V decay;  ///< the weight decay, or 0 where the parameter is spared
+  V decay;  ///< the weight decay, or 0 if it does not apply to this parameter
 };
 
 namespace detail {
@@ -111,7 +111,7 @@ struct SGD {
   }
 };
 
-/// Adam. Weight decay is added to the gradient; `AdamW` is usually what you want for that.
+/// Adam. Weight decay is added to the gradient. If you use weight decay, `AdamW` is usually the better choice.
 struct Adam {
   static constexpr int moments = 2;
 

@@ -27,7 +27,8 @@ Schedule piecewise_schedule(std::vector<Extent> epochs, double factor = 0.1);
 /// Half a cosine over the whole run, from 1 down to `last_factor`.
 Schedule cosine_schedule(double last_factor = 0);
 
-/// A straight rise over the first `steps` steps. `then` takes the rest, as a run of its own.
+/// Raises the rate linearly over the first `steps` steps. The schedule `then` covers the remaining
+/// steps, as if they were a whole run.
 Schedule warm_up_schedule(Extent steps, Schedule then = constant_schedule());
 
 }  // namespace millrace

@@ -27,7 +27,7 @@ struct StepSettings {
 struct StepOutcome {
   double gradient_norm = 0;
   double clip_factor = 1;
-  bool refused = false;  // it stays set until the host has seen it, so steps that were queued behind do nothing
+  bool refused = false;  // stays set until the host has seen it, so that steps already queued do nothing
 };
 
 MILLRACE_PORTABLE double factor_to_fit(double norm, double limit) { return norm > limit ? limit / norm : 1; }
@@ -117,7 +117,7 @@ struct ApplyUpdate {
   }
 };
 
-/// Makes the pending statistics the real ones, or takes them back if the step was refused.
+/// Commits the pending statistics, or discards them if the step was refused.
 template <class T>
 struct SettleStatistics {
   const StepOutcome* outcome;

@@ -44,7 +44,7 @@ class UpdateKernelOf final : public UpdateKernel<T, B> {
   Buffer<StepSettings<T, Coefficients>, B> settings_;
 };
 
-/// All of a rule's code is instantiated from here, so one `extern template` spares a file that work.
+/// All of a rule's code is instantiated from here, so one `extern template` keeps a file from compiling any of it.
 template <class T, Backend B, class Rule>
 std::unique_ptr<UpdateKernel<T, B>> make_update_kernel(const Rule& rule, const B& backend) {
   return std::unique_ptr<UpdateKernel<T, B>>(new UpdateKernelOf<T, B, Rule>(rule, backend));

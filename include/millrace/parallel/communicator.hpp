@@ -9,11 +9,11 @@
 
 namespace millrace {
 
-/// What connects the processes of one run. All of them make the same calls in the same order, on host memory.
+/// Connects the processes of one run. All the processes make the same calls in the same order, on host memory.
 ///
-/// - `start_sum(values)` begins to replace each element by its sum over the ranks, the same bytes on each. The values
-///   must be left alone until `finish_sums()`, which waits for all that were begun. `advance()` lets them make
-///   progress.
+/// - `start_sum(values)` starts an all-reduce, which replaces each element by its sum over the ranks, with the same
+///   bytes on every rank. Do not touch the values until `finish_sums()`, which waits for all the started sums.
+///   `advance()` lets the sums make progress.
 /// - `broadcast(bytes, from)` copies one rank's bytes to the others.
 /// - `abort(cause)` ends the run on all ranks, whatever they are waiting for.
 template <class C>
@@ -70,7 +70,7 @@ class AllReduce {
   }
 };
 
-/// A `Communicator` of any type, so that what is built on one is compiled once.
+/// A type-erased `Communicator`, so that the code that uses a communicator is compiled only once.
 class AnyCommunicator : public AllReduce {
  public:
   virtual int rank() const = 0;
@@ -80,7 +80,7 @@ class AnyCommunicator : public AllReduce {
   /// Call this only in a `catch`.
   virtual void abort(const std::string& cause) = 0;
 
-  /// Returns once all the ranks have called it.
+  /// Returns once all the ranks have called `barrier`.
   void barrier() {
     double nothing = 0;
     sum({&nothing, 1});

@@ -31,8 +31,8 @@ struct ZeroSums {
   MILLRACE_PORTABLE void operator()(Index i) const { sums[i] = 0; }
 };
 
-/// Adds up one step's gradients, statistics and loss over the replicas. The gradients go in buckets, from the end of
-/// the flat buffer, each as soon as the backward pass is past it.
+/// All-reduces one step's gradients, statistics and loss over the replicas. The gradients are sent in buckets, starting
+/// from the end of the flat buffer. Each bucket is sent as soon as the backward pass has finished writing it.
 template <class T, Backend B>
 class GradientBuckets final : public Peers {
  public:
@@ -47,8 +47,8 @@ class GradientBuckets final : public Peers {
 
   void around_step(FunctionRef<void()> submit) { all_reduce_->around_step(submit); }
 
-  /// This replica has `share` of the batch, and goes through it in `passes`. With no share, what it computes counts
-  /// as zeros.
+  /// This replica has the fraction `share` of the batch, and processes it in `passes` backward passes. If `share` is 0,
+  /// the replica contributes zeros.
   void start_step(double share, Index passes) {
     share_ = share;
     sent_ = 0;
@@ -69,7 +69,7 @@ class GradientBuckets final : public Peers {
     all_reduce_->sum({sums_.data(), sum_count_});
   }
 
-  /// A statistic moves by the mean of the replicas' moves, weighted by their samples.
+  /// Each statistic changes by the mean of the replicas' changes, weighted by their shares of the batch.
   void finish_step(LossTotal* loss) {
     while (sent_ < missing_.size()) send_bucket();
     const B& backend = parameters_.backend();
@@ -84,7 +84,7 @@ class GradientBuckets final : public Peers {
   }
 
  private:
-  static constexpr Index smallest_bucket = Index{1} << 16;  // less would be all latency
+  static constexpr Index smallest_bucket = Index{1} << 16;  // latency would dominate a smaller bucket
   static constexpr Index largest_bucket = Index{1} << 22;
 
   Interval bucket(std::size_t number) const {

@@ -18,20 +18,21 @@
 
 namespace millrace {
 
-/// The processes of an MPI job, for `replicas(world)`. All the ranks make one together, before any backend: from then
-/// on a rank has its share of its machine's cores, and opens the GPU of its local rank.
+/// The processes of an MPI job, for `replicas(world)`. All the ranks must construct an `Mpi` together, before any
+/// backend. From then on, each rank uses its share of its machine's cores, and opens the GPU of its local rank.
 class Mpi {
  public:
-  /// All the ranks. Unless MPI is running, this starts it, and ends it too.
+  /// Uses `MPI_COMM_WORLD`. If MPI is not initialised yet, this object initialises it, and later finalises it.
   Mpi() : owns_mpi_(start()) { join(MPI_COMM_WORLD); }
 
-  /// The ranks of an application's own communicator. Only the calling thread calls MPI, on a duplicate of it.
+  /// Uses the ranks of an application's own communicator, which is duplicated. Only the calling thread calls MPI.
   explicit Mpi(MPI_Comm ranks) { join(ranks); }
 
   Mpi(const Mpi&) = delete;
   Mpi& operator=(const Mpi&) = delete;
 
-  /// During an exception it waits for nobody: the launcher ends the others when this process ends.
+  /// During an exception the destructor does not wait for the other ranks. The launcher ends them when
+  /// this process ends.
   ~Mpi() {
     detail::NodeShare::of_this_process().local_rank = local_rank_before_;
     detail::NodeShare::of_this_process().most_cores = cores_before_;
@@ -52,10 +53,10 @@ class Mpi {
   int rank() const { return rank_; }
   int size() const { return size_; }
 
-  /// Among the ranks on this machine.
+  /// This process's rank among the ranks on its machine.
   int local_rank() const { return local_rank_; }
 
-  // The rest is `Communicator`'s.
+  // The remaining functions implement `Communicator`.
 
   template <std::floating_point T>
   void start_sum(std::span<T> values) {
@@ -119,7 +120,8 @@ class Mpi {
     check(MPI_Irecv(&neighbour_calls_, 1, MPI_UINT64_T, (rank_ + size_ - 1) % size_, 0, ranks_, &farewell_), "listen");
   }
 
-  /// Each processor counts in equal parts for the ranks that may run on it, and so does a container's quota.
+  /// Works out this rank's share of the cores. Each processor is divided equally among the ranks that may run on it,
+  /// and a container's CPU quota is divided equally among the machine's ranks.
   void share_node() {
     MPI_Comm node = MPI_COMM_NULL;
     check(MPI_Comm_split_type(ranks_, MPI_COMM_TYPE_SHARED, rank_, MPI_INFO_NULL, &node), "find its neighbours");
@@ -133,14 +135,14 @@ class Mpi {
     for (const int processor : own) users[detail::to_size(processor)] = 1;
     MPI_Allreduce(MPI_IN_PLACE, users.data(), processors, MPI_INT, MPI_SUM, node);
     MPI_Comm_free(&node);
-    double cores = 1e-6;  // against rounding down a whole number
+    double cores = 1e-6;  // keeps a rounding error from truncating a whole number to the number below
     for (const int processor : own) cores += 1.0 / users[detail::to_size(processor)];
     cores = std::min(cores, detail::os::cgroup_quota("") / neighbours);
     detail::NodeShare::of_this_process().local_rank = local_rank_;
     detail::NodeShare::of_this_process().most_cores = std::max(static_cast<int>(cores), 1);
   }
 
-  /// MPI counts in `int`.
+  /// Splits a long array over several calls, because MPI's counts are of type `int`.
   template <class T>
   void in_pieces(std::span<T> values, const auto& begin) {
     for (std::size_t count = 0; !values.empty(); values = values.subspan(count), ++calls_) {
@@ -156,13 +158,13 @@ class Mpi {
     return done != 0;
   }
 
-  /// A rank that leaves tells the next how many collective calls it made. If this one has made more, it would wait for
-  /// ever.
+  /// A rank that exits tells the next rank how many collective calls it made. If this rank has made more calls, it
+  /// would wait for ever, so it aborts.
   void check_neighbour() {
     int left = 0;
     MPI_Test(&farewell_, &left, MPI_STATUS_IGNORE);
     if (left == 0 || neighbour_calls_ >= calls_) return;
-    std::this_thread::sleep_for(std::chrono::seconds(1));  // so that it can say why
+    std::this_thread::sleep_for(std::chrono::seconds(1));  // gives the rank that left time to print its error
     abort(detail::text("rank ", (rank_ + size_ - 1) % size_, " has left, and this one still needs it"));
   }
 

@@ -19,8 +19,8 @@ inline void check(ncclResult_t status, const char* doing) {
   if (status != ncclSuccess) fail<DeviceError>("NCCL failed to ", doing, ": ", ncclGetErrorString(status));
 }
 
-/// Sums on the cards, on a stream of its own, so that a bucket travels while the backward pass goes on. The sums are
-/// part of the step's graph.
+/// All-reduces on the cards, on a separate stream, so that communication overlaps with the backward pass. The
+/// all-reduces are part of the step's graph.
 template <class B>
 class NcclAllReduce final : public AllReduce, Ranks {
  public:
@@ -85,9 +85,9 @@ class NcclAllReduce final : public AllReduce, Ranks {
     });
   }
 
-  /// The hosts meet before the launch, so that no card waits for a replica that has failed. They meet after it,
-  /// because a `cudaFree` that waits for one card's kernel could keep another thread from launching its partner. For
-  /// a graph, `Steps` meets around the graph's launch instead.
+  /// The hosts pass a barrier before the launch, so that no card waits for a replica that has failed. They pass a
+  /// second barrier after the launch, because a `cudaFree` that waits for one card's kernel could keep another thread
+  /// from launching the matching kernel. For a graph, `Steps` puts the barriers around the graph's launch instead.
   void all_reduce(const ReduceBuffer& values, bool is_captured) {
     record(computed_, queue_.stream());
     wait_on_stream(computed_, stream_.get());
@@ -98,14 +98,15 @@ class NcclAllReduce final : public AllReduce, Ranks {
     if (!is_captured) ranks_.barrier();
   }
 
-  /// A failed capture is no failure of the run, because the step then runs eagerly.
+  /// An error during a capture does not disconnect the ranks, because the step then runs eagerly.
   void or_disconnect_unless_captured(FunctionRef<void(bool)> work) {
     cudaStreamCaptureStatus capture = cudaStreamCaptureStatusNone;
     check(cudaStreamIsCapturing(queue_.stream(), &capture), "describe a stream");
     capture != cudaStreamCaptureStatusNone ? work(true) : or_disconnect([&] { work(false); });
   }
 
-  /// Unwinding frees memory, which waits for the card. So the card must stop waiting for the other ranks first.
+  /// Disconnects if `work` throws. Stack unwinding frees memory, which waits for the card, so the card must first stop
+  /// waiting for the other ranks.
   void or_disconnect(FunctionRef<void()> work) {
     try {
       work();
@@ -119,7 +120,7 @@ class NcclAllReduce final : public AllReduce, Ranks {
     return cudaStreamQuery(queue_.stream()) == cudaErrorNotReady || cudaStreamQuery(stream_.get()) == cudaErrorNotReady;
   }
 
-  /// An abort spoils the sums that are under way, so the steps that were launched get a while to finish first.
+  /// An abort corrupts the all-reduces in progress, so the steps that were launched first get some time to finish.
   void disconnect() noexcept {
     constexpr double most_seconds = 10;
     ncclResult_t state = ncclSuccess;
@@ -142,10 +143,10 @@ class NcclAllReduce final : public AllReduce, Ranks {
   Stream stream_;
   Event computed_;
   Event summed_;
-  Owned<ncclComm_t, ncclCommAbort> communicator_;  // which, unlike ncclCommDestroy, waits for no other rank
+  Owned<ncclComm_t, ncclCommAbort> communicator_;  // unlike ncclCommDestroy, an abort waits for no other rank
 };
 
-/// NCCL needs every rank on a card of its own. Otherwise they all go through the host.
+/// NCCL needs every rank to have its own card. Otherwise all the ranks all-reduce through host memory.
 struct ViaNccl {
   template <Backend B>
   static std::unique_ptr<AllReduce> connect(const B& backend, AnyCommunicator& ranks) {
@@ -166,13 +167,13 @@ struct ViaNccl {
 
 }  // namespace detail::cuda
 
-/// The same replicas, with their gradients going from card to card, and not through the host. On the CPU it changes
-/// nothing.
+/// Makes the replicas all-reduce their gradients with NCCL, from card to card and not through the host.
+/// On the CPU it has no effect.
 inline detail::LocalReplicas<detail::cuda::ViaNccl> over_nccl(const detail::LocalReplicas<>& plan) {
   return {{}, plan.count, plan.options};
 }
 
-/// Every rank must ask for it. Unless each is on a GPU of its own, it changes nothing.
+/// Every rank must call this. It has no effect unless each rank has its own GPU.
 template <Communicator C>
 detail::RankReplicas<C, detail::cuda::ViaNccl> over_nccl(const detail::RankReplicas<C>& plan) {
   return {{}, plan.ranks, plan.options};

@@ -11,8 +11,8 @@
 
 namespace millrace::detail {
 
-/// Deals out a batch so that all replicas finish together. A replica that could not finish one sample in that time gets
-/// none. The fastest replica gets the whole batch, unless sharing it gains at least 5%.
+/// Divides a batch so that all replicas finish together. A replica that could not finish one sample in that time gets
+/// no samples. The fastest replica gets the whole batch, unless dividing the batch saves at least 5% of the time.
 inline std::vector<double> balance(const std::vector<StepTime>& times, Index batch_size) {
   std::vector<double> samples(times.size());
   double transfer = 0;
@@ -38,12 +38,12 @@ inline std::vector<double> balance(const std::vector<StepTime>& times, Index bat
 struct BatchShares {
   std::vector<std::string> devices;
   Index batch_size = 0;
-  std::vector<double> shares{};   // none if they are equal
-  std::vector<StepTime> times{};  // none unless the shares were measured
+  std::vector<double> shares{};   // empty if the shares are equal
+  std::vector<StepTime> times{};  // empty unless the shares were measured
 
   bool works(std::size_t replica) const { return shares.empty() || shares[replica] > 0; }
 
-  /// The replicas that take part. Rank 0 always does, because it runs the loop.
+  /// The replicas that take part. Rank 0 always does, because it runs the training loop.
   std::vector<std::size_t> at_work() const {
     std::vector<std::size_t> numbers{0};
     for (std::size_t i = 1; i < devices.size(); ++i) {
@@ -68,7 +68,7 @@ struct BatchShares {
     return all;
   }
 
-  /// Measured shares are restored from a checkpoint of the same devices. Gives whether that changed them.
+  /// Saves measured shares, or restores them from a checkpoint of the same devices. Returns whether the shares changed.
   bool serialize(Archive& archive) {
     if (times.empty()) return false;
     std::string saved_devices = joined(devices);

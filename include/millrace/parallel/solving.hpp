@@ -12,7 +12,8 @@
 
 namespace millrace::detail {
 
-/// A solver's objective over the ranks. Rank 0 asks, and each rank adds up its own stretch of the samples.
+/// A solver's objective over the ranks. Rank 0 broadcasts each request, and each rank sums over its own
+/// range of samples.
 class SharedObjective {
  public:
   SharedObjective(AnyCommunicator& ranks, Summing& own, const SumsLayout& layout)

@@ -20,10 +20,10 @@
 
 namespace millrace::detail {
 
-/// The ranks of one process. The caller is rank 0, and each of the others has a thread.
+/// Runs the ranks as threads of one process. The caller is rank 0, and each other rank has its own thread.
 class ThreadCommunicator {
  public:
-  /// Ends a rank's wait when another has failed. `finish` gives the real cause.
+  /// Thrown to end a rank's wait when another rank has failed. `finish` throws the original error.
   struct Abandoned {};
 
   ThreadCommunicator(int size, std::function<void(AnyCommunicator&)> serve) : serve_(std::move(serve)) {
@@ -42,7 +42,7 @@ class ThreadCommunicator {
 
   AnyCommunicator& first() { return *ranks_[0]; }
 
-  /// Ends the threads, and throws what the first rank to fail threw.
+  /// Ends the threads. If any rank failed, it rethrows the earliest exception.
   void finish() {
     stop();
     if (failure_) std::rethrow_exception(failure_);
@@ -56,7 +56,8 @@ class ThreadCommunicator {
     int rank() const override { return rank_; }
     int size() const override { return static_cast<int>(all_.ranks_.size()); }
 
-    /// The same cores compute and add, so overlapping the two gains nothing, and the sums wait for `finish_sums`.
+    /// The sums are deferred to `finish_sums`. The same cores run the backward pass and the sums, so
+    /// overlapping them would gain nothing.
     void start_sum(const ReduceBuffer& values) override { posted_.push_back(values); }
 
     void advance() override {
@@ -114,7 +115,8 @@ class ThreadCommunicator {
 
   void barrier() { wait_for_all(true); }
 
-  /// No rank may leave while the others still use its memory. All have passed `barrier`, so all will arrive here.
+  /// No rank may return while other ranks still use its memory. Every rank has passed `barrier`, so
+  /// every rank will arrive here.
   void barrier_after_work() { wait_for_all(false); }
 
   void wait_for_all(bool may_give_up) {

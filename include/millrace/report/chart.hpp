@@ -22,7 +22,7 @@ struct Series {
   bool line = true;
 };
 
-/// Maps values to a share of an axis, from 0 to 1, with round numbers to mark on it.
+/// Maps values to positions from 0 to 1 along an axis, and chooses round numbers for the ticks.
 class Axis {
  public:
   Axis(double low, double high, bool may_be_logarithmic)
@@ -60,7 +60,7 @@ inline std::string key(std::size_t colour, std::string_view name) {
   return text(R"(<span class=key><i style="background:var(--c)", colour % 6, ")\"></i>", escaped(name), "</span>");
 }
 
-/// Lines or dots as SVG, with a key. Empty if there is no finite point.
+/// Draws lines or dots as SVG, with a legend. The result is empty if there is no finite point.
 inline std::string chart(const std::vector<Series>& all, std::string_view x_name, bool may_be_logarithmic = false,
                          bool from_zero = false) {
   constexpr double infinity = std::numeric_limits<double>::infinity();

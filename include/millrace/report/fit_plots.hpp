@@ -25,7 +25,8 @@ inline std::string error_histogram(const std::vector<double>& errors) {
   return chart({outline}, "target less output", false, true);
 }
 
-/// With the band that holds 95% of the lags of white noise. Errors outside it have dynamics that the model has missed.
+/// Plots the errors' autocorrelation, with the 95% confidence band of white noise. Correlations outside the band show
+/// dynamics that the model has missed.
 inline std::string error_autocorrelation(const std::vector<Point>& fit, double mean, double count) {
   const auto covariance = [&](std::size_t lag) {
     double sum = 0;

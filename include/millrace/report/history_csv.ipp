@@ -11,7 +11,7 @@ namespace detail {
 inline std::string csv_heading(const std::string& kind, const std::string& name) { return ',' + csv_text(kind + name); }
 inline std::string csv_cell(double value) { return ',' + csv_number(value); }
 
-/// A cell for each of `measures` and each class, which are empty where there is no result.
+/// Returns a cell for each of `measures` and for each class's recall. The cells are empty if `result` is null.
 inline std::string csv_cells(const Evaluation* result, const std::vector<NamedValue>& measures, Index classes) {
   std::string out;
   for (const NamedValue& measure : measures)

@@ -10,7 +10,7 @@
 // The parts of a page that needs no script, server or network.
 namespace millrace::detail::html {
 
-/// For the inside of an element or of a quoted attribute.
+/// Escapes text for use inside an element or a quoted attribute.
 inline std::string escaped(std::string_view words) {
   std::string out;
   for (const char letter : as_utf8(words)) {

@@ -59,7 +59,7 @@ inline std::string curves(const History& history, bool of_solver) {
     rate[0].points.push_back({step, point.learning_rate});
     speed[0].points.push_back({step, static_cast<double>(point.samples) / point.seconds});
   }
-  constexpr Index most_dots = 128;  // evenly spaced, and ending in the last
+  constexpr Index most_dots = 128;  // the dots are evenly spaced, and include the last validation
   const Index count = std::ssize(history.validations);
   const Index every = std::max<Index>(divide_up(count, most_dots), 1);
   for (Index i = (count + every - 1) % every; i < count; i += every) {
@@ -99,7 +99,7 @@ inline std::string time_and_resources(const History& history) {
   return card("Time and resources", out + "</table>");
 }
 
-/// A GPU runs a step as one graph, which has no times for its parts, so its layers are shown by their arithmetic.
+/// A GPU runs a step as one graph, which gives no time for each layer, so the layers are then compared by their FLOPs.
 inline std::string layer_times(const std::vector<LayerInfo>& layers) {
   double seconds = 0;
   for (const LayerInfo& layer : layers) seconds += layer.seconds_forward + layer.seconds_backward;
@@ -144,7 +144,7 @@ inline std::string commonest_mistakes(const ConfusionMatrix& matrix) {
   return card("Commonest mistakes", out + "</table>");
 }
 
-/// Beyond 24 classes, the commonest mistakes stand for the matrix.
+/// With more than 24 classes, a list of the commonest mistakes replaces the matrix.
 inline std::string confusion(const ConfusionMatrix& matrix) {
   const auto name = [&](Index label) { return escaped(matrix.class_names()[to_size(label)]); };
   if (matrix.classes() == 0) return {};

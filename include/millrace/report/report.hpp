@@ -13,7 +13,7 @@ namespace millrace {
 
 struct ReportOptions {
   std::string title{};        ///< by default, the file's name
-  double every_seconds = 15;  ///< or less often, so that the report never takes over 1% of the time
+  double every_seconds = 15;  ///< the time between updates, which is lengthened to keep them under 1% of the time
   Extent samples = 10;        ///< the predictions to show
 };
 
@@ -27,8 +27,8 @@ class ReportFile {
   void start();
   bool is_due() const { return since_.seconds() >= pause_; }
 
-  /// `samples` gives the cards about the model's predictions. Watching a run must not end it, so a page that cannot be
-  /// written is only a warning.
+  /// `samples` returns the cards about the model's predictions. A page that cannot be written causes only a warning,
+  /// because reporting must not end a run.
   void write(const RunState& run, bool finished, FunctionRef<std::string(Index count)> samples);
 
  private:
@@ -76,7 +76,8 @@ inline detail::Report<void> report_to(std::filesystem::path file, ReportOptions 
   return {std::move(file), nullptr, std::move(options)};
 }
 
-/// The same, with the model's predictions for some samples of `data`, or for a regression its plots.
+/// Like the overload above, but the page also shows the model's predictions for some samples of `data`,
+/// or the plots of a regression.
 template <class Data>
   requires(!std::same_as<std::remove_cvref_t<Data>, ReportOptions>)
 detail::Report<detail::Store<Data>> report_to(std::filesystem::path file, Data&& data, ReportOptions options = {}) {

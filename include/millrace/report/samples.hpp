@@ -15,7 +15,7 @@ namespace millrace::detail::html {
 /// A sample and the model's output for it. Its types are erased, so that all models share the code that draws it.
 struct Prediction {
   std::string name;
-  Tensor<float> input;  // bytes as shares of 255
+  Tensor<float> input;  // bytes are divided by 255
   Tensor<float> target;
   bool has_labels;
   Tensor<float> output;

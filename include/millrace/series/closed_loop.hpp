@@ -10,10 +10,10 @@ namespace millrace {
 
 namespace detail {
 
-/// What `closed_loop` gives. A sample is a run of consecutive delayed samples, stacked.
+/// The datastore that `closed_loop` returns. Each sample is a run of consecutive delayed samples, stacked.
 class ClosedLoop {
  public:
-  /// A network's input that is one of its outputs, some steps earlier.
+  /// Says that an input column of the network is one of its outputs from `delay` steps earlier.
   struct Link {
     Index column;
     Index output;
@@ -65,8 +65,9 @@ class ClosedLoop {
 
 }  // namespace detail
 
-/// Data for fine-tuning in closed loop, with `LBFGS` or `ScaledConjugateGradient`: runs of `steps` that start from
-/// measured rows, and go on from the network's own outputs. The last run of a stretch overlaps the one before.
+/// Makes data for fine-tuning in closed loop, with `LBFGS` or `ScaledConjugateGradient`. Each sample is a run of
+/// `steps` rows that starts from measured rows, and continues from the network's own outputs. The last run of a stretch
+/// without gaps may overlap the previous run.
 inline detail::ClosedLoop closed_loop(Delayed samples, Extent steps) { return {std::move(samples), steps}; }
 
 }  // namespace millrace

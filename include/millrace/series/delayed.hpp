@@ -12,16 +12,16 @@
 
 namespace millrace {
 
-/// Measurements at even steps. A NaN is a gap.
+/// Measurements at evenly spaced times. A NaN is a gap.
 struct TimeSeries {
   Tensor<double> outputs{};  ///< rows x outputs, or just rows
   Tensor<double> inputs{};   ///< rows x inputs, or just rows; empty if there are none
 };
 
-/// Which rows a network sees, counted back from the one that it predicts.
+/// Which rows a network sees, counted back from the row that it predicts.
 struct Delays {
-  std::vector<Index> inputs{};    ///< 0 is the row itself
-  std::vector<Index> feedback{};  ///< of the outputs, from 1
+  std::vector<Index> inputs{};    ///< the delays of the inputs; 0 is the predicted row itself
+  std::vector<Index> feedback{};  ///< the delays of the outputs, which start at 1
 
   Index longest() const {
     Index most = 0;
@@ -42,10 +42,10 @@ inline Delays narx_delays(Extent most) {
   return delays;
 }
 
-/// Only the feedback delays of those, for a series that has no inputs.
+/// Feedback delays 1 to `most` and no input delays, for a series that has no inputs.
 inline Delays nar_delays(Extent most) { return {{}, narx_delays(most).feedback}; }
 
-/// Only the input delays, for a time-delay network.
+/// Input delays 0 to `most` and no feedback delays, for a time-delay network.
 inline Delays input_delays(Extent most) { return {narx_delays(most).inputs}; }
 
 namespace detail {
@@ -59,7 +59,8 @@ inline Index columns_of(const Tensor<double>& table) {
   return table.empty() ? 0 : 1;
 }
 
-/// How rows of a series become a network's input: the inputs at each delay, and then the outputs at each.
+/// Builds a network's input from the rows of a series: the inputs at each input delay, then the outputs
+/// at each feedback delay.
 struct DelayLine {
   Delays delays;
   Index inputs = 0;
@@ -180,12 +181,13 @@ class Delayed {
     return {delays, detail::columns_of(all[0].inputs), detail::columns_of(all[0].outputs)};
   }
 
-  /// A row needs one of its targets, and all of the inputs and fed-back outputs up to it.
+  /// A row becomes a sample if at least one of its targets is present, and no input or fed-back output is missing
+  /// within the longest delay.
   void add_stretches(std::size_t number) {
     const TimeSeries& series = (*series_)[number];
     const Index longest = line_.delays.longest();
     line_.check(series, series_->size() > 1 ? detail::text("series ", number) : "the series", longest + 1);
-    Index whole_rows = 0;  // just before this one
+    Index whole_rows = 0;  // the number of consecutive complete rows just before `row`
     for (Index row = 0; row < detail::rows_of(series.outputs); ++row) {
       const bool has_inputs = detail::count_missing(series.inputs.data() + row * line_.inputs, line_.inputs) == 0;
       const Index missing = detail::count_missing(series.outputs.data() + row * line_.outputs, line_.outputs);
@@ -213,7 +215,7 @@ inline Delayed delayed(TimeSeries series, const Delays& delays) {
   return {std::move(one), delays};
 }
 
-/// Several, such as the experiments on one system.
+/// Several series as one datastore, such as several experiments on one system.
 inline Delayed delayed(std::vector<TimeSeries> series, const Delays& delays) { return {std::move(series), delays}; }
 
 }  // namespace millrace

@@ -30,7 +30,7 @@ inline std::map<std::string, std::string> delay_notes(const Delayed& samples) {
           {"feedback_delays", detail::joined(delays.feedback, " ")}};
 }
 
-/// A model for these samples' delays, scaled by `fit`: the part of them that it is to be trained on.
+/// Builds a model for the delays of `samples`. Its scaling is measured on `fit`, the training part of the samples.
 template <Indexed Part, Backend B = Cpu>
 SeriesModel<B> series_model(const Delayed& samples, const Part& fit, const SeriesOptions& options = {},
                             const B& backend = B()) {
@@ -43,7 +43,7 @@ SeriesModel<B> series_model(const Delayed& samples, const Part& fit, const Serie
   return model;
 }
 
-/// The same where all are for training.
+/// Builds the model for the case that all the samples are for training.
 template <Backend B = Cpu>
 SeriesModel<B> series_model(const Delayed& samples, const SeriesOptions& options = {}, const B& backend = B()) {
   return series_model(samples, samples, options, backend);

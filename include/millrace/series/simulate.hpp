@@ -10,18 +10,18 @@
 
 namespace millrace {
 
-/// Predicts one row at a time, and allocates nothing as it does. The model must outlive it.
+/// Predicts one row at a time, without allocating memory. The model must outlive the predictor.
 template <class Model>
 class Predictor {
  public:
-  /// It starts after the last row of `history`, which needs as many rows as the longest delay.
+  /// Starts after the last row of `history`, which needs as many rows as the longest delay.
   Predictor(Model& model, const TimeSeries& history) : Predictor(model) {
     line_.check(history, "the history", past_);
     for (Index row = detail::rows_of(history.outputs) - past_; row < detail::rows_of(history.outputs); ++row)
       skip(row_of(history.inputs, row, line_.inputs), row_of(history.outputs, row, line_.outputs));
   }
 
-  /// With no history, it predicts NaN until `skip` or `observe` have given it enough rows.
+  /// Starts with no history, and predicts NaN until `skip` or `observe` have supplied enough rows.
   explicit Predictor(Model& model)
       : model_(&model),
         line_(detail::delay_line_of(model)),
@@ -33,7 +33,7 @@ class Predictor {
     model.forward(features_);
   }
 
-  /// The outputs of the next row, given its inputs. They are fed back, unless `observe` replaces them.
+  /// Predicts the next row's outputs from its inputs. The outputs are fed back, unless `observe` replaces them.
   std::span<const double> step(std::span<const double> inputs = {}) {
     advance(inputs);
     double* outputs = outputs_.data() + past_ * line_.outputs;
@@ -46,7 +46,7 @@ class Predictor {
   /// Whether the last step lacked a value that it needs, and so predicted NaN.
   bool is_in_gap() const { return detail::count_missing(features_.data(), std::ssize(features_)) > 0; }
 
-  /// The measured outputs of the row that was last predicted. A NaN keeps the prediction.
+  /// Replaces the last predicted row by its measured outputs. Where an output is NaN, the prediction is kept.
   void observe(std::span<const double> outputs) {
     check_count(outputs, line_.outputs, "output(s)");
     for (std::size_t i = 0; i < outputs.size(); ++i) {
@@ -87,7 +87,7 @@ class Predictor {
   Model* model_;
   detail::DelayLine line_;
   Index past_;
-  std::vector<double> inputs_;  // the past rows, and then the one at hand
+  std::vector<double> inputs_;  // the past rows, and then the current row
   std::vector<double> outputs_;
   Tensor<double> features_;
   std::vector<typename Model::Scalar> result_;
@@ -98,9 +98,9 @@ enum class Feedback : std::uint8_t {
   predicted,  ///< closed loop: a free run
 };
 
-/// The model's outputs for each row of a series, as rows x outputs. It takes the first rows as its initial state, and
-/// does so again after a gap that it cannot predict across. Those rows are NaN. Where the network blows up, they are
-/// infinite.
+/// Returns the model's outputs for each row of a series, as rows x outputs. The first rows serve as the initial state,
+/// and so do the first rows after a gap that the model cannot predict across. The outputs for those rows are NaN. Where
+/// the network diverges, the outputs are infinite.
 template <class Model>
 Tensor<double> simulate(Model& model, const TimeSeries& series, Feedback feedback = Feedback::predicted) {
   Predictor predictor(model);
@@ -121,7 +121,8 @@ Tensor<double> simulate(Model& model, const TimeSeries& series, Feedback feedbac
   return outputs;
 }
 
-/// The `steps` rows after a history, in closed loop. `inputs` are those of these rows, if the model has any.
+/// Predicts the `steps` rows after a history, in closed loop. If the model has inputs, `inputs` holds
+/// them for those rows.
 template <class Model>
 Tensor<double> forecast(Model& model, const TimeSeries& history, Extent steps, const Tensor<double>& inputs = {}) {
   detail::check_option(steps >= 0, "the number of steps", steps, "at least 0");

@@ -11,7 +11,8 @@
 
 namespace millrace::detail {
 
-/// Reads consecutive samples, on the calling thread, into memory that it reuses. Random views draw the same each time.
+/// Reads consecutive samples, on the calling thread, into memory that it reuses. A view that draws random numbers draws
+/// the same numbers on every read.
 template <class D>
 class BlockReader {
  public:
@@ -33,7 +34,7 @@ class BlockReader {
   }
 
  private:
-  /// Such a datastore's samples all have the shapes of those read before.
+  /// In a datastore with `read_into`, all samples have the same shapes as the samples that were read before.
   BatchOf<D>& read_in_place(Interval samples) {
     const std::size_t inputs = block_.inputs.size() / block_.size();
     const std::size_t targets = block_.targets.size() / block_.size();
@@ -57,14 +58,14 @@ class BlockReader {
 template <class Loss>
 concept SquaredLoss = is_among<Loss, MSE, WeightedMSE>;
 
-/// A block's targets, and the root of the weight on each one's error. A missing target has none.
+/// A block's targets, and the square root of the weight on each target's error. A missing target has a weight of 0.
 struct WeightedTargets {
   std::vector<double> values;
   std::vector<double> roots;
-  double weight = 0;  // of them all
+  double weight = 0;  // the sum of all the weights
   double counted = 0;
 
-  /// `of_outputs` is a root for each output.
+  /// `of_outputs` holds the square root of each output's weight.
   template <SquaredLoss Loss, class D>
   void set([[maybe_unused]] const D& data, const BatchOf<D>& block, const std::vector<double>& of_outputs) {
     values.resize(block.targets.size());
@@ -88,7 +89,7 @@ struct WeightedTargets {
   }
 };
 
-/// The root of a loss's weight for each element of a sample's target.
+/// Returns the square root of a loss's weight for each element of a sample's target.
 template <SquaredLoss Loss>
 std::vector<double> output_roots([[maybe_unused]] const Loss& loss, const Shape& output, const Shape& target) {
   if (target.squeezed() != output.squeezed())

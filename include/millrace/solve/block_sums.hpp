@@ -42,7 +42,8 @@ struct AddToLoss {
   MILLRACE_PORTABLE void operator()(Index channel) const { (*this)(channel, {}); }
 };
 
-/// Readies a backward pass for one output's rows of the Jacobian, and puts its errors in the column after them.
+/// Sets up the backward pass that computes one output's rows of the Jacobian, and writes that output's errors to the
+/// column after the Jacobian's last column.
 struct PickOutput {
   Index output;
   Index outputs;
@@ -57,7 +58,7 @@ struct PickOutput {
   }
 };
 
-/// Squared errors, with their weights. Only a block of the Jacobian exists at a time.
+/// The sums for weighted squared errors. Only one block of the Jacobian is in memory at a time.
 template <class Model, class D, class Loss, Want Most>
 class SquaredErrorSums {
   using B = typename Model::BackendType;
@@ -125,7 +126,7 @@ class SquaredErrorSums {
   Index most_rows_ = 0;
 };
 
-/// Any other loss.
+/// The sums for any loss other than squared errors.
 template <class Model, class D, class Loss>
 class LossSums {
  public:

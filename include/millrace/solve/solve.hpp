@@ -16,7 +16,7 @@ namespace millrace::detail {
 template <class Job>
 concept SolverJob = BatchSolver<typename Job::RuleType>;
 
-/// True, or a compile error that says why the solver cannot serve this job.
+/// Returns true, or fails to compile with an error that says why the solver cannot run this job.
 template <class Net, class D, class Loss, class Solver>
 constexpr bool require_solvable() {
   constexpr bool uses_jacobian = Solver::wants == Want::normal_equations;
@@ -61,7 +61,8 @@ SumsLayout prepare_solving(const Job& job) {
   return layout;
 }
 
-/// The model's device, and the CPU too if "auto" chose a card, since many are slow in double.
+/// The candidates are the model's device, and also the CPU if "auto" chose a card, because many cards
+/// are slow in double.
 template <class Job>
 Candidates candidates_for(const Job& job, const SumsLayout& layout, Interval samples,
                           [[maybe_unused]] bool may_choose) {

@@ -23,10 +23,11 @@ namespace millrace::detail {
 struct Candidates {
   std::vector<std::unique_ptr<Summing>> all{};
   std::size_t chosen = 0;
-  std::vector<ReplicaInfo> timed{};  // one for each
-  std::vector<ReplicaInfo> ranks{};  // if this is one of several
+  std::vector<ReplicaInfo> timed{};  // one entry for each device in `all`
+  std::vector<ReplicaInfo> ranks{};  // set if the solver runs on several ranks
 
-  /// Chooses the fastest device. Each does an iteration's sums twice, because the first time also starts its libraries.
+  /// Chooses the fastest device. Each device computes an iteration's sums twice, and only the second run is timed,
+  /// because the first run also initialises its libraries.
   void choose(Want want, const Numbers& parameters) {
     double least = std::numeric_limits<double>::infinity();
     for (std::size_t i = 0; i < all.size() && all.size() > 1; ++i) {
@@ -51,15 +52,15 @@ struct Candidates {
   }
 };
 
-/// A solver's iterations, as the steps of one epoch. The solver has the parameters in double, and the model gets a copy
-/// after each.
+/// Runs a solver's iterations as the steps of one epoch. The solver holds the parameters in double, and the model gets
+/// a copy after each iteration.
 template <class Job>
 class SolverSteps final : public Stepper {
   using Solver = typename Job::RuleType;
   using T = typename Job::ModelType::Scalar;
 
  public:
-  /// `objective` gives the sums over all the samples, wherever they are.
+  /// `objective` returns the sums over all the samples, including the samples on other ranks.
   SolverSteps(const Job& job, Candidates& devices, Objective objective)
       : job_(job),
         devices_(devices),
@@ -125,14 +126,15 @@ class SolverSteps final : public Stepper {
     part("device", device);
     if (!archive.restoring()) return;
     writes_ = job_.model.parameters().writes();
-    for (std::size_t i = 0; i < devices_.timed.size(); ++i) {  // the same one again, so that the run stays exact
+    for (std::size_t i = 0; i < devices_.timed.size(); ++i) {  // reuse the saved device, so that the run is exact
       if (devices_.timed[i].device == device) devices_.chosen = i;
     }
   }
 
  private:
-  /// What an error of a last `Rescale`'s size adds to the loss and to its weight. In those units, the damping and
-  /// `min_gradient` mean the same for volts as for microvolts.
+  /// Returns what an error as large as the final `Rescale` layer's scale adds to the loss and to the
+  /// loss's weight. The solver measures the loss in these units, so that the damping and `min_gradient`
+  /// do not depend on the targets' units.
   LossTotal units_of_loss() const {
     if constexpr (SquaredLoss<typename Job::LossType> && ends_in_rescale<typename Job::ModelType::NetType>()) {
       const Tensor<T> scales = job_.model.parameters().read(job_.model.layers().back().path + ".scale");

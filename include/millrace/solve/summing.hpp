@@ -22,10 +22,10 @@ class Summing {
   Summing& operator=(const Summing&) = delete;
   virtual ~Summing() = default;
 
-  /// What it gives lasts until the next call.
+  /// The result is valid until the next call.
   virtual std::span<double> add_up(Want want, std::span<const double> parameters) = 0;
 
-  /// Its workers, each with the share of the samples that it has had.
+  /// Lists the workers, each with the fraction of the samples that it has processed.
   virtual std::vector<ReplicaInfo> workers() const = 0;
 };
 
@@ -104,9 +104,9 @@ class SummingWorker {
   Buffer<double, B> sums_;
 };
 
-/// Cuts some samples into chunks, each with sums of its own that are added in order, so that the threads cannot change
-/// the result. On the CPU each thread takes whole chunks. Where the sums are too large to keep many of, and on a GPU,
-/// there is one chunk, and the backend spreads each operation.
+/// Cuts a range of samples into chunks. Each chunk has its own sums, which are added in order, so that the number of
+/// threads cannot change the result. On the CPU each thread takes whole chunks. On a GPU, or if many copies of the sums
+/// would take too much memory, there is one chunk, and the backend parallelises each operation.
 template <class Job, Backend B>
 class SummingOn final : public Summing {
  public:

@@ -6,9 +6,9 @@
 
 namespace millrace::detail {
 
-/// Squared errors over runs of steps, in which the network is fed its own outputs, with their gradient by
-/// back-propagation through time. A step's activations are worked out again on the way back, so only its inputs are
-/// kept.
+/// The sums for squared errors over runs of steps in which the network is fed its own outputs. The
+/// gradient comes from back-propagation through time. The backward pass recomputes each step's
+/// activations, so only the step's inputs are kept.
 template <class Model, class D, class Loss>
 class ClosedLoopSums {
  public:
@@ -33,7 +33,7 @@ class ClosedLoopSums {
     }
 
     LossTotal loss{0, targets_.weight};
-    for (std::size_t i = 0; i < outputs_.size(); ++i) {  // from here on, `outputs_` holds their gradients
+    for (std::size_t i = 0; i < outputs_.size(); ++i) {  // from here on, `outputs_` holds the outputs' gradients
       const double error = (outputs_[i] - targets_.values[i]) * targets_.roots[i];
       loss.sum += error * error;
       outputs_[i] = 2 * error * targets_.roots[i];
@@ -43,7 +43,8 @@ class ClosedLoopSums {
   }
 
  private:
-  /// Calls `visit(input, output, column)` with the places of each input of a step that is an earlier step's output.
+  /// Calls `visit(input, output, column)` for each input of a step that is an earlier step's output. `input` and
+  /// `output` are offsets into the block's inputs and outputs.
   void each_link(const BatchOf<D>& block, Index step, const auto& visit) const {
     const Index steps = block.inputs.shape()[1];
     const Index features = block.inputs.shape()[2];
@@ -67,7 +68,7 @@ class ClosedLoopSums {
     });
   }
 
-  /// The model gives the gradient of its scaled input.
+  /// Returns the divisor of an input column. It is needed because the model gives the gradient of its scaled input.
   double unit_of(Index column) const {
     const std::vector<double>& deviation = scaling_.deviation;
     return (scaling_.divisor > 0 ? scaling_.divisor : 1) *
@@ -85,7 +86,7 @@ class ClosedLoopSums {
     model.backend().download(fetched_.data(), view.data, fetched_.size() * sizeof(double));
   }
 
-  /// Between tensors of runs x steps x values, or of runs x values.
+  /// Copies one step between tensors of runs x steps x values, or of runs x values.
   static void copy_step(const Tensor<double>& from, Index from_step, Tensor<double>& to, Index to_step) {
     const Index runs = from.shape()[0];
     const Index values = from.shape().back();

@@ -12,8 +12,8 @@ namespace millrace::detail::cpu {
 
 enum class Algorithm : std::uint8_t { direct, direct_in_bf16, depthwise, winograd, long_filters };
 
-/// A fixed rule, not a timing, so that runs repeat. Winograd's algorithms are too inexact for bf16. In fp32 they
-/// are faster than direct convolution in bf16, except for filters of several 3x3 pieces.
+/// The algorithm is chosen by a fixed rule, not by timing, so that runs are reproducible. Winograd's algorithms are too
+/// inexact for bf16. In fp32 they are faster than direct convolution in bf16, except for filters of several 3x3 pieces.
 inline Algorithm algorithm_for(const Convolution& c, bool direct_only, bool may_use_bf16) {
   if (depthwise::suits(c)) return Algorithm::depthwise;
   const bool in_bf16 = may_use_bf16 && gains_from_bf16(c);
@@ -62,7 +62,7 @@ class Convolver {
 
  private:
   static constexpr bool is_float = std::is_same_v<T, float>;
-  // With fewer pixels, the parts must be cut to suit the threads, so a reducer is declined.
+  // With fewer pixels than this, the output must be split to suit the number of threads, so no reducer is called.
   static constexpr Index min_reduced_pixels = Index{48} * 1024;
 
   const Multiplier<T>& multiplier() const { return Multiplier<T>::of(machine_.instruction_set()); }

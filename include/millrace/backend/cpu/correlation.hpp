@@ -24,7 +24,7 @@ struct Sweep {
   Index first_weight = 0;  ///< the place in the filter of tap 0
   Index weight_step = 1;
 
-  /// The input under some outputs, padding included.
+  /// The range of inputs that `outputs` read, padding included.
   Interval under(Interval outputs) const {
     const Index reach = std::max<Index>(taps - 1, 0) * tap_step + 1;
     return {origin + outputs.begin * stride, origin + (outputs.end - 1) * stride + reach};
@@ -42,8 +42,8 @@ inline Sweep forward_sweep(const Window& window, Index input) {
           .tap_step = window.dilation};
 }
 
-/// The gradient of the inputs at `phase`, `phase + stride` and so on. Only some taps ever meet them,
-/// so no zeros are multiplied.
+/// The sweep for the gradient of the inputs at `phase`, `phase + stride` and so on. It includes only the taps that
+/// touch those inputs, so no zeros are multiplied.
 inline Sweep backward_sweep(const Window& window, Index input, Index phase) {
   const Index common = std::gcd(window.stride, window.dilation);
   Sweep sweep{.input = window.places(input),
@@ -71,8 +71,8 @@ struct Correlation {
   Index groups;
   Index inputs;      ///< channels read, in each group
   Index outputs;     ///< channels written, in each group
-  Index pixel_step;  ///< from one written pixel to the next
-  // Steps through the weights.
+  Index pixel_step;  ///< the step from one written pixel to the next
+  // The strides of the weights.
   Index group_step;
   Index input_step;
   Index output_step;

@@ -47,7 +47,7 @@ class Cpu {
   /// Changes the number of threads for all the copies of this backend. 0 means `core_budget()`.
   void set_threads(int count) const;
 
-  /// A backend like this one with threads of its own, for a replica.
+  /// Returns a backend with the same options and its own threads, for a replica.
   Cpu sibling(int number) const;
 
   /// Such as "CPU (avx2, 8 threads)".
@@ -56,7 +56,7 @@ class Cpu {
   DeviceInfo info() const;
 
   /// With bf16, layers that use Winograd's algorithm stay in fp32, because it is faster. Without AVX-512 BF16, every
-  /// layer does. `info()` lists them.
+  /// layer does. `info()` lists the layers that stay in fp32.
   Cpu with_precision(Precision precision) const;
 
   static std::size_t scratch_bytes(std::size_t largest_tensor, std::size_t /*largest_upload*/) {

@@ -6,10 +6,10 @@
 #include <millrace/backend/cpu/result_writer.hpp>
 #include <millrace/backend/cpu/weight_sums.hpp>
 
-// Convolution as products whose left operand is the image itself, so no window is ever unfolded.
+// Computes a convolution as matrix products whose left operand is the image itself, so it needs no im2col copy.
 namespace millrace::detail::cpu {
 
-/// Runs the depth as one loop where the middle loop only continues the inner one.
+/// Merges the middle depth loop into the inner loop, if the two walk through memory as a single loop would.
 template <class T>
 void merge_loops(Product<T>& p) {
   if (p.middle.a_step == p.inner.count * p.inner.a_step && p.middle.b_step == p.inner.count * p.inner.b_step) {
@@ -25,7 +25,7 @@ void correlate_directly(Machine& machine, const Multiplier<T>& multiply, const C
                         const PackedWeights<T>& packed, T* output, const Epilogue<T>& epilogue,
                         const ResultWriter<T>& writer) {
   const Index channels = c.input_channels();
-  // Small enough for the second-level cache, and for every thread to get some.
+  // Patches are small enough to fit in the second-level cache, and for every thread to get some of them.
   const Index pixels_per_thread = c.samples * c.y.count * c.x.count / (Index{4} * writer.threads());
   const Patches patches(c, std::clamp<Index>(std::min(16384 / channels, pixels_per_thread), 48, 1024));
   const PerThread<T> padded = machine.per_thread<T>(Scratch::first, patches.input_size());
@@ -84,7 +84,7 @@ void direct_weight_gradient(Machine& machine, const Multiplier<T>& multiply, con
   const Index rows = c.taps() * c.inputs;
   const Index width = multiply.packed_width(c.outputs);
   const Index panels = divide_up(c.outputs, width);
-  // A patch's panel of the output gradient stays in the first-level cache while every row meets it.
+  // A patch's panel of the output gradient stays in the first-level cache while every row is multiplied by it.
   const Patches patches(c, std::clamp<Index>(4096 / width, 96, 256));
   const WeightSums<T> sums(machine, convolution, patches.count() / 4);
   const Index panel_blocks = std::min(panels, divide_up(16, sums.chunks()));  // more tasks where chunks are few
@@ -139,7 +139,7 @@ void direct_weight_gradient(Machine& machine, const Multiplier<T>& multiply, con
   sums.add_to(weight_gradient);
 }
 
-/// Whether the channels make pairs, and each input is used often enough to pay for its rounding.
+/// Whether the channel counts are even, and each input is used often enough to repay the cost of rounding it to bf16.
 inline bool gains_from_bf16(const Convolution& c) {
   const Index uses =
       c.taps() * std::min(c.group_channels(), c.group_filters()) / (c.vertical.stride * c.horizontal.stride);
@@ -159,7 +159,7 @@ void correlate_in_bf16(Machine& machine, Correlation c, const T* paired_input, c
   correlate_directly(machine, Multiplier<T>::paired(), c, paired_input, packed, output, epilogue, writer);
 }
 
-/// The depth runs over the samples too, so each is paired with the next.
+/// The product's depth also runs over the samples, so each sample is paired with the next sample.
 template <std::same_as<float> T>
 void weight_gradient_in_bf16(Machine& machine, Convolution c, const T* input, const T* output_gradient, T* gradient) {
   input = paired_rows(machine, Scratch::paired_a, input, c.samples, c.input_elements() / c.samples);

@@ -22,7 +22,8 @@ Strided<T> block_of_b(const Gemm<T>& g, const GemmBlock& block) {
   return {g.b.data + block.depth.begin * row_step + block.columns.begin * column_step, row_step, column_step};
 }
 
-/// What `next` reads of B, and of the result if it is the first to touch that.
+/// Lists what to prefetch for the block `next`: its part of B, and its part of the result if no earlier
+/// block wrote there.
 template <class T>
 Lookahead looking_at(const Gemm<T>& g, const GemmBlock& next, Index steps) {
   Lookahead ahead;
@@ -64,8 +65,8 @@ void multiply_block(const Multiplier<T>& multiply, const Gemm<T>& g, GemmBlock b
             .lookahead = &ahead});
 }
 
-/// Each task takes a block of the result. It packs B one cache-sized panel at a time, and reads A where
-/// it lies. The depth is cut by the shape alone, so the way the tasks are cut cannot change a sum.
+/// Each task computes a block of the result. It packs B one cache-sized panel at a time, and reads A in place. The
+/// depth is split by the shape alone, so the division into tasks cannot change a sum.
 template <class T>
 void gemm(Machine& machine, const Multiplier<T>& multiply, const Gemm<T>& g) {
   if (g.rows == 0 || g.columns == 0) return;
@@ -78,7 +79,7 @@ void gemm(Machine& machine, const Multiplier<T>& multiply, const Gemm<T>& g) {
 
   const Index wanted =
       std::clamp<Index>(2 * g.rows * g.columns * g.depth / min_task_flops, 1, Index{2} * machine.threads());
-  // Bands of 24 rows suit every tile's height, and at most ten of them stay in the second-level cache.
+  // Bands of 24 rows suit every tile's height. A block has at most ten bands, to stay in the second-level cache.
   constexpr Index band = 24;
   const Index bands = divide_up(g.rows, band);
   const Index least_blocks = std::max(divide_up(bands, 10), divide_up(wanted, panels));
@@ -105,7 +106,7 @@ void gemm(Machine& machine, const Multiplier<T>& multiply, const Gemm<T>& g) {
   });
 }
 
-/// Whether each factor is used often enough to pay for its rounding.
+/// Whether the depth is even, and each element is used often enough to repay the cost of rounding it to bf16.
 inline bool gains_from_bf16(const Gemm<float>& g) {
   return g.depth % 2 == 0 && std::min({g.rows, g.columns, g.depth}) >= 32;
 }

@@ -34,13 +34,14 @@ struct MapRun {
   }
 };
 
-/// Adds a run's sums to `totals`, which has a row of `stride` elements, whole vectors, for each sum.
+/// Adds a run's sums to `totals`, which has a row for each sum. A row has `stride` elements, a whole number of vectors.
 template <class T, class Functor>
 struct ReduceRun {
   template <class Isa>
   MILLRACE_INLINE static void run(const Functor* shared, const Run* where, T* totals, Index stride) {
     const Functor functor = *shared;
-    // A piece is walked once for each vector of channels. With several, only a short one reads memory nearly in order.
+    // A piece is traversed once for each vector of channels. With several vectors, the piece must be short for memory
+    // to be read nearly in order.
     const Index piece = where->channels > 16 ? 8 : 64;
     for (Index done = 0; done < where->pixels; done += piece) {
       Run run{where->first, std::min(piece, where->pixels - done), where->channels};
@@ -70,7 +71,7 @@ struct ReduceRun {
 /// Calls `kernel` for each run of a grid, on the machine's threads. `cost` is the work for each element.
 void map_runs(Machine& machine, const Grid& grid, Index cost, FunctionRef<void(const Run&)> kernel);
 
-/// The totals of each sum, as rows of `grid.channels`. For a flat grid, each row's first element is the grand total.
+/// Returns a row of `grid.channels` totals for each sum. For a flat grid, each row's first element is the grand total.
 template <class T>
 const double* reduce_runs(Machine& machine, const Grid& grid, Index cost, Index sums,
                           FunctionRef<void(const Run&, T*, Index)> kernel);

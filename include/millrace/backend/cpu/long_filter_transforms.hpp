@@ -91,7 +91,8 @@ struct Task {
   Epilogue<T> epilogue{};  ///< only for the `OutputRule`
 };
 
-/// Applies a rule to each tile, for each channel. The side with five points is in scratch memory, and always whole.
+/// Applies a rule to each tile, for each channel. The transformed tile, of five points, is in scratch memory and is
+/// never cut off by a border.
 template <class T, class Rule>
 struct Transform {
   static constexpr bool expands = Rule::to == points;

@@ -4,19 +4,19 @@
 #include <millrace/backend/cpu/long_filter_transforms.hpp>
 #include <millrace/backend/cpu/winograd.hpp>
 
-// Long filters of one row, with five multiplications where nine would be. The filter is cut into groups of three taps,
-// and each is applied by Winograd's F(3, 3). A group is as long as a tile, so group g of tile j reads the transform of
-// tile j + g, and each tile is transformed only once.
+// Convolves with long one-row filters, using five multiplications in place of nine. The filter is cut into groups of
+// three taps, and each group is applied by Winograd's F(3, 3). A group is as long as a tile, so group g of tile j reads
+// the transform of tile j + g, and each tile is transformed only once.
 namespace millrace::detail::cpu::long_filters {
 
 inline bool suits(const Convolution& c) {
   const Window& w = c.horizontal;
-  const bool saves = 4 * points * divide_up(w.size, tile_size) <= 3 * tile_size * w.size;  // a quarter, at least
+  const bool saves = 4 * points * divide_up(w.size, tile_size) <= 3 * tile_size * w.size;  // at least a quarter
   return c.vertical == Window{} && w.stride == 1 && w.dilation == 1 && w.size > tile_size && saves && c.groups == 1 &&
          std::min(c.channels, c.filters) >= 16 && c.output_width() >= 48;
 }
 
-/// A correlation's outputs, in stretches of tiles that stay in cache. No stretch leaves its row.
+/// Splits a correlation's outputs into stretches of tiles that stay in cache. Each stretch lies within one row.
 template <class T>
 class Stretches {
  public:
@@ -40,13 +40,13 @@ class Stretches {
     return line(signal, stretch, 0, c_.x.output, c_.pixel_step);
   }
 
-  /// Its pixels, in a signal whose rows have that length.
+  /// The pixels of a stretch, in a signal whose rows have `length` pixels.
   Interval pixels(Index stretch, Index length) const {
     const Index row = stretch / per_row_ * length;
     return {row + tiles(stretch).begin * tile_size, row + std::min(tiles(stretch).end * tile_size, length)};
   }
 
-  /// The input of the next stretch, and the output of this one or the next.
+  /// Lists what to prefetch: the input of the next stretch, and the output of the stretch `stretch + output_lead`.
   Lookahead ahead(const T* inputs, const T* outputs, Index stretch, Index output_lead, Index steps) const {
     Lookahead result;
     result.add_pixels(inputs, c_.input_pixels(), pixels(stretch + 1, c_.x.input), c_.inputs, c_.inputs, steps);

@@ -7,11 +7,11 @@
 
 namespace millrace::detail::cpu {
 
-/// Memory that will be needed soon. A product fetches a little of it before each tile, so that it arrives while the
-/// arithmetic goes on. There is room for four pieces.
+/// A list of up to four memory regions to prefetch. A matrix product prefetches a little of each region before each
+/// tile, so that the loads overlap with the arithmetic.
 class Lookahead {
  public:
-  /// The part of `wanted` that lies in an array of `size`, to be fetched in `steps`.
+  /// Adds the part of `wanted` that lies in an array of `size` elements, to be prefetched over `steps` steps.
   template <class T>
   void add(const T* array, Index size, Interval wanted, Index steps) {
     constexpr Index run = 2 * line / sizeof(T);
@@ -19,7 +19,7 @@ class Lookahead {
     add_rows(array + begin, (std::clamp(wanted.end, begin, size) - begin) / run, run, run, steps);
   }
 
-  /// Likewise for some pixels of an image. They are `pixel_step` apart, which may be more than their channels.
+  /// Adds some pixels of an image. They are `pixel_step` elements apart, which may be more than `channels`.
   template <class T>
   void add_pixels(const T* image, Index pixels, Interval wanted, Index channels, Index pixel_step, Index steps) {
     if (pixel_step == channels)
@@ -28,7 +28,7 @@ class Lookahead {
     add_rows(image + begin * pixel_step, std::clamp(wanted.end, begin, pixels) - begin, channels, pixel_step, steps);
   }
 
-  /// A block of a matrix.
+  /// Adds a block of a matrix.
   template <class T>
   void add_rows(const T* corner, Index rows, Index columns, Index row_step, Index steps) {
     constexpr Index size = sizeof(T);

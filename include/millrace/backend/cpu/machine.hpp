@@ -10,8 +10,8 @@
 
 namespace millrace::detail::cpu {
 
-/// Temporary arrays that one operation may hold at once. An operation never calls another while it
-/// holds the same one.
+/// Temporary arrays that one operation may hold at once. An operation never calls another operation that uses an array
+/// that the caller holds.
 enum class Scratch : std::uint8_t {
   weights,
   transformed,
@@ -52,8 +52,8 @@ class Machine {
     return static_cast<T*>(memory.data());
   }
 
-  /// Reserved for all threads up front, so that the size never depends on which took what. Each keeps its place
-  /// from one operation to the next: taking over lines from another core's cache is slow.
+  /// Reserves an array for every thread up front, so that the size never depends on which thread takes which task. Each
+  /// thread's array keeps its address between operations, because moving cache lines between cores is slow.
   template <class T>
   PerThread<T> per_thread(Scratch which, Index count) {
     T* base = shared<T>(which, round_up(count, 64) * threads());

@@ -28,8 +28,8 @@ struct DepthLoop {
   Index b_step = 0;
 };
 
-/// C = A B on one thread. With tables of rows and three depth loops, A can be the windows of an image
-/// where they lie. B is read in whole vectors, so it must be readable up to a multiple of the lanes.
+/// Describes C = A B on one thread. With tables of row offsets and three depth loops, A can be the windows of an image,
+/// read in place. B is read in whole vectors, so it must be readable up to a multiple of the vector width.
 template <class T>
 struct Product {
   Index rows = 0;
@@ -168,7 +168,7 @@ class Multiplier {
  public:
   static const Multiplier& of(InstructionSet set);
 
-  /// For factors in pairs of bf16. The machine must have that.
+  /// The multiplier for operands that hold pairs of bf16 numbers. The processor must support AVX-512 BF16.
   static const Multiplier& paired();
 
   Index lanes() const { return lanes_; }
@@ -217,7 +217,8 @@ class Multiplier {
 
   template <class Isa, std::size_t Vectors, bool Paired>
   static constexpr Width width() {
-    // Eight rows where the registers hold them beside B's vectors; more would run out of pointers.
+    // A tile has eight rows if the registers can hold them beside B's vectors. More rows would exhaust
+    // the registers for pointers.
     constexpr std::size_t rows = 9 * Vectors < Isa::registers ? 8 : 6;
     return {Vectors * Isa::template PackOf<T>::lanes,
             rows,

@@ -5,14 +5,14 @@
 #include <millrace/backend/cpu/machine.hpp>
 #include <millrace/core/simd/isa.hpp>
 
-// bf16 products reuse the fp32 ones at half the depth. Two numbers that follow each other in a product's depth are
-// rounded to bf16 and share the place of one float, the first in its low half. Such floats are only ever copied.
+// bf16 products reuse the fp32 product code at half the depth. Two numbers that follow each other in a product's depth
+// are rounded to bf16 and stored in one float, the first in its low half. Such floats are only ever copied.
 namespace millrace::detail::cpu {
 
 #if defined(__x86_64__) && !defined(__CUDA_ARCH__)
 // NOLINTBEGIN(portability-simd-intrinsics)
-/// Reads `count` floats at each of `first` and `second`, of which the second may be null for zeros. Each first is
-/// paired with its second. With `neighbours`, it reads twice as many at `first` alone, and pairs each with the next.
+/// Writes `count` pairs, each of `first[i]` and `second[i]`. A null `second` stands for zeros. With `neighbours`, it
+/// reads `2 * count` floats from `first` alone, and pairs `first[2 * i]` with `first[2 * i + 1]`.
 __attribute__((target("avx512f,avx512vl,avx512bw,avx512bf16"))) inline void write_pairs(const float* first,
                                                                                         const float* second,
                                                                                         Index count, bool neighbours,
@@ -39,7 +39,7 @@ inline void write_pairs(const float* /*first*/, const float* /*second*/, Index /
 }
 #endif
 
-/// Pairs each row of a matrix with the next, and an odd last one with zeros.
+/// Pairs each even-numbered row of a matrix with the next row. A last row that is left over is paired with zeros.
 inline float* paired_rows(Machine& machine, Scratch where, const float* from, Index rows, Index row_size) {
   constexpr Index piece = 8192;
   const Index total = divide_up(rows, 2) * row_size;

@@ -53,7 +53,7 @@ class Patches {
            c_.input_channels();
   }
 
-  /// About what the patch after this one reads.
+  /// Lists, for prefetching, roughly the input that the next patch reads.
   template <class T>
   Lookahead next_input(Index patch, const T* image, Index steps) const {
     const Index size = c_.samples * c_.y.input * c_.x.input * c_.input_channels();

@@ -11,7 +11,7 @@ namespace millrace::detail::cpu {
 /// Which kinds of layer have run in bf16, and which were kept in fp32.
 class PrecisionLog {
  public:
-  /// Notes one product. A dense layer has no taps.
+  /// Records the precision of one product. A dense layer passes 0 for the taps.
   void add(Index tap_rows, Index tap_columns, Index inputs, Index outputs, bool in_bf16);
 
   std::vector<std::string> notes() const;

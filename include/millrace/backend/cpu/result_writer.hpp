@@ -6,10 +6,10 @@
 
 namespace millrace::detail::cpu {
 
-/// Takes neighbouring pixels of an image.
+/// A callback that takes a range of consecutive pixels of an image.
 using PixelVisitor = FunctionRef<void(Interval)>;
 
-/// Writes an image in parts on the machine's threads, and can show each part to a reducer while it is still in cache.
+/// Writes an image in parts on the machine's threads, and can pass each part to a reducer while the part is in cache.
 template <class T>
 class ResultWriter {
  public:
@@ -17,7 +17,8 @@ class ResultWriter {
   ResultWriter(Machine& machine, const T* image, Index channels, ResultReducer<T>* reducer)
       : machine_(machine), image_(image), channels_(channels), reducer_(reducer) {}
 
-  /// The number of threads to size the parts for. Sums follow the parts, and must not depend on the real number.
+  /// The number of threads to size the parts for. It is fixed if there is a reducer, because the sums depend on the
+  /// parts and must not depend on the real number of threads.
   int threads() const { return reducer_ != nullptr ? 16 : machine_.threads(); }
 
   /// `pixels_of(part, visit)` says which pixels `write(part, thread)` wrote.

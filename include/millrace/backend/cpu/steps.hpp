@@ -9,7 +9,7 @@
 
 namespace millrace::detail::cpu {
 
-/// The CPU's `Steps`: each one has finished by the time it is submitted.
+/// The CPU's `StepQueue`. Each step has finished by the time `submit` returns.
 class Steps {
  public:
   static constexpr std::size_t capacity = 1;

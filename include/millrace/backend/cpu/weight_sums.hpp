@@ -48,7 +48,7 @@ class WeightSums {
   static constexpr Index max_chunks = 64;
   static constexpr Index max_elements = Index{1} << 21;
 
-  /// A power of two, which the usual numbers of threads divide.
+  /// Rounds down to a power of two, which the usual numbers of threads divide.
   static Index dividing_evenly(Index chunks) { return to_index(std::bit_floor(to_size(chunks))); }
 
   static void add(const T* __restrict terms, Index count, T* __restrict total) {

@@ -12,8 +12,9 @@
 // each over a shifted input, and the pieces are summed as further input channels would be.
 namespace millrace::detail::cpu::winograd {
 
-/// A fixed rule, not a timing, so that runs repeat. With few channels the transforms cost more than they save, and with
-/// few tiles the filter's does. What tiles and pieces overhang must still leave the multiplications halved.
+/// Whether to use Winograd's algorithm. The rule is fixed, not timed, so that runs are reproducible. With few channels
+/// the transforms cost more than they save, and with few tiles the filter transform does. The multiplications must be
+/// at least halved, counting those wasted where tiles and pieces extend past the image and the filter.
 inline bool suits(const Convolution& c) {
   const auto plain = [](const Window& w) { return w.size >= filter_size && w.stride == 1 && w.dilation == 1; };
   if (!plain(c.vertical) || !plain(c.horizontal) || c.groups != 1) return false;
@@ -25,7 +26,7 @@ inline bool suits(const Convolution& c) {
 
 /// 36 matrices of the same size, one for each point of the transform.
 struct Planes {
-  /// An odd number of cache lines apart, or the 36 would compete for the same few cache sets.
+  /// The planes are an odd number of cache lines apart. Otherwise all 36 would compete for the same few cache sets.
   Planes(Index rows, Index columns) : row_step(columns), step((divide_up(rows * columns, 16) | 1) * 16) {}
 
   Index size() const { return points * step; }
@@ -40,8 +41,8 @@ struct Planes {
   Index step;
 };
 
-/// Filters that do not fit in a core's cache are read again for each block, so blocks are then larger. Where blocks are
-/// few, each thread gets as many.
+/// Filters that do not fit in a core's cache are read again for each block, so blocks are then larger. If there are few
+/// blocks, they are sized so that each thread gets the same number.
 inline Index tiles_in_a_block(Index tiles, std::size_t filter_bytes, int threads) {
   const Index most = filter_bytes > (std::size_t{1} << 20U) ? 48 : 24;
   const Index blocks = round_up(divide_up(tiles, most), threads);
@@ -70,10 +71,11 @@ void correlate(Machine& machine, const Correlation& c, const T* input, const T* 
 
   const Tiling tiling(c);
   const Index block = tiles_in_a_block(tiling.count(), to_size(filter_planes.size()) * sizeof(T), writer.threads());
-  // Transforms write whole vectors. So the pieces go in order, each over what the one before spilled.
+  // Transforms write whole vectors, so they may write past the end of a piece. The pieces are therefore written in
+  // order, and each overwrites the excess of the previous piece.
   const Index written = (pieces.count() - 1) * c.inputs + round_up(c.inputs, multiply.lanes());
   const Planes planes(block, round_up(std::max(written, c.outputs), multiply.lanes()));
-  // Each point's product goes where the input of the point before it was, which is still in cache.
+  // Each point's product overwrites the previous point's input, which is still in cache.
   const PerThread<T> outputs = machine.per_thread<T>(Scratch::first, planes.size() + planes.step);
   const PerThread<T> inputs{outputs.base + planes.step, outputs.stride};
   const Transformer<T, InputRule> transform_input(set);

@@ -103,8 +103,8 @@ class Tiling {
   }
 
  private:
-  /// Tiles go through an image at an even pace, a band of rows at a time. These are as many of its pixels as `tiles`
-  /// stand for, but `bands` further on.
+  /// Estimates which of an image's `pixels` correspond to `tiles`, shifted ahead by `bands` rows of tiles. It assumes
+  /// that the tiles advance evenly through the image, a band of rows at a time.
   Interval paced(Index pixels, Interval tiles, double bands) const {
     const double each = static_cast<double>(pixels) / static_cast<double>(count());
     const auto start = [&](Index tile) {

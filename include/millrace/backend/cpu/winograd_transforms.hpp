@@ -12,8 +12,8 @@
 // The transforms of Winograd's F(4x4, 3x3), with the points 0, 1, -1, 2, -2 and infinity. With them,
 //   output tile     = At [(G filter Gt) * (Bt input tile B)] A
 //   filter gradient = Gt [sum of (A gradient tile At) * (Bt input tile B)] G
-// where * is element by element. Each rule below is one of those matrices, applied to a line. Lines go as separate
-// values, because g++ takes an array of vectors through the stack.
+// where * is element by element. Each rule below applies one of those matrices to a row or a column. The elements are
+// passed as separate arguments, because g++ passes an array of vectors through the stack.
 namespace millrace::detail::cpu::winograd {
 
 inline constexpr Index filter_size = 3;
@@ -103,7 +103,8 @@ struct Square {
 /// Applies a rule down the columns of a square and then along its rows, for each channel.
 template <class T, class Rule>
 struct Transform {
-  // The side with 36 points is always whole, and lies in scratch memory that is padded to whole vectors.
+  // The transformed square, of 36 points, is never cut off by a border. It lies in scratch memory that
+  // is padded to whole vectors.
   static constexpr bool expands = Rule::to == input_size;
 
   template <class Isa>

@@ -27,7 +27,7 @@ class BasicCuda {
 
   BasicCuda() : BasicCuda(CudaOptions{}) {}
 
-  /// Opens the first card that matches and can be used, or throws a `DeviceError` with the cause for each.
+  /// Opens the first card that matches and can be used, or throws a `DeviceError` that says why each card failed.
   [[gnu::cold]] explicit BasicCuda(const CudaOptions& options) {
     check_option(options.timed_engines >= 0, "timed_engines", options.timed_engines, "0 or more");
     std::string refusals;
@@ -57,7 +57,8 @@ class BasicCuda {
 
   const GpuInfo& gpu() const { return context_->queue->gpu(); }
 
-  /// For replica `number`, counted from 1: the card that many places after this one, with the same options.
+  /// Opens the card for replica `number`, counted from 1, with the same options. Its index is this card's plus
+  /// `number`, wrapping around.
   [[gnu::cold]] BasicCuda sibling(int number) const {
     const auto cards = static_cast<int>(list_gpus().size());
     if (number >= cards) fail<DeviceError>("each replica needs a GPU of its own, and this machine has ", cards);
@@ -67,8 +68,9 @@ class BasicCuda {
     return BasicCuda(options);
   }
 
-  /// For kernels and libraries of your own. Work on it is ordered with the backend's. Ask for it each time and do
-  /// not keep it: that is how a step that uses it is known, and is never replayed as a graph. It leaves the card as
+  /// The backend's stream, for kernels and libraries of your own. Work on the stream is ordered with the
+  /// backend's work. Call this each time and do not keep the result: the call tells the backend that the
+  /// step uses the stream, so that the step is never replayed as a graph. The call also makes the card
   /// the thread's current device, as a launch needs.
   cudaStream_t stream() const {
     check(cudaSetDevice(gpu().index), "select its device");
@@ -99,7 +101,7 @@ class BasicCuda {
     return changed;
   }
 
-  /// Internal. These three are described at `PicksEngines`.
+  /// Internal. The next three functions are described at `PicksEngines`.
   std::string engine_picks() const {
     const auto turn = context_->queue->turn();
     return context_->cudnn.picks();

@@ -16,7 +16,7 @@ inline void check(cublasStatus_t status, const char* doing) {
     fail<DeviceError>("cuBLAS failed to ", doing, ": ", cublasGetStatusString(status));
 }
 
-/// cuBLAS on a queue's stream. With a workspace of ours it never allocates, so it can be captured.
+/// cuBLAS on a queue's stream. It is given a workspace so that it never allocates, and so can be captured in a graph.
 class Blas {
  public:
   static std::size_t workspace_bytes(const GpuInfo& gpu) { return std::size_t{gpu.capability >= 90 ? 32U : 4U} << 20U; }
@@ -26,11 +26,11 @@ class Blas {
     check(cublasCreate(&handle), "start");
     handle_.reset(handle);
     watch_for_exit();
-    check(cublasSetStream(handle, queue->stream()), "take a stream");  // first, because it drops the workspace
+    check(cublasSetStream(handle, queue->stream()), "take a stream");  // first: it resets the workspace
     check(cublasSetWorkspace(handle, workspace_.data(), workspace_.size()), "take a workspace");
   }
 
-  /// Without the epilogue. cuBLAS is column-major, so it is asked for the transpose: c' = b' a'.
+  /// Computes the product without its epilogue. cuBLAS is column-major, so it is asked for the transpose: c' = b' a'.
   template <class T>
   void multiply(const Gemm<T>& g, Precision precision) const {
     constexpr cudaDataType type = std::is_same_v<T, float> ? CUDA_R_32F : CUDA_R_64F;

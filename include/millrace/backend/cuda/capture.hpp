@@ -55,7 +55,7 @@ class CaptureUnderWay {
     std::vector<PutOff> put_off;
   };
 
-  /// It is never destroyed, because a static model may need it last of all.
+  /// The state is never destroyed, because the destructor of a static model may still need it.
   static Shared& shared() {
     static auto* const state = new Shared;
     return *state;
@@ -67,8 +67,9 @@ void destroy_between_captures(Object* handle) {
   CaptureUnderWay::destroy_when_none([](void* own) { Destroy(static_cast<Object*>(own)); }, handle);
 }
 
-/// A graph of what `launch_all` puts on the stream, none of which runs now. If it throws, the stream is usable again.
-/// Thread-local capture leaves the process's other threads free to use CUDA, short of waiting for the whole device.
+/// Captures the work that `launch_all` puts on the stream as a graph, without running it. If `launch_all` throws, the
+/// stream is usable again. The capture is thread-local, so other threads may use CUDA meanwhile, as long as they do not
+/// synchronise the whole device.
 [[gnu::cold]] inline GraphExec capture(cudaStream_t stream, FunctionRef<void()> launch_all) {
   const CaptureUnderWay under_way;
   check(cudaStreamBeginCapture(stream, cudaStreamCaptureModeThreadLocal), "start a capture");

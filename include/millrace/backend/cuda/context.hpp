@@ -19,7 +19,7 @@ enum class Scratch : std::uint8_t { input, weights, output, partial_sums, totals
 /// What the copies of a CUDA backend share. The libraries start when they are first needed.
 class Context {
  public:
-  /// For `open`, which makes the card the current device while the context is made and while it is destroyed.
+  /// Use `open` instead, which makes the card the current device while the context is constructed and destroyed.
   Context(std::shared_ptr<Queue> opened, CudaOptions chosen)
       : options(std::move(chosen)), queue(std::move(opened)), uploads(queue), cudnn(queue, options) {}
 
@@ -48,7 +48,7 @@ class Context {
             static_cast<std::uint32_t*>(zeroed(tickets_, blocks * sizeof(std::uint32_t)))};
   }
 
-  /// For a fusion that needs a bias where the layer has none.
+  /// Returns an array of zeros, for a fusion that needs a bias where the layer has none.
   template <class T>
   const T* zeros(Index count) {
     return static_cast<const T*>(zeroed(zeros_, to_size(count) * sizeof(T)));

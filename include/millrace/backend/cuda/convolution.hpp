@@ -9,9 +9,9 @@
 
 namespace millrace::detail::cuda {
 
-/// The fusion that takes a product all the way to its destination, or none. cuDNN's precompiled engines apply a bias
-/// only to the forward product in float, and have neither a scale nor a ReLU mask. A grouped convolution would lose its
-/// best engine to a fusion.
+/// Returns the fusion with which cuDNN applies the whole epilogue and writes the destination, or `Fusion::none`.
+/// cuDNN's precompiled engines apply a bias only to the forward product in float, and have neither a scale nor a ReLU
+/// mask. A grouped convolution is never fused, because a fusion would rule out its best engine.
 template <class T>
 Fusion fusion_for(const Convolution& c, Unknown unknown, const Destination<T>& destination) {
   if (c.groups > 1) return Fusion::none;
@@ -25,12 +25,12 @@ Fusion fusion_for(const Convolution& c, Unknown unknown, const Destination<T>& d
   return e.relu ? Fusion::bias_relu : Fusion::bias;
 }
 
-/// One of a convolution's three products, by the first way that works: cuDNN with the epilogue fused, cuDNN and then a
-/// pass for the epilogue, or a plain kernel.
+/// Computes one of a convolution's three products by the first method that works: cuDNN with the epilogue fused, cuDNN
+/// and then a pass for the epilogue, or a plain kernel.
 template <class Kernels, class T>
 class Convolver {
  public:
-  /// `known` is in the order of `Unknown`, with null for the unknown.
+  /// `known` lists the tensors in the order of `Unknown`, with null for the tensor to compute.
   Convolver(Context& context, const Convolution& geometry, Unknown unknown, Precision precision,
             const std::array<const T*, 3>& known)
       : context_(context),

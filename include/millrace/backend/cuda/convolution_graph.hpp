@@ -15,7 +15,7 @@ class ConvolutionGraph {
   /// The identifiers of `ConvolutionTensors`, in their order.
   static constexpr std::array<std::int64_t, 5> tensor_ids{1, 2, 3, 4, 5};
 
-  /// `handle` is null where the plan is for a card's description.
+  /// `handle` is null when planning for a description of a card, and not for an open card.
   [[gnu::cold]] ConvolutionGraph(const ConvolutionProblem& problem, cudnnHandle_t handle) : problem_(problem) {
     const Convolution& c = problem.geometry;
     const auto [input_id, weights_id, output_id, bias_id, residual_id] = tensor_ids;
@@ -26,7 +26,7 @@ class ConvolutionGraph {
     Handle value = output_if(!problem.has_bias());
     add_convolution(tensor(input_id, {c.samples, c.height, c.width, c.channels}),
                     tensor(weights_id, {c.filters, c.vertical.size, c.horizontal.size, c.group_channels()}), value);
-    // The precompiled engines take these three in this order only.
+    // The precompiled engines accept the residual, the bias and the ReLU in this order only.
     if (problem.has_residual())
       value = add_pointwise(CUDNN_POINTWISE_ADD, value, tensor(residual_id, result), output_if(false));
     if (problem.has_bias()) {
@@ -46,7 +46,7 @@ class ConvolutionGraph {
   using Handle = cudnnBackendDescriptor_t;
   using Extents = std::array<Index, 4>;  // samples or filters, height, width, channels
 
-  /// Each kind of operation has names of its own for the same things.
+  /// cuDNN names the same attributes differently for each kind of convolution operation.
   struct OperationNames {
     cudnnBackendDescriptorType_t type;
     cudnnBackendAttributeName_t input, weights, output, windows, alpha, beta;

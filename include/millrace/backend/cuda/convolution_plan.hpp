@@ -20,7 +20,7 @@ struct Engine {
 /// An engine that is ready to run its convolution.
 class ConvolutionPlan {
  public:
-  /// `plan` is finalised, and refers to the other two.
+  /// `plan` is finalised, and refers to `graph` and `configuration`.
   ConvolutionPlan(std::shared_ptr<const ConvolutionGraph> graph, Descriptor configuration, Descriptor plan,
                   const Engine& engine)
       : graph_(std::move(graph)),
@@ -44,7 +44,7 @@ class ConvolutionPlan {
     arguments.finalize();
     const cudnnStatus_t status = cudnnBackendExecute(handle, plan_.get(), arguments.get());
     if (CUDNN_STATUS_CATEGORY(status) == CUDNN_STATUS_NOT_SUPPORTED) {
-      cudaGetLastError();  // or the next engine would report it
+      cudaGetLastError();  // clears the error, which the next engine would otherwise report
       return false;
     }
     check(status, "run a convolution");

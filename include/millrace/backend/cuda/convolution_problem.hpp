@@ -15,8 +15,8 @@ enum class Unknown : std::uint8_t { input, weights, output };
 /// What cuDNN does to a product as it writes it.
 enum class Fusion : std::uint8_t {
   none,
-  accumulate,  ///< adds it to what the result holds
-  bias,        ///< this and those below are for the forward product only
+  accumulate,  ///< adds the product to the result's current values
+  bias,        ///< this fusion and the fusions below are for the forward product only
   bias_relu,
   residual_bias,
   residual_bias_relu,
@@ -42,7 +42,7 @@ struct ConvolutionProblem {
 
   friend bool operator==(const ConvolutionProblem&, const ConvolutionProblem&) = default;
 
-  /// For reports. Checkpoints name a problem by this text too, so different problems have different texts.
+  /// Describes the problem for reports. Checkpoints also use this text as a key, so each problem's text is unique.
   [[gnu::cold]] friend std::string to_string(const ConvolutionProblem& problem) {
     constexpr std::array products{"input gradient", "weight gradient", "forward pass"};
     constexpr std::array fusions{

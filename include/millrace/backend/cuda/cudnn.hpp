@@ -22,7 +22,7 @@ namespace millrace::detail::cuda {
 /// in what is free do not change the engines.
 inline std::size_t workspace_limit_for(std::size_t free_bytes) { return std::bit_floor(free_bytes / 8); }
 
-/// cuDNN on a queue's stream, with the engine that it has settled on for each convolution. It starts when first needed.
+/// cuDNN on a queue's stream, with the engine chosen for each convolution. cuDNN is initialised on first use.
 class Cudnn {
  public:
   Cudnn(std::shared_ptr<Queue> queue, const CudaOptions& options)
@@ -50,7 +50,7 @@ class Cudnn {
     forget_plans();
   }
 
-  /// Empty until a convolution has run.
+  /// The chosen engines, as text. The text is empty until a convolution has run.
   std::string picks() const { return picks_.by_problem.empty() ? std::string() : to_string(picks_); }
 
   [[gnu::cold]] void use_picks(const std::string& lines) {
@@ -70,10 +70,10 @@ class Cudnn {
     std::optional<ConvolutionPlan> plan;
   };
 
-  /// Images of ever new sizes would otherwise collect plans without end.
+  /// Limits the cache of plans, which would otherwise grow without bound if the image size keeps changing.
   static constexpr std::size_t most_plans = 4096;
 
-  /// Half of what is free is left for what the step has yet to allocate.
+  /// Leaves half of the free memory for the step's later allocations.
   std::size_t workspace_at_hand() const { return workspace_.size() + queue_->memory_free() / 2; }
 
   bool try_execute(const ConvolutionPlan& plan, const ConvolutionTensors& tensors) {
@@ -102,7 +102,7 @@ class Cudnn {
     return known_.emplace_back(Known{problem, std::move(plan)}).plan.has_value();
   }
 
-  /// By the checkpoint, or else by timing, or else by the heuristics.
+  /// Runs the engine that the checkpoint names, or else the fastest by timing, or else the heuristics' first choice.
   std::optional<ConvolutionPlan> run_chosen(const ConvolutionProblem& problem, const ConvolutionTensors& tensors) {
     if (const auto pick = picks_.by_problem.find(to_string(problem)); pick != picks_.by_problem.end()) {
       if (pick->second.rank == EnginePicks::none.rank) return std::nullopt;
@@ -136,7 +136,7 @@ class Cudnn {
     return std::nullopt;
   }
 
-  /// The trials write to memory of their own, because the result may be a sum that is added to.
+  /// The timing runs write to a temporary buffer, because the real result may hold a sum that is being accumulated.
   std::optional<ConvolutionPlan> run_fastest(const ConvolutionProblem& problem, const ConvolutionTensors& tensors) {
     const auto unknown = static_cast<std::size_t>(problem.unknown);
     const std::size_t bytes = to_size(problem.sizes()[unknown]) * (problem.is_double ? sizeof(double) : sizeof(float));
@@ -164,8 +164,8 @@ class Cudnn {
     return fastest;
   }
 
-  /// A ReLU that turned a NaN into 0 would hide it, and cuDNN does not say which engines do. So this tries a bias of
-  /// NaNs, and then runs the real convolution again.
+  /// A fused ReLU that turned a NaN into 0 would hide the NaN, and cuDNN does not say which engines do that. So this
+  /// function runs the plan with a bias of NaNs, and then runs the real convolution again.
   bool lets_nans_through(const ConvolutionPlan& plan, const ConvolutionProblem& problem,
                          const ConvolutionTensors& tensors) {
     const auto [input, weights, output, bias, residual] = tensors;
@@ -219,7 +219,7 @@ class Cudnn {
   std::shared_ptr<Queue> queue_;
   bool deterministic_;
   int timed_engines_;
-  std::size_t workspace_limit_;  // by the memory that was free when the card was opened
+  std::size_t workspace_limit_;  // computed from the memory that was free when the card was opened
   EnginePicks picks_{text(queue_->gpu().name, " with cuDNN ", cudnnGetVersion())};
   DeviceMemory workspace_;
   Owned<cudnnHandle_t, destroy_between_captures<cudnnDestroy, cudnnContext>> handle_;

@@ -9,7 +9,7 @@
 #include <span>
 #include <type_traits>
 
-// A thin typed wrapper of cuDNN's graph API. NVIDIA's own would add half a minute to each compilation.
+// A thin typed wrapper of cuDNN's graph API. NVIDIA's own wrapper would add half a minute to each compilation.
 namespace millrace::detail::cuda {
 
 inline void check(cudnnStatus_t status, const char* doing) {
@@ -66,7 +66,7 @@ class Descriptor {
     set_all(name, std::span(values.begin(), values.size()));
   }
 
-  /// Fills the front of `values`, and gives that part. Descriptors among them must have been made already.
+  /// Fills the front of `values`, and returns the filled part. Any descriptors in `values` must exist already.
   template <class T>
   std::span<T> read(cudnnBackendAttributeName_t name, std::span<T> values) const {
     std::int64_t count = 0;
@@ -82,8 +82,8 @@ class Descriptor {
     return number;
   }
 
-  /// False if cuDNN does not support what is described. If the cause is rather a broken installation or a want of
-  /// memory, it is put in `trouble`.
+  /// Returns false if cuDNN does not accept the descriptor. If the cause is a broken installation or a lack of memory,
+  /// and not a lack of support, the status is stored in `trouble`.
   bool try_finalize(cudnnStatus_t& trouble) const {
     const cudnnStatus_t status = cudnnBackendFinalize(get());
     for (const cudnnStatus_t fault :

@@ -6,7 +6,7 @@
 // The passes before and after cuBLAS's and cuDNN's products.
 namespace millrace::detail::cuda {
 
-/// Where a product goes, and what happens on the way.
+/// Where a product is written, and the epilogue that is applied to it first.
 template <class T>
 struct Destination {
   T* to;
@@ -31,7 +31,7 @@ struct Destination {
   }
 };
 
-/// Takes a matrix to its destination, which may be where it lies.
+/// Applies the epilogue to a matrix and writes it to its destination, which may be the matrix itself.
 template <class T, class From>
 struct Deliver {
   const From* from;

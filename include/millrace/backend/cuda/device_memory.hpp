@@ -22,7 +22,7 @@ class DeviceMemory {
   void* data() const { return block_.get(); }
   std::size_t size() const { return block_ ? block_.get_deleter().bytes : 0; }
 
-  /// Makes room for `bytes`. The contents are lost if it has to grow.
+  /// Makes room for `bytes`. The contents are lost if the block has to grow.
   void* reserve(const std::shared_ptr<Queue>& queue, std::size_t bytes) {
     if (bytes > size()) {
       block_.reset();  // free first, so that the two blocks never add up

@@ -10,10 +10,10 @@ namespace millrace::detail::cuda {
 
 /// The engine that a run uses for each convolution, as a checkpoint keeps it: see docs/file-formats.md.
 struct EnginePicks {
-  /// For a problem that had no engine, and so ran unfused or on a plain kernel.
+  /// Marks a problem that had no engine, and so ran unfused or on a plain kernel.
   static constexpr Engine none{-1, -1};
 
-  std::string platform;  ///< the card and the version of cuDNN, on which the ranks depend
+  std::string platform;  ///< the card and the version of cuDNN, on which each `Engine::rank` depends
   std::map<std::string, Engine> by_problem{};
 
   [[gnu::cold]] static EnginePicks parse(const std::string& lines) {

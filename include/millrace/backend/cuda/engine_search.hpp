@@ -12,15 +12,15 @@
 
 namespace millrace::detail::cuda {
 
-/// The card to plan for: an open one, or only its description.
+/// The card to plan for, given by a cuDNN handle if the card is open, or else by a description.
 struct PlanTarget {
   cudnnHandle_t handle = nullptr;
   const Descriptor* description = nullptr;
   bool deterministic = true;
 };
 
-/// Goes through a problem's engines in the order of cuDNN's heuristics, and passes over those that would break a
-/// promise about precision or repeatability.
+/// Goes through a problem's engines in the order of cuDNN's heuristics, and skips the engines that lack the requested
+/// precision or determinism.
 class EngineSearch {
  public:
   [[gnu::cold]] EngineSearch(const ConvolutionProblem& problem, const PlanTarget& target)
@@ -31,7 +31,7 @@ class EngineSearch {
     list(CUDNN_HEUR_MODE_FALLBACK);
   }
 
-  /// The next engine that keeps the promises. It may still fail to `build`.
+  /// Returns the next engine with the requested precision and determinism. `build` may still fail for that engine.
   [[gnu::cold]] std::optional<Engine> next_engine() {
     for (; next_ < std::ssize(configurations_); ++next_) {
       const Descriptor engine(CUDNN_BACKEND_ENGINE_DESCRIPTOR);
@@ -47,7 +47,8 @@ class EngineSearch {
     return std::nullopt;
   }
 
-  /// The plan of the next engine that has one. At the end of the list, it throws if none had and cuDNN is broken.
+  /// Returns the plan of the next engine that builds. At the end of the list, it throws if no engine built and cuDNN
+  /// reported a broken installation or a lack of memory.
   [[gnu::cold]] std::optional<ConvolutionPlan> next_plan() {
     while (const std::optional<Engine> engine = next_engine()) {
       if (auto plan = build(*engine)) return plan;
@@ -56,7 +57,7 @@ class EngineSearch {
     return std::nullopt;
   }
 
-  /// Call it at most once for an engine that `next_engine` gave.
+  /// Call this at most once for each engine that `next_engine` returned.
   [[gnu::cold]] std::optional<ConvolutionPlan> build(const Engine& engine) {
     // The attribute for the handle is deprecated, but cuDNN 9.10 and before need it.
     constexpr auto handle_attribute =
@@ -119,7 +120,7 @@ class EngineSearch {
   std::shared_ptr<const ConvolutionGraph> graph_;
   PlanTarget target_;
   std::vector<Descriptor> configurations_;
-  Index recommended_ = 0;  // the others are from cuDNN's fallback list
+  Index recommended_ = 0;  // the number of recommended engines; the rest are from cuDNN's fallback list
   Index next_ = 0;
   bool has_built_ = false;
   cudnnStatus_t trouble_ = CUDNN_STATUS_SUCCESS;

@@ -62,7 +62,7 @@ inline int attribute(cudaDeviceAttr which, int index) {
 
 }  // namespace detail::cuda
 
-/// The CUDA devices. If there are none, it throws a `DeviceError` with the cause and the cure.
+/// Lists the CUDA devices. If there are none, it throws a `DeviceError` that says why and what to do.
 [[gnu::cold]] inline std::vector<GpuInfo> list_gpus() {
   using detail::cuda::attribute, detail::cuda::check;
   int count = 0;
@@ -84,7 +84,7 @@ inline int attribute(cudaDeviceAttr which, int index) {
 
 namespace detail::cuda {
 
-/// The cards that `which` means: all if it is empty, and else an index or part of a name. A number of
+/// Returns the cards that match `which`, an index or part of a name. An empty string matches all cards. A number of
 /// three digits or more is part of a name, as in "gpu:3070". Under MPI, the card of the local rank comes first.
 [[gnu::cold]] inline std::vector<GpuInfo> gpus_matching(std::string_view which) {
   const std::vector<GpuInfo> all = list_gpus();
@@ -110,7 +110,7 @@ namespace detail::cuda {
 /// Whether the card's tensor cores take tf32 and bf16.
 inline bool has_tf32(const GpuInfo& gpu) { return gpu.capability >= 80; }
 
-/// Settles `automatic`, and refuses a precision that the card lacks.
+/// Resolves `automatic`, and throws for a precision that the card lacks.
 inline Precision precision_on(const GpuInfo& gpu, Precision wanted) {
   if (wanted == Precision::automatic) return has_tf32(gpu) ? Precision::tf32 : Precision::fp32;
   if (wanted == Precision::fp32 || has_tf32(gpu)) return wanted;

@@ -14,16 +14,17 @@ namespace millrace::detail::cuda {
 
 inline void check(cudaError_t status, const char* doing) {
   if (status == cudaSuccess) return;
-  cudaGetLastError();  // or the next launch would report it again
+  cudaGetLastError();  // clears the error, which the next launch would otherwise report again
   fail<DeviceError>("CUDA failed to ", doing, ": ", cudaGetErrorString(status), " (error ", static_cast<int>(status),
                     ')');
 }
 
-/// Set while the process exits, from before NVIDIA's libraries destroy their statics.
+/// Becomes true when the process exits, before NVIDIA's libraries destroy their static objects.
 inline std::atomic<bool> libraries_are_unloading{false};
 
-/// Call it after anything that may load a library. Exit handlers and static destructors run in reverse order, so a
-/// static model that outlives that library's statics then finds the flag set, and leaves its objects to the system.
+/// Call this after anything that may load a library. Exit handlers and static destructors run in reverse order. So a
+/// static model that outlives that library's static objects finds the flag set, and leaves its CUDA objects for the
+/// operating system to free.
 inline void watch_for_exit() {
   std::atexit([] { libraries_are_unloading = true; });
 }
@@ -45,7 +46,7 @@ using Graph = Owned<cudaGraph_t, cudaGraphDestroy>;
 using GraphExec = Owned<cudaGraphExec_t, cudaGraphExecDestroy>;
 using Pinned = Owned<std::byte*, cudaFreeHost>;
 
-/// It is not ordered with the default stream, which other code in the process may use.
+/// The new stream does not synchronise with the default stream, which other code in the process may use.
 inline Stream make_stream() {
   cudaStream_t stream = nullptr;
   check(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking), "create a stream");

@@ -32,10 +32,10 @@ struct Bfloat16 {
   std::uint16_t bits;
 };
 
-/// Elements that one instruction moves, which it can do only because of their alignment.
+/// Elements that are aligned so that one instruction can load or store them all.
 template <class Element, int Count>
 struct alignas(sizeof(Element) * Count < 16 ? sizeof(Element) * Count : 16) Packet {
-  /// A GPU faults on a misaligned address. Where kernels run on the host, in tests, the assertion stands in for that.
+  /// A GPU faults on a misaligned address. When tests run kernels on the host, the assertion stands in for that fault.
   MILLRACE_PORTABLE static Packet& at(const Element* address) {
 #if !defined(__CUDA_ARCH__)
     assert(reinterpret_cast<std::uintptr_t>(address) % alignof(Packet) == 0);
@@ -130,7 +130,7 @@ struct WideValue {
   T lanes[static_cast<unsigned>(gpu_lane_count)];  // NOLINT(*-avoid-c-arrays)
 };
 
-/// The lanes of a functor that allows wide ones. Every address must be aligned to the bytes that it covers.
+/// The lanes for a functor with `allows_wide_lanes()`. Every address must be aligned to the size of the access.
 template <class T>
 struct WideLanes {
   using Scalar = T;
@@ -164,7 +164,7 @@ struct WideLanes {
   }
 };
 
-/// The lanes of all other functors, and of odd channel counts.
+/// The lanes for all other functors, and for channel counts that are not a multiple of the vector width.
 template <class T>
 struct SingleLane : ScalarLanes<T> {
   using Scalar = T;

@@ -2,8 +2,9 @@
 
 #include <millrace/backend/grid.hpp>
 
-// The reduction kernel finishes a tile of channels while others may still be summed. A functor that has not asked for
-// wide lanes was promised that every sum comes first, so its totals are stored, and finished in a second launch.
+// The reduction kernel finishes a tile of channels while other tiles may still be summed. A functor without
+// `allows_wide_lanes()` is guaranteed that all sums are complete before any call of `finish`. So its totals are stored,
+// and `finish` runs in a second launch.
 namespace millrace::detail::cuda {
 
 template <int Count>

@@ -18,7 +18,7 @@ struct LaunchShape {
   std::size_t shared_bytes = 0;
 };
 
-/// For kernels whose blocks share nothing.
+/// The block size for kernels whose blocks share no data.
 inline constexpr int map_threads = 256;
 
 inline LaunchShape shape_for_threads(Index count) {
@@ -36,7 +36,7 @@ struct ReductionLayout {
   /// Narrow tiles spread the adding of partial sums over many blocks. This width still reads 64 bytes in a row.
   static constexpr int tile_channels = 16;
   static constexpr int most_threads = 512;
-  /// About two for each multiprocessor of a large card. More would only lengthen the last block's work.
+  /// This is about two blocks for each multiprocessor of a large card. More would only lengthen the last block's work.
   static constexpr int wanted_blocks = 256;
 
   /// A block has at least two warps, whose sums must fit in its shared memory.
@@ -74,7 +74,7 @@ struct ReductionLayout {
   std::size_t shared_bytes;
 };
 
-/// The memory through which the blocks of a reduction meet.
+/// The memory in which the blocks of a reduction combine their partial sums.
 template <class T>
 struct ReductionScratch {
   T* partial_sums;         // for each block: a tile of each sum

@@ -19,7 +19,7 @@ struct Place {
   Index channel;
 };
 
-// Each thread of the three below works out one element of the result.
+// In the three functors below, each thread computes one element of the result.
 
 template <class T>
 struct PlainOutput {
@@ -51,7 +51,7 @@ struct PlainInputGradient {
   const T* weights;
   Destination<T> destination;
 
-  /// The place of the window that has this tap on this input, or -1.
+  /// Returns the output position whose window has `tap` on `input`, or -1 if there is none.
   MILLRACE_PORTABLE static Index place_over(const Window& window, Index input, Index tap, Index places) {
     const Index distance = input - window.input_at(0, tap);
     return distance >= 0 && distance % window.stride == 0 && distance / window.stride < places
@@ -88,7 +88,7 @@ struct PlainWeightGradient {
     const Index channel = weight.outer / c.group_filters() * c.group_channels() + weight.channel;
     const Index rows = c.output_height();
     const Index columns = c.output_width();
-    double sum = 0;  // it runs over the whole batch
+    double sum = 0;  // in double, because the sum runs over the whole batch
     for (Index row = 0; row < c.samples * rows; ++row) {
       const Index y = c.vertical.input_at(row % rows, weight.y);
       for (Index column = 0; y >= 0 && y < c.height && column < columns; ++column) {

@@ -20,14 +20,14 @@ namespace millrace::detail::cuda {
 /// Tells whether the program has code for the current device.
 using Probe = cudaError_t (*)();
 
-/// An open card: its compute stream, and the account of its memory. Hold a `turn()` to use it.
+/// An open card, with its compute stream and a count of its allocated memory. Hold a `turn()` to use the queue.
 class Queue {
  public:
-  /// What becomes of an operation.
+  /// What `submit` does with an operation.
   enum class Mode : std::uint8_t {
-    eager,      ///< it is launched
-    recording,  ///< it is kept, for a graph to be captured from once the host's part of the step is over
-    replaying,  ///< it is dropped, because a graph holds it already
+    eager,      ///< launches the operation
+    recording,  ///< stores the operation, to be captured in a graph once the host's part of the step is over
+    replaying,  ///< drops the operation, because a graph holds it already
   };
 
   [[gnu::cold]] Queue(GpuInfo gpu, std::size_t memory_limit, Probe probe) : gpu_(std::move(gpu)), limit_(memory_limit) {
@@ -44,7 +44,7 @@ class Queue {
     stream_ = make_stream();
   }
 
-  /// The sole use of the card, which is the calling thread's current device meanwhile.
+  /// A lock on the card. While the lock is held, the card is the calling thread's current device.
   class Turn {
    public:
     explicit Turn(Queue& queue) : lock_(queue.mutex_), queue_(queue) {
@@ -66,7 +66,7 @@ class Queue {
 
   [[nodiscard]] Turn turn() { return Turn(*this); }
 
-  /// Launches, keeps or drops an operation, by the mode. It must hold copies of all that it needs.
+  /// Launches, stores or drops an operation, according to `mode`. The operation must hold copies of all that it needs.
   template <class Operation>
   void submit(const Operation& operation) {
     const Turn own(*this);
@@ -78,7 +78,8 @@ class Queue {
 
   std::vector<std::function<void()>> take_recorded() { return std::exchange(recorded_, {}); }
 
-  /// Adds a line to the resources report, unless it is there already. Images of ever new sizes could fill the report.
+  /// Adds a line to the resources report, unless the line is there already. The number of lines is limited, because
+  /// images of ever new sizes could fill the report.
   [[gnu::cold]] void note(std::string line) {
     constexpr std::size_t most_notes = 32;
     if (notes_.size() > most_notes || std::find(notes_.begin(), notes_.end(), line) != notes_.end()) return;
@@ -90,7 +91,7 @@ class Queue {
   const GpuInfo& gpu() const { return gpu_; }
   cudaStream_t stream() const { return stream_.get(); }
 
-  /// For what a graph cannot hold.
+  /// Records an action that a graph cannot capture. It throws unless the mode is eager.
   void note_unrecordable(const char* action) {
     require_eager(action);
     ++upheavals_;
@@ -125,7 +126,7 @@ class Queue {
   /// Waits first, because work that is queued may still use the memory.
   void free(void* memory, std::size_t bytes) noexcept {
     const std::lock_guard lock(mutex_);
-    if (mode != Mode::eager) {  // the step's graph may hold it
+    if (mode != Mode::eager) {  // the step's graph may still use the memory
       put_off_.emplace_back(memory, bytes);
       return;
     }
@@ -136,7 +137,7 @@ class Queue {
     ++moves_;
   }
 
-  /// Once a recorded step has been launched.
+  /// Frees the memory whose release was deferred. Call this once a recorded step has been launched.
   void free_put_off() {
     for (const auto& [memory, bytes] : std::exchange(put_off_, {})) free(memory, bytes);
   }
@@ -151,20 +152,20 @@ class Queue {
     return limit_ > 0 ? std::min(bytes, limit_ - in_use_) : bytes;
   }
 
-  /// Counts allocations and releases. A graph holds addresses, so it lasts only while this stands still.
+  /// Counts allocations and releases. A graph holds addresses, so it is valid only while this count is unchanged.
   std::uint64_t moves() const { return moves_; }
 
   void retire_graphs() { ++moves_; }
 
-  /// Counts all that a graph cannot hold: those, and waits for results.
+  /// Counts all the actions that a graph cannot capture, such as allocations, releases and waits for results.
   std::uint64_t upheavals() const { return moves_ + upheavals_; }
 
   Mode mode = Mode::eager;
   Ranks* ranks = nullptr;       ///< the NCCL ranks that the card's work may be waiting for, or null
-  bool step_is_shared = false;  ///< the step that is being submitted runs on all of those ranks
+  bool step_is_shared = false;  ///< whether the step that is being submitted runs on all of `ranks`
 
  private:
-  /// Thrust and cuDNN would take an error that the program's own CUDA calls left behind for one of theirs.
+  /// Clears any error that the program's own CUDA calls left behind, which Thrust and cuDNN would report as their own.
   void take_callers_error() {
     if (const cudaError_t status = cudaGetLastError(); status != cudaSuccess && status != cudaErrorNotReady)
       note(text("a CUDA call outside Millrace had failed: ", cudaGetErrorString(status)));

@@ -16,10 +16,10 @@ class Ranks {
   Ranks& operator=(const Ranks&) = delete;
   virtual ~Ranks() = default;
 
-  /// The least and the greatest of the ranks' values. Every rank must call it.
+  /// Returns the minimum and the maximum of `value` over the ranks. Every rank must call this.
   virtual std::pair<Index, Index> range_of(Index value) = 0;
 
-  /// Throws if another rank or the link has failed, after it has freed this card from waiting for them.
+  /// If another rank or the connection has failed, this stops the card from waiting for the other ranks, and throws.
   virtual void check_health() = 0;
 
   /// NCCL cannot close while a graph holds one of its operations, so such graphs are listed here.

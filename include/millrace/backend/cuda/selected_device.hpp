@@ -4,8 +4,8 @@
 
 namespace millrace::detail::cuda {
 
-/// Makes a card the calling thread's current device, and at its end gives the thread its earlier device back. A thread
-/// that had none keeps the card.
+/// Makes a card the calling thread's current device, and restores the previous device on destruction. A thread that had
+/// no current device keeps the card.
 ///
 /// The runtime cannot tell "none" from device 0, and selecting device 0 would create a context there. So this asks the
 /// driver, through entry points that need no linking.

@@ -16,8 +16,8 @@
 
 namespace millrace::detail::cuda {
 
-/// The card's `Steps`. A step runs eagerly until it once runs without allocating or waiting; the next with
-/// its key is captured as a graph. From then on the host's part of the step only uploads, and the graph does the rest.
+/// The card's `StepQueue`. A step runs eagerly until it has once run without allocating or waiting. The next step with
+/// the same key is captured as a graph. From then on the host only uploads, and the graph does the rest.
 class Steps {
  public:
   static constexpr std::size_t capacity = 4;
@@ -65,7 +65,7 @@ class Steps {
  private:
   static constexpr std::size_t largest_result = 256;
   static constexpr std::size_t most_recordings = 8;
-  static constexpr int most_failed_captures = 3;  // another thread may have been the cause, so one is not final
+  static constexpr int most_failed_captures = 3;  // a capture is retried, as another thread may have broken it
 
   struct Slot {
     Event started = make_event(cudaEventDefault);
@@ -76,7 +76,7 @@ class Steps {
 
   struct Recording {
     std::uint64_t key;
-    std::optional<std::uint64_t> steady_at{};  // the queue's moves when it last ran as a graph could
+    std::optional<std::uint64_t> steady_at{};  // `Queue::moves()` after the last eager run, if it was capturable
     std::shared_ptr<GraphExec> graph{};
     Index capture = 0;  // the number of the capture that made the graph, from 1; 0 if there is no graph
     int failed_captures = 0;
@@ -97,7 +97,8 @@ class Steps {
 
   Ranks* ranks() const { return context_->queue->step_is_shared ? context_->queue->ranks : nullptr; }
 
-  /// Over the ranks that share the step. It also makes sure that none of them has failed.
+  /// Returns the minimum and the maximum of `value` over the ranks that share the step. It also checks
+  /// that no rank has failed.
   std::pair<Index, Index> range_of(Index value) const {
     return ranks() != nullptr ? ranks()->range_of(value) : std::pair(value, value);
   }
@@ -117,12 +118,12 @@ class Steps {
     const auto launch_all = [&] {
       for (const auto& operation : operations) operation();
     };
-    range_of(0);  // no card may come to wait for a rank whose host has thrown
+    range_of(0);  // a barrier, so that no card starts to wait for a rank whose host code has thrown
     if (!replays) try_capture(recording, launch_all);
     record(started, queue.stream());
     if (!recording.graph) return launch_all();
     check(cudaGraphLaunch(recording.graph->get(), queue.stream()), "replay a step");
-    range_of(0);  // nor may a `cudaFree` on one thread wait for a graph that another has yet to launch
+    range_of(0);  // a barrier, so that no `cudaFree` waits for a graph that another thread has yet to launch
   }
 
   void run_eagerly(Recording& recording, FunctionRef<void()> work) {

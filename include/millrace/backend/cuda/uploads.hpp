@@ -12,10 +12,10 @@
 
 namespace millrace::detail::cuda {
 
-/// Carries host memory to the card, in the compute stream's order, without waiting for that stream.
+/// Copies host memory to the card, in the compute stream's order, without waiting for that stream.
 ///
-/// A large upload crosses the bus on a stream of its own, to a landing place, while earlier steps still
-/// compute. The compute stream then moves it on, so a graph always finds its batch at one address.
+/// A large upload is copied on a separate stream to a staging buffer on the card (`landing`), while earlier steps still
+/// compute. The compute stream then copies it to its destination, so a graph always finds its batch at one address.
 class Uploads {
  public:
   static constexpr std::size_t small_size = 8192;
@@ -28,7 +28,7 @@ class Uploads {
   Uploads(const Uploads&) = delete;
   Uploads& operator=(const Uploads&) = delete;
 
-  /// The compute stream waits for every copy, so it is the last to need the pinned memory.
+  /// The compute stream waits for every copy, so the pinned memory is unused once that stream has finished.
   ~Uploads() { cudaStreamSynchronize(queue_->stream()); }
 
   /// The host's memory is free for reuse when this returns.
@@ -40,7 +40,8 @@ class Uploads {
     transfer(static_cast<std::byte*>(to), host);
   }
 
-  /// A replayed step makes all its uploads first, which is right only if none overwrites another.
+  /// Starts to record the uploads' destinations. A replayed step makes all its uploads first, which is correct only if
+  /// no upload overwrites another.
   void start_watching() {
     destinations_.clear();
     watching_ = true;
@@ -53,7 +54,7 @@ class Uploads {
     return !repeated_;
   }
 
-  /// The most that the landing places take, for uploads of up to `bytes`.
+  /// The most memory that the staging buffers take, for uploads of up to `bytes`.
   std::size_t landing_bytes(std::size_t bytes) const { return large_slots * std::min(bytes, piece_limit()); }
 
  private:
@@ -62,8 +63,8 @@ class Uploads {
   struct LargeSlot {
     Pinned pinned;
     DeviceMemory landing;
-    Event copied = make_event();    // the pinned memory is free, and the landing place is full
-    Event consumed = make_event();  // the landing place is free
+    Event copied = make_event();    // the pinned memory is free, and the staging buffer is full
+    Event consumed = make_event();  // the staging buffer is free
   };
 
   struct SmallSlot {
@@ -108,7 +109,7 @@ class Uploads {
     record(slot.consumed, queue_->stream());
   }
 
-  /// All the slots at once, so that only the first step at a size allocates.
+  /// Grows all the slots at once, so that only the first step with a larger upload allocates.
   [[gnu::cold]] void grow(std::size_t bytes) {
     queue_->finish();
     large_size_ = 0;

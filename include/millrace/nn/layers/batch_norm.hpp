@@ -5,9 +5,9 @@
 
 namespace millrace {
 
-/// Gives each channel (the last axis) a mean of 0 and a variance of 1 over the batch, then scales and
-/// shifts it. Outside training it uses running statistics, which move by `Momentum` towards each
-/// batch's. A training batch with only one value for each channel uses them too, and leaves them alone.
+/// Gives each channel (the last axis) a mean of 0 and a variance of 1 over the batch, then scales and shifts it.
+/// Outside training the layer uses running statistics, which move by `Momentum` towards each batch's statistics. A
+/// training batch with only one value for each channel also uses the running statistics, and does not update them.
 template <double Momentum = 0.1, double Epsilon = 1e-5>
 struct BatchNormWith {
   static_assert(Momentum >= 0 && Momentum <= 1 && Epsilon > 0,

@@ -20,7 +20,7 @@ struct NormFactors : Normalisation<T> {
     return Normalisation<T>::allows_wide_lanes() && wide_aligned(mean_gradient, correlation);
   }
 
-  /// Another set of factors, with the same shifts, that lies `elements` further on.
+  /// Returns the set of factors that lies `elements` further on in memory, and has the same shifts.
   MILLRACE_PORTABLE NormFactors moved(Index elements) const {
     NormFactors other = *this;
     other.mean += elements;
@@ -47,11 +47,11 @@ struct NormFactors : Normalisation<T> {
 
   T* inverse_deviation;  // `scale` is the weight times this
   T* mean_gradient;
-  T* correlation;  // of the gradient with the centred input, over the variance
+  T* correlation;  // the mean product of the gradient and the centred input, divided by the variance
 };
 
-/// Sets a channel's factors: from the batch's moments, or from the running statistics. Among replicas, the moments
-/// first go to `shared` as three sums for each channel, and a second call takes them from there.
+/// Sets a channel's factors from the batch's moments, or from the running statistics. With replicas, a first call
+/// writes three sums for each channel to `shared`, and a second call reads them after the all-reduce.
 template <class T>
 struct SetFactors {
   NormFactors<T> factors;
@@ -137,7 +137,7 @@ struct SetGradientFactors {
   NormFactors<T> factors;
   T* weight_gradient;
   T* bias_gradient;
-  double count;    // of the values behind the statistics: 0 if they were not this batch's
+  double count;    // the number of values in the batch's statistics; 0 if running statistics were used
   double* shared;  // as in `SetFactors`
 
   MILLRACE_PORTABLE void operator()(Index channel, const Sums<double, 2>& total) const {
@@ -161,7 +161,7 @@ struct SetGradientFactors {
   }
 };
 
-/// For a frozen norm, whose statistics do not depend on its input.
+/// Zeroes the gradient factors of a frozen norm, whose statistics do not depend on its input.
 template <class T>
 struct ClearGradientFactors {
   NormFactors<T> factors;

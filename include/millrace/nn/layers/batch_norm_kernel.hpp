@@ -11,8 +11,8 @@ struct BatchNormOptions {
   double epsilon;
 };
 
-/// A batch norm. A residual and a ReLU can be fused into it, or a ReLU and a max pooling. With a pooling, it also keeps
-/// the winner of each window, after its factors.
+/// A batch norm. It can be fused with a residual and a ReLU, or with a ReLU and a max pooling. With a pooling, `kept`
+/// holds the factors and then each window's winner: the input value that the pooling selected.
 template <class T, Backend B>
 class BatchNormKernel : public FusableNorm<T, B> {
  public:
@@ -113,7 +113,7 @@ class BatchNormKernel : public FusableNorm<T, B> {
                                      pass.input_gradient});
   }
 
-  /// The backend's `reduce`, unless a convolution has taken the sums already.
+  /// Calls the backend's `reduce`, unless a convolution has computed the sums already.
   void reduce(const LayerPass<T, B>& pass, NormSums<T, B>& taken, const Grid& grid, const auto& functor,
               const auto& finish) const {
     if (taken.totals.empty()) return pass.backend.template reduce<T>(grid, functor, finish);

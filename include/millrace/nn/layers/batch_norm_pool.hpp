@@ -3,9 +3,9 @@
 #include <millrace/nn/layers/batch_norm_functors.hpp>
 #include <millrace/nn/layers/pooling_functors.hpp>
 
-// Batch norm, ReLU and a max pooling whose windows lie side by side, as one operation. The normalised
-// tensor is never written: both steps keep the order within a channel (or reverse it, under a negative
-// weight), so the winner of each window is chosen first and only it is normalised.
+// Batch norm, ReLU and a max pooling whose windows lie side by side, as one operation. The normalised tensor is never
+// written. The norm and the ReLU keep the order of a channel's values (or reverse it, under a negative weight), so the
+// input that the pooling will select, the winner, is found first and only the winner is normalised.
 // `Columns` is the width of a window, or `dynamic`.
 namespace millrace::detail {
 
@@ -17,7 +17,7 @@ struct NormaliseWinners {
   NormFactors<T> factors;
   const T* input;
   T* output;
-  T* winners;  // their values before normalising
+  T* winners;  // the selected inputs, before normalising
 
   bool allows_wide_lanes() const { return factors.allows_wide_lanes() && wide_aligned(input, output, winners); }
 
@@ -50,8 +50,8 @@ struct NormaliseWinners {
   }
 };
 
-/// Writes a window's input gradient. The grid includes the part windows that the pooling dropped,
-/// because they too move the statistics.
+/// Writes a window's input gradient. The grid includes the partial windows that the pooling dropped, because their
+/// inputs also affect the statistics.
 template <class T, Index Columns>
 struct SpreadOverWindow {
   static constexpr Index cost = 8;

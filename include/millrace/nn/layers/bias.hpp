@@ -5,7 +5,7 @@
 
 namespace millrace::detail {
 
-/// Sums a gradient over its rows. Given the output of a ReLU, it first applies that as a mask.
+/// Sums a gradient over its rows. If `rectified`, the output of a ReLU, is given, the gradient is first masked by it.
 template <class T>
 struct SumRows {
   static constexpr int sums = 1;
@@ -39,7 +39,7 @@ class Bias {
 
   const std::optional<Parameter>& parameter() const { return parameter_; }
 
-  /// The bias, with all that is fused into the layer.
+  /// Returns the layer's whole epilogue: the bias, and the work of the layers that are fused into it.
   Epilogue<T> epilogue(const ForwardPass<T, B>& pass) const {
     Epilogue<T> whole = pass.fused.epilogue;
     whole.bias = parameter_ ? pass.value(*parameter_) : nullptr;

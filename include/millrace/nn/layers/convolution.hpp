@@ -15,7 +15,7 @@ struct ConvolutionOptions {
   Initializer (*initializer)(Index fan_in, Index fan_out);
 };
 
-/// Calls `convolve` with `layout`, or with nothing where the backend takes none.
+/// Calls `convolve(layout)`, or `convolve()` if the backend does not take an `OutputLayout`.
 template <Backend B, class T>
 void with_layout([[maybe_unused]] const OutputLayout<T>& layout, const auto& convolve) {
   if constexpr (TakesOutputLayout<B>) {
@@ -155,7 +155,7 @@ class ConvolutionLayer : public AnyConvolution {
 template <Index Filters, Index Size, class... Tags>
 struct Conv2d : detail::ConvolutionLayer<2, Filters, Size, Tags...> {};
 
-/// The same along a signal of length x channels. Its weight is filters x size x channels.
+/// Like `Conv2d`, but along a signal of length x channels. Its weight is filters x size x channels.
 template <Index Filters, Index Size, class... Tags>
 struct Conv1d : detail::ConvolutionLayer<1, Filters, Size, Tags...> {};
 

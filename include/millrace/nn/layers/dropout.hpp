@@ -7,7 +7,7 @@
 namespace millrace {
 namespace detail {
 
-/// Serves both directions: the mask is drawn again, which is cheaper than keeping it.
+/// Applies the mask in both the forward and the backward pass. Drawing the mask again is cheaper than storing it.
 template <class T>
 struct Drop {
   static constexpr Index cost = 3;

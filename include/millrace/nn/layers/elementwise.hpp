@@ -32,7 +32,7 @@ struct ApplySlope {
   static constexpr Index cost = 2;
 
   Function function;
-  const T* point;  // the output if the function takes that, and else the input
+  const T* point;  // the layer's output if the function has `slope_from_output`, and otherwise its input
   const T* output_gradient;
   T* input_gradient;
 

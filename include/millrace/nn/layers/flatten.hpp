@@ -5,7 +5,7 @@
 
 namespace millrace {
 
-/// Makes one axis of a sample's axes, in their order: an image goes pixel by pixel. It copies nothing.
+/// Flattens each sample to one axis, keeping the elements' order, so an image goes pixel by pixel. It copies nothing.
 struct Flatten {
   static constexpr bool offers_jacobian = true;
   static std::string name() { return "Flatten"; }

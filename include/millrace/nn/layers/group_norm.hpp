@@ -85,8 +85,8 @@ class GroupNormKernel {
 
 }  // namespace detail
 
-/// Gives each of `Count` groups of channels a mean of 0 and a variance of 1 within each sample, then scales
-/// and shifts each channel. It does not depend on the batch, so it suits small ones.
+/// Gives each of `Count` groups of channels a mean of 0 and a variance of 1 within each sample, then scales and shifts
+/// each channel. The result does not depend on the rest of the batch, so the layer suits small batches.
 template <Index Count, double Epsilon = 1e-5>
 struct GroupNorm {
   static_assert(Count > 0 && Epsilon > 0, "millrace: a GroupNorm's number of groups and its epsilon must be positive");

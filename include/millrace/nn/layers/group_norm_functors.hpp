@@ -13,7 +13,7 @@ struct NormGroups {
   Index samples;
   Index pixels;  // of a sample
   Index channels;
-  Index count;  // of the groups in a sample
+  Index count;  // the number of groups in a sample
 
   Grid grid() const { return {samples, 1, pixels, channels}; }
 
@@ -60,7 +60,7 @@ struct SumSampleGradients {
   }
 };
 
-/// Leaves the two totals of a sample's channel where its gradient's factors will go.
+/// Stores the two totals of a sample's channel temporarily in `mean_gradient` and `correlation`.
 template <class T>
 struct HoldTotals {
   NormGroups<T> groups;
@@ -82,7 +82,7 @@ struct PoolMoments {
   MILLRACE_PORTABLE void operator()(Index group) const {
     const Index sample = group / groups.count;
     const NormFactors<T> factors = groups.factors_of(sample);
-    const T* first_pixel = input + sample * groups.pixels * groups.channels;  // which the totals are distances from
+    const T* first_pixel = input + sample * groups.pixels * groups.channels;  // the totals are relative to it
     const Interval own = groups.channels_of(group);
     const auto pixels = static_cast<double>(groups.pixels);
     const auto size = static_cast<double>(own.size());
@@ -156,7 +156,7 @@ struct PoolGradients {
   }
 };
 
-/// A channel's weight may be 0, so unlike a batch norm's, the pooled factors cannot be relative to it.
+/// A channel's weight may be 0, so a group's gradient factors cannot be relative to the weight, as a batch norm's are.
 template <class T>
 struct GroupInputGradient {
   static constexpr Index cost = 2;

@@ -5,11 +5,11 @@
 #include <span>
 #include <vector>
 
-// The sums that a norm takes over each channel, in a pass of its own or while a convolution writes.
+// The sums that a norm takes over each channel, either in a separate pass or while a convolution writes its result.
 namespace millrace::detail {
 
-/// Sums the distances from each channel's first value, and their squares. Plain squares would cancel
-/// where the mean is large beside the deviation.
+/// Sums the differences from each channel's first value, and their squares. Summing the raw squares would lose
+/// precision to cancellation if the mean is much larger than the standard deviation.
 template <class T>
 struct SumMoments {
   static constexpr int sums = 2;
@@ -25,7 +25,7 @@ struct SumMoments {
   }
 };
 
-/// Centres, scales and shifts each channel, and then may rectify it.
+/// Centres, scales and shifts each channel, and then optionally applies a ReLU.
 template <class T>
 struct Normalisation {
   T* mean;
@@ -81,7 +81,8 @@ struct SumNormGradients {
 template <class T, Backend B>
 class NormSums final : public ResultReducer<T> {
  public:
-  /// Starts on `SumMoments`, or on `of_gradient` if that is given, with the result as its `output_gradient`.
+  /// Starts a reduction by `SumMoments`, or by `of_gradient` if it is given. The convolution's result is then the
+  /// `output_gradient` of `of_gradient`.
   NormSums* start(const B& backend, Index channels, const std::optional<SumNormGradients<T>>& of_gradient = {}) {
     backend_ = &backend;
     channels_ = channels;
@@ -117,7 +118,7 @@ class NormSums final : public ResultReducer<T> {
     }
   }
 
-  std::vector<Sums<double, 2>> totals;  // for each channel, or empty if the convolution declined
+  std::vector<Sums<double, 2>> totals;  // for each channel; empty if the convolution did not call the reducer
 
  private:
   const B* backend_ = nullptr;

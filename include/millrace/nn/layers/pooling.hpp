@@ -32,7 +32,7 @@ class PoolingKernel {
   void forward(const ForwardPass<T, B>& pass) const {
     const Grid grid = pooling_.output_grid(pass.batch);
     Pooling pooling = pooling_;
-    if (pass.fused.input_step > 0) pooling.in.channels = pass.fused.input_step;  // The grid keeps the input's own.
+    if (pass.fused.input_step > 0) pooling.in.channels = pass.fused.input_step;  // The grid keeps the true count.
     if constexpr (IsMax) {
       pass.backend.template for_each<T>(
           grid, MaxPoolForward<T>{pooling, pass.input, pass.output, pass.training ? pass.kept : nullptr});

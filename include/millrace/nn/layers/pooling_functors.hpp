@@ -25,7 +25,7 @@ struct Pooling {
     return ((site.sample * out_height + y) * out_width + x) * in.channels + site.channel;
   }
 
-  /// The inputs under an output, without the padding.
+  /// The input rows, or columns, in an output's window, without the padding.
   MILLRACE_PORTABLE Interval rows_under(Index y) const { return under(vertical, y, in.height); }
   MILLRACE_PORTABLE Interval columns_under(Index x) const { return under(horizontal, x, in.width); }
 
@@ -57,7 +57,7 @@ struct Pooling {
   }
 };
 
-/// Whether `value` displaces the largest so far. The first of equals stays, and a NaN always wins.
+/// Whether `value` replaces the maximum so far. Of equal values the first is kept, and a NaN always replaces it.
 template <class V>
 MILLRACE_PORTABLE auto displaces(const V& value, const V& largest) {
   return value > largest || math::is_nan(value);

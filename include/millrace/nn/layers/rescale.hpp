@@ -23,8 +23,8 @@ struct ScaleAndShift {
 
 }  // namespace detail
 
-/// `x * scale + shift` for each channel, with numbers that are saved but not trained. At the end of a network it gives
-/// outputs in the targets' units: `fit_scaling` sets it.
+/// `x * scale + shift` for each channel, with numbers that are saved but not trained. At the end of a network, the
+/// layer gives outputs in the targets' units. `fit_scaling` sets the scale and the shift.
 struct Rescale {
   static constexpr Index reach = 0;
   static constexpr bool offers_jacobian = true;

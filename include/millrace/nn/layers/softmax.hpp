@@ -76,8 +76,8 @@ class SoftmaxKernel {
 
 }  // namespace detail
 
-/// Turns the last axis into shares that sum to one. `CrossEntropy` has one inside, so do not end a
-/// network with it for that loss.
+/// Turns the last axis into probabilities that sum to one. `CrossEntropy` applies a softmax itself, so do not end a
+/// network with this layer when you use that loss.
 struct Softmax {
   static constexpr detail::NoOptions options{};
   static constexpr detail::LayerRole role{detail::LayerKind::softmax};

@@ -10,7 +10,7 @@ struct Bilinear {};
 
 namespace detail {
 
-/// The two inputs that an output lies between along one axis, and the second one's share.
+/// The two inputs that an output lies between along one axis, and the interpolation weight of the second input.
 template <class T>
 struct Between {
   Index first;
@@ -26,11 +26,11 @@ struct Between {
 template <class T, Index Factor, bool Smooth>
 struct Enlargement {
   ImageExtents in;
-  Index rows;  // of output for each of input: 1 for a signal
+  Index rows;  // output rows for each input row: 1 for a signal
 
   MILLRACE_PORTABLE static Between<T> between(Index output, Index inputs) {
     if (!Smooth || inputs == 1) return {output / Factor, output / Factor, 0};
-    const Index twice = 2 * output + 1 > Factor ? 2 * output + 1 - Factor : 0;  // the place, times 2 Factor
+    const Index twice = 2 * output + 1 > Factor ? 2 * output + 1 - Factor : 0;  // the position times 2 * Factor
     const Index first = twice / (2 * Factor);
     return {first, first + 1 < inputs ? first + 1 : first, static_cast<T>(twice % (2 * Factor)) / T(2 * Factor)};
   }
@@ -101,7 +101,7 @@ struct ShufflePixels {
   T* to;
   bool backwards;
 
-  /// One of the input's pixels.
+  /// Moves the channels of one input pixel.
   MILLRACE_PORTABLE void operator()(Index pixel) const {
     const Index channels = in.channels / (Factor * Factor);
     const Index corner = (pixel / in.width * in.width * Factor + pixel % in.width) * Factor;

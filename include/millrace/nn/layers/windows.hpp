@@ -23,7 +23,7 @@ struct ImageExtents {
   Index channels;
 };
 
-/// The windows of a convolution or a pooling. A signal meets only the horizontal one.
+/// The windows of a convolution or a pooling. A signal uses only the horizontal window.
 struct Windows {
   Window vertical;
   Window horizontal;
@@ -32,7 +32,7 @@ struct Windows {
     return {input.rank() == 3 ? vertical : Window{}, horizontal};
   }
 
-  /// The farthest that either window looks from its own place.
+  /// The greatest distance between an output's position and an input that it reads, along either axis.
   constexpr Index reach() const {
     return std::max({vertical.padding, vertical.reach() - 1 - vertical.padding, horizontal.padding,
                      horizontal.reach() - 1 - horizontal.padding});

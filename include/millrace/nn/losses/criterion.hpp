@@ -43,12 +43,13 @@ class Criterion : public detail::CriterionCore<typename Model::Scalar, typename 
     return this->compare(output, erased(targets));
   }
 
-  /// The same for targets that went through `checked`, and are in the backend's memory already.
+  /// This overload takes targets that went through `checked`, and are in the backend's memory already.
   DeviceView<T> operator()(const DeviceView<T>& output, const DeviceView<Target>& targets) {
     return this->compare(output, erased(targets));
   }
 
-  /// The targets of a batch of outputs of this shape, as the loss takes them. They last until the next call.
+  /// Checks the targets for outputs of the shape `output`, and converts them to the loss's type. The result is valid
+  /// until the next call.
   template <class Stored>
   std::span<const Target> checked(const Shape& output, const Tensor<Stored>& stored) {
     this->convert(output, erased(stored));
@@ -61,7 +62,7 @@ class Criterion : public detail::CriterionCore<typename Model::Scalar, typename 
     return {static_cast<const Target*>(view.data), detail::to_size(view.shape.elements())};
   }
 
-  /// Internal. A compile error unless the loss can take targets that are stored in this type.
+  /// Internal. Fails to compile unless the loss can take targets of the type `Stored`.
   template <class Stored>
   static void require_targets() {
     static_assert(!takes_labels || std::integral<Stored>,
@@ -69,7 +70,7 @@ class Criterion : public detail::CriterionCore<typename Model::Scalar, typename 
                   "them integers, or use a loss such as MSE");
   }
 
-  /// Internal. These two accept the targets that the loss can take.
+  /// Internal. These two overloads erase the type of the targets, and accept only types that the loss can take.
   template <class Stored>
   static detail::AnyView erased(const Tensor<Stored>& targets) {
     require_targets<Stored>();

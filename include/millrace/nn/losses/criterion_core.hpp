@@ -53,7 +53,7 @@ class LossKernelOf final : public LossKernel<T, B> {
   BoundLoss<Loss, T, B> bound_;
 };
 
-/// All of a loss's code is instantiated from here, so one `extern template` spares a file that work.
+/// All of a loss's code is instantiated from here, so one `extern template` keeps a file from compiling any of it.
 template <class T, Backend B, class Loss>
 std::unique_ptr<LossKernel<T, B>> make_loss_kernel(const Loss& loss, const B& backend) {
   return std::unique_ptr<LossKernel<T, B>>(new LossKernelOf<T, B, Loss>(loss, backend));
@@ -82,7 +82,8 @@ class CriterionCore {
     return host_targets_ = convert_targets(rules_, output, targets, host_memory_);
   }
 
-  /// From now on, `compare` gives the gradient of the sum. That is for batches in parts, which are divided at the end.
+  /// Makes `compare` return the gradient of the sum, not of the mean. Use this when a batch is processed in parts, and
+  /// divide the accumulated gradient at the end.
   void use_sum() { of_sum_ = true; }
 
   const TargetRules& rules() const { return rules_; }

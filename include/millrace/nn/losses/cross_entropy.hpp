@@ -17,7 +17,7 @@ struct CrossEntropyTerm {
 
   MILLRACE_PORTABLE T weight_of(Index label) const { return class_weights != nullptr ? class_weights[label] : T(1); }
 
-  /// The target's weighted share for one class.
+  /// The smoothed target probability of class `i`, times that class's weight.
   MILLRACE_PORTABLE T wanted(Index i, Index label, Index classes) const {
     return weight_of(i) * ((i == label ? 1 - smoothing : T(0)) + smoothing / static_cast<T>(classes));
   }
@@ -49,7 +49,7 @@ class ClassWeights {
     weights_.assign(std::vector<T>(weights.begin(), weights.end()));
   }
 
-  /// Null if there are none.
+  /// Returns the weights, or null if the loss has no class weights.
   const T* for_classes(Index classes) const {
     if (count_ != 0 && count_ != classes)
       fail<ShapeError>("the loss has ", count_, " class weights, but the output has ", classes, " classes");
@@ -71,7 +71,7 @@ struct CrossEntropy {
 
   std::vector<double> class_weights{};  ///< none, or one for each class
   double label_smoothing = 0;           ///< the share of the target that is spread over all classes
-  std::optional<int> ignore_label{};    ///< counts in neither the loss nor the metrics
+  std::optional<int> ignore_label{};    ///< a label that counts in neither the loss nor the metrics
 
   std::string description() const {
     return detail::text("CrossEntropy([", detail::joined(class_weights), "], ", label_smoothing, ", ",

@@ -82,7 +82,7 @@ struct DiceSlopes {
   const LossTotal* total;
   Index classes;
   const Label* labels;
-  T* shares;  // which become the slopes
+  T* shares;  // the probabilities, which are overwritten by the gradient
 
   MILLRACE_PORTABLE double by_share(Index i, Index label) const {
     return (overlaps[i].score - (i == label ? 2 : 0)) * overlaps[i].inverse_size;
@@ -101,8 +101,8 @@ struct DiceSlopes {
 
 }  // namespace detail
 
-/// One less the mean over the classes of `(2 overlap + smoothing) / (predicted area + true area + smoothing)`.
-/// The areas are those of the whole batch, so its value depends on how samples are batched.
+/// One minus the mean over the classes of `(2 overlap + smoothing) / (predicted area + true area + smoothing)`. The
+/// areas are summed over the whole batch, so the loss depends on how samples are batched.
 struct Dice {
   using Includes = Softmax;
 

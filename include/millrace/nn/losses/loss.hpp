@@ -8,12 +8,12 @@
 // The three ways to write a loss, from the shortest to the most general: see docs/extending.md.
 namespace millrace {
 
-/// A sum of losses, and the weight to divide it by. Totals add up over batches, where means do not.
+/// A sum of losses, and the weight to divide it by. Unlike means, totals can be added up over batches.
 struct LossTotal {
   double sum = 0;
   double weight = 0;
 
-  /// 0 if nothing was counted.
+  /// Returns 0 if nothing was counted.
   MILLRACE_PORTABLE double mean() const { return weight == 0 ? 0 : sum / weight; }
 
   LossTotal& operator+=(const LossTotal& other) {
@@ -29,19 +29,19 @@ struct ClassRow {
   const T* scores;
   Index classes;
   Index label;
-  T* slopes;  ///< for the derivative of the term by each score
+  T* slopes;  ///< receives the derivative of the term with respect to each score
 };
 
 template <class T>
 struct LossTerm {
   T value;
-  T weight = 1;  ///< what it adds to the divisor of the mean
+  T weight = 1;  ///< what the term adds to the divisor of the mean
 };
 
 /// The type of a class's label on a backend. A label that is to be ignored is negative there.
 using Label = std::int32_t;
 
-/// Given to a loss's `Bound::evaluate`, which writes `gradient` and `total`. All pointers are the backend's.
+/// The argument of a loss's `Bound::evaluate`, which writes `gradient` and `total`. All pointers are device addresses.
 template <class T, Backend B, class Target>
 struct LossPass {
   const B& backend;
@@ -49,7 +49,7 @@ struct LossPass {
   Index width;           ///< the output's last axis
   const T* output;       ///< rows x width
   const Target* target;  ///< a `Label` for each row, or a `T` for each output
-  T* gradient;           ///< of the total's sum, not of its mean
+  T* gradient;           ///< the gradient of the summed loss, not of the mean
   T* scratch;            ///< two elements for each row
   LossTotal* total;
 };
@@ -146,7 +146,7 @@ struct SumTwoArrays {
   }
 };
 
-/// The `Bound` of a loss that has only the short form.
+/// The `Bound` of a loss that defines no `Bound` itself, only `value` and `slope`, `term` or `team_term`.
 template <class Loss, class T, Backend B>
 class ShortLoss {
   static_assert(ElementLoss<Loss> || ClassLoss<Loss, T> || TeamLoss<Loss, T>,

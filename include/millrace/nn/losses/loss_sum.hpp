@@ -14,7 +14,7 @@ namespace millrace {
 
 namespace detail {
 
-/// A loss with a `Bound` of its own is known by its `Includes`, which may be void.
+/// A loss that has its own `Bound` is recognised by its member type `Includes`, which may be void.
 template <class L>
 concept AnyLoss = ElementLoss<L> || ClassLoss<L> || requires { typename L::Includes; };
 
@@ -30,7 +30,7 @@ std::optional<int> ignore_label_of([[maybe_unused]] const Loss& loss) {
 template <class Loss>
 concept LimitsTargets = requires { Loss::lowest_target; };
 
-/// A limit on the targets of a loss holds for any sum with it.
+/// If a loss limits the range of its targets, any sum that contains the loss has the same limits.
 template <class Loss>
 struct Demands {};
 
@@ -121,7 +121,8 @@ struct ScaledLoss : Demands<Loss> {
   };
 };
 
-/// What `first + second` gives. Both take labels, or both take reals. A label that either ignores, both ignore.
+/// The result of `first + second`. Both losses must take labels, or both must take real targets. If either loss ignores
+/// a label, both ignore it.
 template <class First, class Second>
 struct LossSum : Demands<std::conditional_t<LimitsTargets<First>, First, Second>> {
   using Includes = IncludedLayer<First>;

@@ -9,7 +9,8 @@
 
 namespace millrace {
 
-/// One sample's target cannot be used. `train` and `evaluate` turn it into a `DataError` that names the sample.
+/// Thrown when one sample's target cannot be used. `train` and `evaluate` turn it into a `DataError`
+/// that names the sample.
 class TargetError : public DataError {
  public:
   TargetError(std::size_t position, const std::string& cause)

@@ -33,7 +33,7 @@ MILLRACE_HOT_API void check_target_shape(const TargetRules& rules, const Shape& 
                                  " classes; labels run from 0 to ", classes - 1));
 }
 
-/// Whether a loss takes this target. An ignored label is replaced.
+/// Whether a loss accepts this target. An ignored label is replaced by -1.
 inline bool accept_target(const TargetRules& rules, double& value, Index classes) {
   if (!rules.takes_labels) return !rules.has_range || (value >= rules.lowest && value <= rules.highest);
   if (value != rules.ignore_label) return value == no_label || (value >= 0 && value < static_cast<double>(classes));

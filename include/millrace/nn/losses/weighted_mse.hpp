@@ -50,7 +50,7 @@ struct WeightedMSE {
                            "finite and not negative");
   }
 
-  /// With the default filled in.
+  /// Returns a weight for each output. All are 1 if `weights` is empty.
   std::vector<double> weights_for(Index outputs) const {
     if (weights.empty()) return std::vector<double>(detail::to_size(outputs), 1);
     if (std::ssize(weights) != outputs)

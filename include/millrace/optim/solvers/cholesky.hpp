@@ -5,10 +5,11 @@
 
 namespace millrace::detail {
 
-/// Solves with a symmetric matrix plus a diagonal.
+/// Solves linear systems whose matrix is the sum of a symmetric matrix and a diagonal matrix.
 class Cholesky {
  public:
-  /// Reads the lower triangle. False if the sum is not positive definite, as far as a double can tell.
+  /// Factorises `matrix` plus `diagonal`, reading only the lower triangle. Returns false if the sum is not positive
+  /// definite in double precision.
   bool factor(const double* matrix, std::size_t row_step, const Numbers& diagonal) {
     size_ = diagonal.size();
     lower_.resize(size_ * (size_ + 1) / 2);

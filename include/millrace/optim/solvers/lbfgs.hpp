@@ -11,7 +11,7 @@ namespace millrace {
 /// Limited-memory BFGS, for any loss, with a line search for the Wolfe conditions.
 struct LBFGS {
   Stopping stop{};
-  Extent memory = 20;  ///< the steps that it remembers, at two vectors each
+  Extent memory = 20;  ///< the number of past steps to keep; each takes two vectors
 
   static constexpr detail::Want wants = detail::Want::gradient;
 
@@ -67,7 +67,8 @@ class LBFGS::State {
     return result;
   }
 
-  /// Doubles a step that is too short, and bisects once one has been too long. False if none lowers the loss.
+  /// A line search that doubles a step that is too short, and bisects once a step has been too long. Returns false if
+  /// no step lowers the loss.
   bool search(detail::Objective objective, detail::Iterate& at) {
     using detail::along, detail::dot, detail::Numbers;
     const Numbers direction = ascent();
@@ -107,7 +108,7 @@ class LBFGS::State {
   std::size_t memory_;
   detail::Numbers gradient_;
   detail::Numbers steps_;    // one after another, the oldest first
-  detail::Numbers changes_;  // of the gradient, over each of those
+  detail::Numbers changes_;  // the change in the gradient over each step in `steps_`
 };
 
 }  // namespace millrace

@@ -20,9 +20,9 @@ struct LeastSquaresResult {
 
 namespace detail {
 
-/// Refuses normal equations that would not fit in `available` bytes, of which 0 means unknown.
+/// Throws if the normal equations would not fit in `available` bytes. A value of 0 means that the memory is unknown.
 [[gnu::cold]] inline void check_room_for_normal_equations(const SumsLayout& layout, std::size_t available) {
-  constexpr double copies = 3.5;  // a worker's, the total, the solver's, and its factor
+  constexpr double copies = 3.5;  // a worker's J'J, the total, the solver's copy, and its Cholesky factor
   const double bytes = std::pow(static_cast<double>(layout.side()), 2) * sizeof(double);
   if (available == 0 || copies * bytes <= static_cast<double>(available)) return;
   fail("with ", layout.parameters, " parameters, J'J takes ", byte_size(static_cast<std::size_t>(bytes)),
@@ -30,7 +30,7 @@ namespace detail {
        " is free; use LBFGS or ScaledConjugateGradient");
 }
 
-/// Writes a residual's slopes by central differences, and gives the residual.
+/// Returns a residual and writes its derivatives, by central differences unless the function computes them itself.
 template <class Residual>
 double with_slopes(const Residual& residual, std::size_t i, Numbers& at, std::span<double> slopes) {
   if constexpr (requires { residual(i, std::span<const double>(at), slopes); }) {
@@ -51,9 +51,9 @@ double with_slopes(const Residual& residual, std::size_t i, Numbers& at, std::sp
 
 }  // namespace detail
 
-/// Minimises the sum of the squares of `residual(i, parameters)`, for each `i` below `count`, from `start`. The slopes
-/// come from central differences, unless the function takes a third argument: a `std::span<double>` to write them to.
-/// It is called on this thread only.
+/// Minimises the sum of the squares of `residual(i, parameters)`, for each `i` below `count`, from `start`. The
+/// derivatives come from central differences, unless `residual` takes a third argument: a `std::span<double>` to write
+/// them to. `residual` is called on the calling thread only.
 template <class Residual>
 LeastSquaresResult least_squares(const Residual& residual, Extent count, std::vector<double> start,
                                  const LevenbergMarquardt& solver = {.diagonal_scaling = true}) {

@@ -9,16 +9,18 @@
 
 namespace millrace {
 
-/// For a sum of squared errors and up to a few thousand parameters. Each step solves (J'J + mu D) step = -J'e.
+/// A solver for a sum of squared errors and up to a few thousand parameters. Each step solves
+/// (J'J + mu D) step = -J'e.
 struct LevenbergMarquardt {
   Stopping stop{};
   double mu = 1e-3;
   double mu_decrease = 0.1;  ///< after a step that lowers the loss
-  double mu_increase = 10;   ///< after one that does not
+  double mu_increase = 10;   ///< after a step that does not lower the loss
   double mu_max = 1e10;
-  /// D is the largest diagonal of J'J so far, and not the identity. That suits parameters of very different sizes.
+  /// If true, D holds the largest value so far of each diagonal element of J'J, and otherwise D is the identity.
+  /// Scaling suits parameters of very different sizes.
   bool diagonal_scaling = false;
-  /// Adds a penalty on the parameters' squares, whose strength is estimated as it goes (MacKay; Foresee and Hagan).
+  /// Adds an L2 penalty on the parameters, whose strength is estimated during training (MacKay; Foresee and Hagan).
   bool bayesian = false;
 
   static constexpr detail::Want wants = detail::Want::normal_equations;
@@ -62,7 +64,7 @@ class LevenbergMarquardt::State {
       if (!cholesky_.factor(normal_.data(), side_, damping())) continue;
       Numbers trial = along(at.parameters, -1, cholesky_.solve(slope));
       const double loss = detail::mean_loss(objective, trial);
-      if (!(penalised(loss, trial) < penalised(at.loss, at.parameters))) continue;  // which a NaN fails too
+      if (!(penalised(loss, trial) < penalised(at.loss, at.parameters))) continue;  // also rejects a NaN
       at.parameters = std::move(trial);
       at.loss = loss;
       at.step_size = mu_;
@@ -81,15 +83,16 @@ class LevenbergMarquardt::State {
  private:
   static constexpr double least_mu = 1e-20;
 
-  /// A parameter that has never mattered is damped too.
+  /// A parameter whose diagonal element of J'J has always been zero is damped too, with a scale of 1.
   detail::Numbers damping() const {
     detail::Numbers diagonal = scales_;
     for (double& scale : diagonal) scale = mu_ * (scale > 0 ? scale : 1) + penalty_;
     return diagonal;
   }
 
-  /// The ratio of the errors' variance to the parameters', each over the degrees of freedom that it has. It is
-  /// brought in slowly: the first errors are not noise, and taking them for it would shrink the network to a line.
+  /// Estimates the penalty as the ratio of the errors' variance to the parameters' variance, each taken over its own
+  /// degrees of freedom. The penalty rises slowly, because the early errors are not noise, and treating them as noise
+  /// would shrink the network to a linear function.
   void estimate_penalty(const detail::Iterate& at, double weight, double errors) {
     const std::size_t count = at.parameters.size();
     auto determined = static_cast<double>(count);

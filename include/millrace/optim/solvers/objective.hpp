@@ -16,7 +16,7 @@
 // What the solvers share. They work on the host, in double, on all the data at once.
 namespace millrace {
 
-/// A solver stops at the first of these that it meets, and says which.
+/// The stopping criteria. A solver stops at the first criterion that it meets, and reports that criterion.
 struct Stopping {
   Extent iterations = 1000;
   double goal = 0;                 ///< a loss that is low enough
@@ -31,8 +31,9 @@ using Numbers = std::vector<double>;
 
 enum class Want : std::uint8_t { value, gradient, normal_equations };
 
-/// Sums over the samples, as one array, so that the parts of several workers simply add up: the loss, its weight, the
-/// number of squared errors that count, and from `head` on the gradient or the normal equations.
+/// The layout of the sums over the samples. They form one array, so that several workers' sums can
+/// simply be added. The array holds the loss, its weight and the number of squared errors that count.
+/// The gradient or the normal equations start at `head`.
 struct SumsLayout {
   static constexpr Index head = 8;
 
@@ -47,18 +48,18 @@ struct SumsLayout {
   }
 };
 
-/// The function to minimise. What it gives lasts until the next call.
+/// The function to minimise. Its result is valid until the next call.
 using Objective = FunctionRef<std::span<const double>(Want want, std::span<const double> parameters)>;
 
-/// Where a solver stands.
+/// A solver's current point and progress.
 struct Iterate {
   Numbers parameters{};
   double loss = 0;  // the mean
   double gradient_norm = std::numeric_limits<double>::infinity();
-  double step_size = 0;  // or the damping
-  std::string stuck{};   // why it can go no further
+  double step_size = 0;  // the step length, or the damping
+  std::string stuck{};   // why the solver can go no further
 
-  /// Empty if there is no reason to stop.
+  /// Returns the reason to stop, or an empty string if there is none.
   std::string verdict(const Stopping& stopping, Index iterations, double seconds) const {
     if (loss <= stopping.goal) return "reached the goal";
     if (gradient_norm <= stopping.min_gradient) return "the gradient fell below min_gradient";
@@ -76,7 +77,7 @@ inline void check_stopping(const Stopping& stopping) {
   check_option(stopping.validation_failures >= 0, "validation_failures", stopping.validation_failures, "at least 0");
 }
 
-/// In eight strands, which the compiler can keep in vectors.
+/// Uses eight independent accumulators, which the compiler can keep in vector registers.
 inline double dot(const double* a, const double* b, std::size_t count) {
   std::array<double, 8> strands{};
   std::size_t i = 0;
@@ -96,7 +97,7 @@ inline Numbers along(Numbers a, double factor, const Numbers& b) {
   return a;
 }
 
-/// The mean loss, and its gradient if there is a place for that.
+/// Returns the mean loss, and writes its gradient unless `gradient` is null.
 inline double mean_loss(Objective objective, const Numbers& parameters, Numbers* gradient = nullptr) {
   const std::span<const double> sums = objective(gradient != nullptr ? Want::gradient : Want::value, parameters);
   if (gradient != nullptr)

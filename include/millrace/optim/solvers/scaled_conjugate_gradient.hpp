@@ -12,7 +12,7 @@ namespace millrace {
 struct ScaledConjugateGradient {
   Stopping stop{};
   double sigma = 5e-5;   ///< the length of the probe that measures the curvature
-  double lambda = 5e-7;  ///< the first damping
+  double lambda = 5e-7;  ///< the initial damping
 
   static constexpr detail::Want wants = detail::Want::gradient;
 
@@ -47,7 +47,7 @@ class ScaledConjugateGradient::State {
       const double damped = curvature + lambda_ * square;
       Numbers trial = along(at.parameters, descent / damped, direction_);
       const double loss = mean_loss(objective, trial, &next);
-      const double agreement = 2 * damped * (at.loss - loss) / (descent * descent);  // of the fall with its forecast
+      const double agreement = 2 * damped * (at.loss - loss) / (descent * descent);  // actual over predicted decrease
       if (agreement >= 0.75) lambda_ = std::max(lambda_ / 4, least_lambda);
       if (!(agreement >= 0.25))
         lambda_ += damped / square * (std::isfinite(agreement) ? std::min(1 - agreement, 100.0) : 100);
@@ -69,7 +69,7 @@ class ScaledConjugateGradient::State {
   static constexpr double least_lambda = 1e-20;
   static constexpr double most_lambda = 1e30;
 
-  /// It starts afresh after as many steps as there are parameters.
+  /// Updates the search direction. It restarts from steepest descent after as many steps as there are parameters.
   void turn(detail::Numbers next, double descent) {
     using detail::along, detail::dot;
     const double kept = ++steps_ % std::ssize(next) == 0 ? 0 : (dot(next, next) - dot(next, gradient_)) / descent;

@@ -4,7 +4,7 @@
 
 namespace millrace::detail::cuda {
 
-/// For each warp of a block: a tile of each sum.
+/// Shared memory that holds, for each warp of a block, a tile of channels for each sum.
 extern __shared__ double warp_sums[];  // NOLINT(*-avoid-c-arrays)
 
 /// Adds up the sums of a block's threads. A thread's column is its number modulo `columns`, and its sums have a lane
@@ -51,7 +51,8 @@ __device__ inline auto sum_own_elements(const ReductionLayout& layout, const Fun
   Index pixel = segment * layout.segment_pixels + (part * rows + thread / layout.columns);
   const auto add = [&](Index at) { functor(Lanes{}, site_of(grid, at, channel, at * grid.channels + channel), sums); };
   if constexpr (Lanes::count > 1) {
-    // With no test between these calls, their loads can all be issued first. More would not fit in the registers.
+    // With no branch between these calls, all their loads can be issued first. More calls would not fit
+    // in the registers.
     constexpr int in_flight = cost_of<Functor> > 1 ? 2 : 4;
     for (; pixel + (in_flight - 1) * step < end; pixel += in_flight * step) {
       for (int i = 0; i < in_flight; ++i) add(pixel + i * step);
@@ -64,8 +65,9 @@ __device__ inline auto sum_own_elements(const ReductionLayout& layout, const Fun
   return sums;
 }
 
-/// A whole reduction. Each block stores its partial sums and takes a ticket. Whichever block of a tile comes last adds
-/// all the partial sums in the order of the blocks, so the result does not depend on which block that is.
+/// Runs a whole reduction in one launch. Each block stores its partial sums and increments an atomic counter, the
+/// ticket. The last block of a tile to finish adds all the partial sums in the order of the blocks, so the result does
+/// not depend on which block is last.
 template <class Lanes, class Functor, class Finish>
 __global__ void __launch_bounds__(ReductionLayout::most_threads, 2)
     reduce_kernel(const ReductionLayout layout, const ReductionScratch<typename Lanes::Scalar> scratch,
