@@ -6,4 +6,5 @@
 #error "millrace: <millrace/nccl.hpp> needs NCCL 2 (pip: nvidia-nccl-cu13)"
 #endif
 
+#include <millrace/millrace.hpp>       // IWYU pragma: export
 #include <millrace/parallel/nccl.hpp>  // IWYU pragma: export

@@ -280,4 +280,23 @@ TEST_CASE("twenty trainings in a row leave threads and memory flat") {
 }
 #endif
 
+TEST_CASE("a run is recognised by its first weights, before any callback's on_pause has changed them") {
+  struct SetBias {
+    float value;
+    void on_pause(mr::Run<mr::Model<mr::Input<2>, mr::Dense<2>, mr::Cpu>, mr::CrossEntropy>& run) const {
+      if (run.history.steps == 0) run.model.parameters().write("0.bias", mr::Tensor<float>({2}, value));
+    }
+  };
+  const test::ScratchFolder folder;
+  for (const int epochs : {1, 2}) {
+    mr::Model<mr::Input<2>, mr::Dense<2>, mr::Cpu> model;
+    const mr::History history =
+        mr::train(model, mr::arrays(test::noise({4, 2}), std::vector{0, 1, 0, 1}), mr::CrossEntropy{}, mr::SGD{},
+                  {.epochs = epochs, .progress = mr::Progress::silent}, SetBias{static_cast<float>(epochs)},
+                  mr::checkpoint_to(folder / "run"));
+    CHECK(history.steps == epochs);
+    CHECK(model.parameters().read("0.bias")[0] == doctest::Approx(1).epsilon(0.1));  // The second run has resumed.
+  }
+}
+
 }  // namespace resume_tests

@@ -117,6 +117,9 @@ struct Graph {
   /// Whether an operation runs a dense or a convolution layer, in either direction.
   bool is_product(const Operation& operation) const;
 
+  /// Whether an operation makes one axis of several, and keeps all the elements.
+  bool flattens(const Operation& operation) const;
+
   /// The operation that has `value` among its outputs. Null for an input of the graph.
   const Operation* producer_of(ValueId value) const;
 };

@@ -49,6 +49,11 @@ MILLRACE_API bool Graph::is_product(const Operation& operation) const {
   return kind == LayerKind::dense || kind == LayerKind::convolution || kind == LayerKind::transposed_convolution;
 }
 
+MILLRACE_API bool Graph::flattens(const Operation& operation) const {
+  const Shape& input = values[operation.inputs[0]].shape;
+  return input.rank() > 1 && values[operation.outputs[0]].shape == Shape{input.elements()};
+}
+
 MILLRACE_API const Operation* Graph::producer_of(ValueId value) const {
   for (const std::vector<Operation>* list : {&forward, &backward}) {
     for (const Operation& operation : *list) {

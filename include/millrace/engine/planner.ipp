@@ -55,17 +55,22 @@ class Planner {
         result != operation.scratch) {
       return false;  // The operation writes only a view of it.
     }
+    auto holder = live_.end();
     for (const ValueId operand : operation.overwritable_by(result)) {
-      const ValueId owner = owner_of(operand);
-      const auto holder = std::find(live_.begin(), live_.end(), owner);
-      if (holder == live_.end() || uses_left_[owner] > 1 || size_of(owner) != size_of(result)) continue;
-      if (graph_.values[operand].pixel_step > 0 || graph_.values[operand].storage != graph_.values[result].storage)
-        continue;
-      plan_.offsets[result] = plan_.offsets[owner];
-      *holder = result;
-      return true;
+      if (holder == live_.end() && can_take_over(operand, result))
+        holder = std::find(live_.begin(), live_.end(), owner_of(operand));
     }
-    return false;
+    if (holder == live_.end()) return false;
+    plan_.offsets[result] = plan_.offsets[*holder];
+    *holder = result;
+    return true;
+  }
+
+  /// Whether this is the last use of an operand, and the result has the same layout.
+  bool can_take_over(ValueId operand, ValueId result) const {
+    const Value& value = graph_.values[operand];
+    return uses_left_[owner_of(operand)] == 1 && value.pixel_step == 0 &&
+           value.storage == graph_.values[result].storage && size_of(owner_of(operand)) == size_of(result);
   }
 
   void place_in_gap(ValueId value) {

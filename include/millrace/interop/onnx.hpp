@@ -80,7 +80,7 @@ inline Value scaled(OnnxGraph& graph, Value value, const InputScaling& scaling, 
 inline Shape with_free_size(Shape shape, const Graph& list) {
   const bool flattens = std::any_of(list.forward.begin(), list.forward.end(), [&](const Operation& operation) {
     const Shape& input = list.values[operation.inputs[0]].shape;
-    return operation.kind == OperationKind::reshape && input.elements() != input.back();
+    return list.flattens(operation) && input.elements() != input.back();
   });
   for (Index axis = 0; !flattens && axis + 1 < shape.rank(); ++axis) shape[axis] = dynamic;
   return shape.stacked(dynamic);

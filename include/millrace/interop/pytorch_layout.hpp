@@ -30,7 +30,7 @@ inline Shape shape_before_flattening(const AnyModel& model, ValueId value) {
        writer = graph.producer_of(writer->inputs[0])) {
     const Shape& input = graph.values[writer->inputs[0]].shape;
     const Shape& output = graph.values[writer->outputs[0]].shape;
-    if (writer->kind == OperationKind::reshape && input.rank() > 1 && output.rank() == 1) return input;
+    if (graph.flattens(*writer)) return input;
     if (input != output || has_dense_weight(model, model.layers()[writer->layer].path)) break;
   }
   return {};

@@ -26,9 +26,9 @@ MILLRACE_HOT_API ClassPrediction class_of_scores(const Tensor<double>& scores,
 }
 
 MILLRACE_HOT_API ClassPrediction class_of_output(const AnyModel& model, Tensor<double> output) {
-  const Graph& graph = model.lowered();
-  const LayerKind last = graph.forward.empty() ? LayerKind::other : graph.layers.back().role.kind;
-  if (last == LayerKind::softmax || last == LayerKind::sigmoid) {
+  // The name also covers a user's own form of these layers.
+  const std::string_view last = model.layers().empty() ? std::string_view() : model.layers().back().name;
+  if (last == "Softmax" || last == "Sigmoid") {
     for (double& score : output) score = std::min(std::log(output.size() > 1 ? score : score / (1 - score)), 1e3);
   }
   return class_of_scores(output, model.class_names());

@@ -16,8 +16,6 @@ enum class LayerKind : std::uint8_t {
   max_pool,
   average_pool,
   relu,
-  sigmoid,
-  softmax,
 };
 
 struct LayerRole {

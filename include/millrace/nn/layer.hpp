@@ -6,6 +6,7 @@
 #include <millrace/nn/initializers.hpp>
 #include <millrace/nn/peers.hpp>
 #include <millrace/nn/trace.hpp>
+#include <optional>
 #include <string_view>
 #include <vector>
 
@@ -67,17 +68,17 @@ struct Blueprint {
 class LayerSetup {
  public:
   LayerSetup(detail::Blueprint& blueprint, const LayerInfo& layer)
-      : input(layer.input), output(layer.output), blueprint_(blueprint), path_(layer.path), rate_(layer.rate) {}
+      : input(layer.input), output(layer.output), blueprint_(blueprint), layer_(layer) {}
 
   /// Declares a trained tensor that weight decay applies to.
   Parameter weight(std::string_view name, const Shape& shape, const Initializer& initializer,
-                   ParameterLayout layout = ParameterLayout::plain) {
+                   std::optional<ParameterLayout> layout = {}) {
     return declare(name, shape, ParameterKind::weight, initializer, layout);
   }
 
   /// Declares a trained tensor that weight decay spares.
   Parameter offset(std::string_view name, const Shape& shape, const Initializer& initializer,
-                   ParameterLayout layout = ParameterLayout::plain) {
+                   std::optional<ParameterLayout> layout = {}) {
     return declare(name, shape, ParameterKind::offset, initializer, layout);
   }
 
@@ -87,7 +88,7 @@ class LayerSetup {
   }
 
   /// Different for each layer of the network.
-  std::uint64_t random_key() const { return detail::derive_key(0, path_); }
+  std::uint64_t random_key() const { return detail::derive_key(0, layer_.path); }
 
   Shape input;
   Shape output;
@@ -95,11 +96,10 @@ class LayerSetup {
 
  private:
   Parameter declare(std::string_view name, const Shape& shape, ParameterKind kind, const Initializer& initializer,
-                    ParameterLayout layout);
+                    std::optional<ParameterLayout> layout);
 
   detail::Blueprint& blueprint_;
-  std::string_view path_;
-  double rate_;
+  const LayerInfo& layer_;
 };
 
 /// The Jacobian has a row for each sample, and a column for each parameter that is not frozen, in the table's order.

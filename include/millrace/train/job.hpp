@@ -37,8 +37,9 @@ struct Job {
     TypedRun state{{options}, model, loss};
     state.parts = {&model, &erased, &stepper, table};
     if constexpr (with_checkpoints) {
-      state.parts.loss_description = description_of(loss);
-      state.parts.identify_data = [this] { return identify_data(data); };
+      state.parts.identify = [this](const RunState& started) {
+        return identify(started, identify_data(data), description_of(loss));
+      };
     }
     return run_loop(state);
   }

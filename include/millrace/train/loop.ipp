@@ -9,13 +9,12 @@
 #include <optional>
 #include <utility>
 
-namespace millrace {
-namespace detail {
+namespace millrace::detail {
 
 class Loop {
  public:
   explicit Loop(RunState& run) : stepper_(*run.parts.stepper), run_(run), printer_(std::cerr, run.options.progress) {
-    run.parts.loop = this;
+    run.settle = [this] { collect(true); };
     run.say = [this](const std::string& line) { printer_.print(line); };
   }
 
@@ -27,6 +26,7 @@ class Loop {
     run_.history.curve.reserve(most_curve_points);
     stepper_.attach(run_);
     tell(Event::start);
+    if (run_.parts.identify) run_.parts.identity = run_.parts.identify(run_);
     tell(Event::pause);
     announced_ = run_.history.validations.size();
     while (run_.in_epoch || (std::cmp_less(run_.history.epochs.size(), run_.options.epochs.value) && !must_stop())) {
@@ -37,8 +37,6 @@ class Loop {
     stepper_.describe(resources);
     tell(Event::finish);
   }
-
-  void settle() { collect(true); }
 
  private:
   std::optional<Index> total_steps() const {
@@ -154,10 +152,4 @@ MILLRACE_API History run_loop(RunState& run) {
   return std::move(run.history);
 }
 
-}  // namespace detail
-
-MILLRACE_HOT_API void RunState::settle() const {
-  if (parts.loop != nullptr) parts.loop->settle();
-}
-
-}  // namespace millrace
+}  // namespace millrace::detail

@@ -42,13 +42,7 @@ struct TrainOptions {
 namespace detail {
 
 class AnyDatastore;
-class Loop;
-
-/// Recognises a datastore: the names of all its samples, and the contents of a few.
-struct DataIdentity {
-  std::string listing;
-  std::vector<double> contents;
-};
+struct RunIdentity;
 
 enum class Event : std::uint8_t { start, step, validation, epoch, pause, finish, checkpoint };
 
@@ -64,11 +58,11 @@ struct RunParts {
   const AnyDatastore* data = nullptr;
   Stepper* stepper = nullptr;
   std::span<const Callback> callbacks{};
-  Loop* loop = nullptr;
 
-  // These two are for checkpoints, and are set only if a callback has `on_pause`.
-  std::string loss_description{};
-  std::function<DataIdentity()> identify_data{};
+  // These two are for checkpoints, and are set only if a callback has `on_pause`. The loop calls the first after
+  // `on_start`, and keeps its result in the second.
+  std::function<std::shared_ptr<const RunIdentity>(const RunState&)> identify{};
+  std::shared_ptr<const RunIdentity> identity{};
 };
 
 /// The loop's own state, which a checkpoint holds too.
@@ -97,15 +91,16 @@ struct RunState {
   bool iterates = false;
   /// Internal. What callbacks hold for as long as the run lasts, however it ends.
   std::vector<std::shared_ptr<const void>> held{};
+
+  /// A GPU runs a few steps behind the loop, and so do the losses. This waits until they have all arrived.
+  std::function<void()> settle{};
   /// Prints a line among those of the progress. A callback may replace it, to take the lines itself.
   std::function<void(const std::string&)> say{};
+
   /// Internal.
   detail::RunParts parts{};
   /// Internal.
   detail::LoopProgress progress{};
-
-  /// A GPU runs a few steps behind the loop, and so do the losses. This waits until they have all arrived.
-  void settle() const;
 
   EpochRecord& epoch() { return history.epochs.back(); }
   const EpochRecord& epoch() const { return history.epochs.back(); }

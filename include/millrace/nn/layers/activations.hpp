@@ -80,8 +80,6 @@ struct SigmoidFunction {
 
 template <>
 inline constexpr LayerKind kind_of_function<ReLUFunction> = LayerKind::relu;
-template <>
-inline constexpr LayerKind kind_of_function<SigmoidFunction> = LayerKind::sigmoid;
 
 }  // namespace detail
 

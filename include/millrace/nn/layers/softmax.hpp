@@ -80,7 +80,7 @@ class SoftmaxKernel {
 /// network with this layer when you use that loss.
 struct Softmax {
   static constexpr detail::NoOptions options{};
-  static constexpr detail::LayerRole role{detail::LayerKind::softmax};
+  static constexpr detail::LayerRole role{};
   static constexpr bool offers_jacobian = true;
   static constexpr Index reach = 0;
 

@@ -3,7 +3,6 @@
 #include <filesystem>
 #include <millrace/core/stopwatch.hpp>
 #include <millrace/train/callbacks/watch.hpp>
-#include <millrace/train/checkpoint/identity.hpp>
 #include <utility>
 
 namespace millrace {
@@ -38,7 +37,6 @@ class Checkpoints {
   std::filesystem::path path_;
   CheckpointOptions options_;
   BestValidation best_;
-  RunIdentity identity_;
   const CheckpointFolder* folder_ = nullptr;  // which the run keeps alive
   Index saved_at_ = -1;
   Stopwatch since_;

@@ -28,10 +28,9 @@ MILLRACE_API void Checkpoints::on_validation(const RunState& run) {
 
 MILLRACE_HOT_API void Checkpoints::on_pause(RunState& run) {
   if (saved_at_ < 0) {
-    identity_ = identify(run);
-    folder_->resume(run, identity_);
+    folder_->resume(run);
   } else if (position(run) != saved_at_ && is_due(run)) {
-    folder_->save(run, identity_, options_.keep);
+    folder_->save(run, options_.keep);
   } else {
     return;
   }

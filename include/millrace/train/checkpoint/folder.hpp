@@ -26,7 +26,7 @@ class CheckpointFolder {
   const std::filesystem::path& path() const { return path_; }
 
   /// Restores the run from the newest checkpoint that is whole, if there is any.
-  void resume(RunState& run, const RunIdentity& identity) const {
+  void resume(RunState& run) const {
     const std::vector<Index> steps = saved_steps();
     std::string first_fault;
     for (auto step = steps.rbegin(); step != steps.rend(); ++step) {
@@ -39,7 +39,7 @@ class CheckpointFolder {
       }
       for (const bool restoring : {false, true}) {
         CheckpointArchive archive(*file, restoring);
-        serialize_run(archive, run, identity);
+        serialize_run(archive, run);
       }
       for (auto damaged = steps.rbegin(); damaged != step; ++damaged)
         rename(file_for(*damaged), file_for(*damaged) += ".damaged");
@@ -50,9 +50,9 @@ class CheckpointFolder {
   }
 
   /// Saves a checkpoint. Older ones are removed only once the new one is safe.
-  void save(RunState& run, const RunIdentity& identity, Index keep) const {
+  void save(RunState& run, Index keep) const {
     CheckpointArchive archive;
-    serialize_run(archive, run, identity);
+    serialize_run(archive, run);
     archive.write(file_for(run.history.steps), model_metadata(*run.parts.model));
     const std::vector<Index> steps = saved_steps();
     std::error_code ignored;

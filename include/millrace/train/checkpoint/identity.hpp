@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
+#include <memory>
 #include <millrace/core/description.hpp>
 #include <millrace/data/batch.hpp>
 #include <millrace/model/any_model.hpp>
@@ -13,6 +14,12 @@
 
 // What makes a run the one that a checkpoint is from.
 namespace millrace::detail {
+
+/// Recognises a datastore: the names of all its samples, and the contents of a few.
+struct DataIdentity {
+  std::string listing;
+  std::vector<double> contents;
+};
 
 /// Refuses a checkpoint of other data. `part` is "training" or "validation".
 void require_data(Archive& archive, const DataIdentity& data, std::string_view part);
@@ -65,7 +72,8 @@ struct RunIdentity {
   DataIdentity data;
 };
 
-RunIdentity identify(const RunState& run);
+/// `loss` is the loss's description.
+std::shared_ptr<const RunIdentity> identify(const RunState& run, DataIdentity data, const std::string& loss);
 
 }  // namespace millrace::detail
 

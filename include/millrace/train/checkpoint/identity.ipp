@@ -4,6 +4,7 @@
 #include <cmath>
 #include <millrace/core/checksum.hpp>
 #include <millrace/train/checkpoint/identity.hpp>
+#include <utility>
 
 namespace millrace::detail {
 
@@ -48,17 +49,17 @@ MILLRACE_API std::vector<Setting> settings_of(const TrainOptions& options, const
       {"the clipping", text(clippings[static_cast<std::size_t>(options.clipping.kind)], ' ', options.clipping.limit)}};
 }
 
-MILLRACE_API RunIdentity identify(const RunState& run) {
+MILLRACE_API std::shared_ptr<const RunIdentity> identify(const RunState& run, DataIdentity data,
+                                                         const std::string& loss) {
   AnyModel& model = *run.parts.model;
-  RunIdentity identity{
-      settings_of(run.options, model.options(), run.history.resources.precision), {}, run.parts.identify_data()};
+  RunIdentity identity{settings_of(run.options, model.options(), run.history.resources.precision), {}, std::move(data)};
   identity.settings.push_back({"the optimiser", run.parts.stepper->optimiser()});
-  identity.settings.push_back({"the loss", run.parts.loss_description});
+  identity.settings.push_back({"the loss", loss});
   if (model.draw_position().step == 0) {
     for (const ParameterInfo& info : model.parameter_table())
       add_signature(identity.first_weights, view_of(model.read_parameter(info.name)));
   }
-  return identity;
+  return std::make_shared<const RunIdentity>(std::move(identity));
 }
 
 }  // namespace millrace::detail

@@ -101,7 +101,8 @@ inline void serialize_model(Archive& archive, AnyModel& model) {
 }
 
 /// Saves, checks or restores everything that the run's course depends on.
-inline void serialize_run(Archive& archive, RunState& run, const RunIdentity& identity) {
+inline void serialize_run(Archive& archive, RunState& run) {
+  const RunIdentity& identity = *run.parts.identity;
   run.settle();
   for (const auto& [what, value] : identity.settings) archive.require(what, value);
   require_data(archive, identity.data, "training");
