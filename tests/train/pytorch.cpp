@@ -1,5 +1,7 @@
 #include "suites/pytorch.hpp"
 
+#include "support/scratch_folder.hpp"
+
 namespace suite {
 
 TEST_CASE_TEMPLATE_INVOKE(pytorch, Cpu);

@@ -6,6 +6,7 @@
 
 #include <cstring>
 #include <map>
+#include <memory>
 #include <string_view>
 
 namespace fake {
@@ -17,12 +18,23 @@ thread_local cudaError_t last_error = cudaSuccess;
 
 constexpr std::size_t arena_size = std::size_t{16} << 30U;
 
+// The arena's protection changes at each wait. With huge pages, that touches 512 times fewer entries of the page table.
+constexpr std::size_t huge_page = std::size_t{2} << 20U;
+
+std::size_t in_whole_pages(std::size_t bytes) { return (bytes + huge_page - 1) / huge_page * huge_page; }
+
+std::byte* map_arena() {
+  std::size_t room = arena_size + huge_page;
+  void* start = ::mmap(nullptr, room, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+  ::madvise(std::align(huge_page, arena_size, start, room), arena_size, MADV_HUGEPAGE);
+  return static_cast<std::byte*>(start);
+}
+
 using Blocks = std::map<const std::byte*, std::size_t>;
 
 struct State {
   Machine machine;
-  std::byte* arena = static_cast<std::byte*>(
-      ::mmap(nullptr, arena_size, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0));
+  std::byte* arena = map_arena();
   Blocks blocks;
   Blocks pinned;
   std::recursive_mutex mutex;
@@ -72,7 +84,9 @@ std::span<std::byte> device_memory() {
   return {state().arena, static_cast<std::size_t>(start - state().arena) + size};
 }
 
-Unlocked::Unlocked(std::size_t bytes) : bytes_(bytes) { ::mprotect(state().arena, bytes_, PROT_READ | PROT_WRITE); }
+Unlocked::Unlocked(std::size_t bytes) : bytes_(in_whole_pages(bytes)) {
+  ::mprotect(state().arena, bytes_, PROT_READ | PROT_WRITE);
+}
 Unlocked::~Unlocked() { ::mprotect(state().arena, bytes_, PROT_NONE); }
 
 cudaError_t unsafe_call(const char* name) {
