@@ -25,6 +25,9 @@ function(use_shared_work target)
   endif()
 endfunction()
 
+# Ninja starts on the targets in the order of their definitions, and this one takes the longest.
+include(cuda/programs.cmake)
+
 # One program for each area of the library.
 foreach(group train data nn engine solvers parallel backend io optim core promises)
   file(GLOB sources CONFIGURE_DEPENDS ${group}/*.cpp)
@@ -44,7 +47,6 @@ target_link_libraries(test_train PRIVATE test_allocations)
 target_link_libraries(test_solvers PRIVATE test_allocations)
 
 add_subdirectory(compile_errors)
-add_subdirectory(cuda)
 
 if(millrace_mpi_FOUND)
   add_executable(test_mpi mpi/ranks.cpp)

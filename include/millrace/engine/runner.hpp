@@ -70,10 +70,11 @@ class Runner {
     const ValueId input = operation.inputs[0];
     const ValueId output = operation.outputs[0];
     ForwardPass<T, B> pass{pass_of(operation.layer), at(input), at(output), at(operation.kept)};
-    pass.fused = {.epilogue = {.relu = operation.relu != none, .added = at(operation.residual)},
-                  .input_step = graph_.values[input].pixel_step,
-                  .layout = {.pixel_step = graph_.values[output].pixel_step},
-                  .pooling = windows_of(operation.pooling)};
+    pass.fused.epilogue.relu = operation.relu != none;
+    pass.fused.epilogue.added = at(operation.residual);
+    pass.fused.input_step = graph_.values[input].pixel_step;
+    pass.fused.layout.pixel_step = graph_.values[output].pixel_step;
+    pass.fused.pooling = windows_of(operation.pooling);
     if (operation.folded_norm != none) norm(operation.folded_norm).fold(pass_, pass.kept, pass.fused.epilogue);
     if (operation.sums_for != none)
       pass.fused.layout.reducer = norm(graph_.forward[operation.sums_for].layer).input_reducer(pass_.backend);
