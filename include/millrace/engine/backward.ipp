@@ -9,10 +9,10 @@ namespace millrace::detail {
 class Differentiation {
  public:
   [[gnu::cold]] explicit Differentiation(Graph& graph)
-      : graph_(graph), gradients_(graph.values.size(), none), learned_(graph.values.size(), 0) {
+      : graph_(graph), gradients_(graph.values.size(), none), learned_(graph.values.size(), false) {
     for (const Operation& operation : graph.forward) {
-      std::size_t learned = graph.layers[operation.layer].learns ? 1 : 0;
-      for (const ValueId operand : operation.operands()) learned |= learned_[operand];
+      bool learned = graph.layers[operation.layer].learns;
+      for (const ValueId operand : operation.operands()) learned = learned || learned_[operand];
       for (const ValueId output : operation.outputs) learned_[output] = learned;
     }
   }
@@ -111,12 +111,12 @@ class Differentiation {
   ValueId new_gradient(ValueId of) {
     const Value& value = graph_.values[of];
     return graph_.add_value(
-        {.shape = value.shape, .storage = value.storage, .lengths = value.lengths, .optional = learned_[of] == 0});
+        {.shape = value.shape, .storage = value.storage, .lengths = value.lengths, .optional = !learned_[of]});
   }
 
   Graph& graph_;
-  std::vector<ValueId> gradients_;    // for each forward value, the sum of the parts so far
-  std::vector<std::size_t> learned_;  // for each forward value, 1 if it depends on a parameter that learns
+  std::vector<ValueId> gradients_;  // for each forward value, the sum of the parts so far
+  std::vector<bool> learned_;       // for each forward value, whether it depends on a parameter that learns
 };
 
 MILLRACE_API void add_backward_pass(Graph& graph) { Differentiation(graph).run(); }

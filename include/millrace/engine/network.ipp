@@ -78,8 +78,9 @@ MILLRACE_HOT_API const MemoryPlan& Network::plan(Index batch, bool training) {
 MILLRACE_API const MemoryPlan& Network::add_plan(Index batch, bool training) {
   constexpr std::size_t most_plans = 64;
   Program& program = programs_[training ? 1 : 0];
+  MemoryPlan plan = plan_memory(graph(training), batch);
   if (program.plans_made < most_plans) program.plans.emplace_back();
-  return program.plans[program.plans_made++ % most_plans] = plan_memory(graph(training), batch);
+  return program.plans[program.plans_made++ % most_plans] = std::move(plan);
 }
 
 }  // namespace millrace::detail

@@ -3,7 +3,6 @@
 #include <millrace/engine/backward.hpp>
 #include <millrace/engine/passes.hpp>
 #include <millrace/engine/rewrites.hpp>
-#include <utility>
 #include <vector>
 
 namespace millrace::detail {
@@ -13,11 +12,7 @@ inline void run_pass(Graph& graph, std::vector<Operation>& list, const char* nam
   for (Operation& operation : list) {
     if (pass(graph, operation)) graph.fusions.push_back(name);
   }
-  std::size_t size = 0;
-  for (Operation& operation : list) {
-    if (operation.kind != OperationKind::removed) std::swap(list[size++], operation);
-  }
-  while (list.size() > size) list.pop_back();
+  std::erase_if(list, [](const Operation& operation) { return operation.kind == OperationKind::removed; });
 }
 
 /// Gives each layer the memory that it asked to keep for its backward pass.
