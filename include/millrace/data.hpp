@@ -5,6 +5,7 @@
 
 // IWYU pragma: begin_exports
 #include <millrace/core/stack.hpp>
+#include <millrace/core/warning.hpp>
 #include <millrace/data/check.hpp>
 #include <millrace/data/loader.hpp>
 #include <millrace/data/pictures/contact_sheet.hpp>

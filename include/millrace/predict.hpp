@@ -7,6 +7,7 @@
 #include <millrace/backend/cpu/cpu.hpp>
 #include <millrace/backend/with_device.hpp>
 #include <millrace/core/stack.hpp>
+#include <millrace/core/warning.hpp>
 #include <millrace/instances/models.hpp>
 #include <millrace/model/model.hpp>
 #include <millrace/model/predict.hpp>

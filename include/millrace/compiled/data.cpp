@@ -13,6 +13,7 @@
 #include <millrace/core/os/signals.ipp>
 #include <millrace/core/os/system.ipp>
 #include <millrace/core/os/terminal.ipp>
+#include <millrace/core/printable.ipp>
 #include <millrace/core/recycler.ipp>
 #include <millrace/core/shape.ipp>
 #include <millrace/core/simd/instruction_set.ipp>
@@ -20,6 +21,7 @@
 #include <millrace/core/tensor_storage.ipp>
 #include <millrace/core/text.ipp>
 #include <millrace/core/thread_pool.ipp>
+#include <millrace/core/warning.ipp>
 #include <millrace/data.hpp>
 #include <millrace/data/batch.ipp>
 #include <millrace/data/batch_source.ipp>

@@ -8,10 +8,11 @@
 
 namespace millrace {
 
-/// The base of every exception that Millrace throws.
+/// The base of every exception that Millrace throws. Its message shows control characters as escapes, such as `\x1b`.
 class Error : public std::runtime_error {
  public:
-  using std::runtime_error::runtime_error;
+  explicit Error(const std::string& message);
+  explicit Error(const char* message);
 };
 
 /// A tensor, a layer or a target does not have the shape that is needed.

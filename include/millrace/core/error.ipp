@@ -2,11 +2,16 @@
 
 #include <millrace/core/error.hpp>
 #include <millrace/core/linkage.hpp>
+#include <millrace/core/printable.hpp>
 
 namespace millrace {
 
+MILLRACE_API Error::Error(const std::string& message) : std::runtime_error(detail::printable_lines(message)) {}
+
+MILLRACE_API Error::Error(const char* message) : std::runtime_error(detail::printable_lines(message)) {}
+
 MILLRACE_API FileError::FileError(const std::filesystem::path& file, const std::string& cause)
-    : Error(detail::text(file, ": ", cause)) {}
+    : Error(detail::printable(detail::utf8(file)) + ": " + cause) {}
 
 }  // namespace millrace
 

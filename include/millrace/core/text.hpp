@@ -108,6 +108,19 @@ template <class Range>
   return out;
 }
 
+/// Like `joined`, but for messages: past `most` items it ends with, for example, ", and 19980 more".
+template <class Range>
+[[gnu::cold]] std::string abridged(const Range& items, std::size_t most = 20) {
+  std::string out;
+  std::size_t count = 0;
+  for (const auto& item : items) {
+    if (++count > most) continue;
+    if (count > 1) out += ", ";
+    append(out, item);
+  }
+  return count > most ? text(out, ", and ", count - most, " more") : out;
+}
+
 /// A size such as "812 B" or "3.4 MiB".
 std::string byte_size(std::size_t bytes);
 

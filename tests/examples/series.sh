@@ -1,0 +1,14 @@
+#!/usr/bin/env bash
+# The example that reads a table.
+source "$(dirname "${BASH_SOURCE[0]}")/common.sh"
+
+# A first-order lag, beside columns that must do no harm.
+awk 'BEGIN { print "date;drive;level;constant;"; for (t = 0; t < 300; ++t) { u = sin(t * t); y = 0.8 * y + u; print "2020-01-01;" u ";" y ";7;" } }' >series.csv
+series=(forecast series.csv --output level --input 'drive,constant' --train 0:200 --test 200:300)
+small='(0\.000[0-9]+|[0-9.]+e-[0-9]+)'
+expect "^one_step_rmse=$small free_run_rmse=$small ms_per_iteration=" "${series[@]}" --delays 1 --hidden 3
+[[ -s forecast.html && $(head -n 1 predictions.csv) == '"row","measured_level","one_step_level","free_run_level"' ]]
+refuses 'series.csv: this system knows no encoding named "runes"' "${series[@]}" --encoding runes
+refuses 'its columns are date, drive, level, constant' "${series[@]}" --output height
+refuses 'line 2: column "date" holds "2020-01-01"' "${series[@]}" --input date
+refuses 'the series has 100 row(s), but delays of up to 150 need' "${series[@]}" --delays 150
