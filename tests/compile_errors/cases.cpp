@@ -33,6 +33,16 @@ OnImages<Sequential<Sequential<Conv2d<8, 3>, MaxPool<2>>, Dense<10>>> model;
 OnImages<Repeat<5, MaxPool<2>>> model;
 #endif
 
+#ifdef CASE_channels_first
+// says: seems to have its channels first; channels come last
+Model<Input<3, 28, 28>, Repeat<2, MaxPool<2>>, Cpu> model;
+#endif
+
+#ifdef CASE_learning_rate_among_train_options
+// says: options of the update rule, as in train(model, data, loss, Adam{.learning_rate
+void f(Line& model) { train(model, Pipe{}, MSE{}, Adam{}, {.epochs = 5, .learning_rate = 0.1, .batch_size = 8}); }
+#endif
+
 #ifdef CASE_residual_without_projection
 // says: its body and its skip give different shapes; give it a projection
 // shows: <Residual<Conv2d<8, 3>

@@ -1,5 +1,6 @@
 #include "cuda/backend.hpp"
 #include "suites/gradients.hpp"
+#include "suites/numerics.hpp"
 #include "suites/pytorch.hpp"
 
 namespace suite {
@@ -9,6 +10,8 @@ TEST_CASE_TEMPLATE_INVOKE(norm_gradients, Gpu);
 TEST_CASE_TEMPLATE_INVOKE(residual_gradients, Gpu);
 TEST_CASE_TEMPLATE_INVOKE(loss_gradients, Gpu);
 TEST_CASE_TEMPLATE_INVOKE(image_gradients, Gpu);
+TEST_CASE_TEMPLATE_INVOKE(outliers, Gpu);
+TEST_CASE_TEMPLATE_INVOKE(wide_inputs, Gpu);
 TEST_CASE_TEMPLATE_INVOKE(pytorch, Gpu);
 TEST_CASE_TEMPLATE_INVOKE(state_dict, Gpu);
 

@@ -146,6 +146,20 @@ TEST_CASE("a NaN gets through ReLU and pooling, wherever it is in the window") {
   }
 }
 
+TEST_CASE("a model takes its own shapes, names and output as arguments") {
+  mr::Model<mr::Input<mr::dynamic, 2>, mr::Conv1d<2, 3>, mr::Cpu> model({.class_names = {"a", "b"}});
+  for (mr::Index length = 1; length < 40; ++length) {  // which is more shapes than it keeps
+    model.build({length, 2});
+    model.build(model.input_shape());
+    model.set_class_names(model.class_names());
+    CHECK(model.output_shape() == mr::Shape{length, 2});
+  }
+  const mr::Tensor<float> batch = test::noise({64, 9, 2});
+  const mr::Tensor<float> twice = mr::predict_batch(model, mr::predict_batch(model, batch));
+  model.release_memory();
+  CHECK(mr::download(model.backend(), model.forward(model.forward(batch), mr::Mode::training)) == twice);
+}
+
 TEST_CASE("backward overwrites the gradients unless it is told to accumulate") {
   Model<Input<3>, Sequential<Dense<4>, ReLU, Dense<2>>, Cpu> model;
   const auto inputs = test::noise({5, 3});

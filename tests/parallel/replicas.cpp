@@ -163,6 +163,21 @@ TEST_CASE("what a callback writes to the model reaches every replica") {
   CHECK(distance(after(3), after(1)) < 1e-10);
 }
 
+TEST_CASE("a model that a callback loads, again and again, reaches every replica") {
+  const test::ScratchFolder folder;
+  const auto trained = [&](int count) {
+    auto model = blot_model(Cpu(), 8);
+    BlotRun run;
+    run.each_step.action = [&](RunState& state) {
+      if (state.history.steps == 2) save(model, folder / "model");
+      if (state.history.steps % 6 == 0) load(model, folder / "model");
+    };
+    run(model, in_step(count));
+    return model;
+  };
+  CHECK(distance(trained(2), trained(1)) < 1e-10);
+}
+
 TEST_CASE("options that replicas cannot serve are refused") {
   auto model = blot_model(Cpu(), 4);
   model.build({6, 6, 2});

@@ -1,6 +1,7 @@
 #include <millrace/millrace.hpp>
 
 #include "support/every_layer.hpp"
+#include "support/replicated.hpp"
 #include "support/scratch_folder.hpp"
 #include "support/stores.hpp"
 
@@ -100,6 +101,30 @@ TEST_CASE("frozen layers keep their weights and statistics, and others learn at 
   CHECK(around["5.weight"] == doctest::Approx(head["5.weight"] / 2));
   CHECK_FAILS(Error, "the network has no layer at \"7\"", moves({{"7", 0}}));
   CHECK_FAILS(Error, "every layer is frozen", moves({{"", 0}}));
+}
+
+TEST_CASE("new layer rates keep Adam's moments, and a thawed layer starts as Adam does") {
+  const auto weights_of = [](const std::vector<LayerRate>& at_first, Index steps) {
+    Normed model({.layer_rates = at_first});
+    const test::EachStep change{[&](RunState& run) {
+      if (run.history.steps == 30 && !at_first.empty()) model.set_layer_rates({});
+    }};
+    train(model, points(8), CrossEntropy{}, Adam{0.01}, {.epochs = steps, .progress = Progress::silent}, change);
+    return model.parameters().read("5.weight");
+  };
+  CHECK(test::error_of(weights_of({{"0", 1 + 1e-15}}, 33), weights_of({}, 33)) < 1e-6);
+  const Tensor<double> frozen = weights_of({{"5", 0}}, 30);
+  const Tensor<double> thawed = weights_of({{"5", 0}}, 31);
+  for (std::size_t i = 0; i < frozen.size(); ++i)
+    CHECK(std::abs(thawed[i] - frozen[i]) * 100 == doctest::Approx(1).epsilon(1e-3));
+}
+
+TEST_CASE("a class that is never predicted has a precision of 0 in the mean") {
+  ConfusionMatrix matrix(4);  // The last class occurs on neither side, and counts in no mean.
+  for (const Index label : {0, 1, 2}) matrix.add(label, 0, label == 0 ? 90 : 5);
+  CHECK(matrix.mean_precision() == doctest::Approx(0.3));
+  CHECK(matrix.mean_accuracy() == doctest::Approx(1.0 / 3));
+  CHECK(matrix.mean_f1() == doctest::Approx(0.315789));
 }
 
 TEST_CASE("recomputed statistics are those of the data, even beside a last batch of one") {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <functional>
 #include <millrace/backend/backend.hpp>
 #include <millrace/core/any_view.hpp>
 #include <span>
@@ -32,6 +33,11 @@ class Buffer {
   explicit Buffer(B backend) : backend_(std::move(backend)) {}
 
   T* data() const { return static_cast<T*>(memory_.data()); }
+
+  bool holds(const void* address) const {
+    const std::less<const void*> before;
+    return !before(address, data()) && before(address, data() + capacity_);
+  }
 
   /// Makes room for `count` elements, and returns their address. The contents are lost if the buffer has to grow.
   [[gnu::noinline]] T* reserve(Index count) {

@@ -59,6 +59,9 @@ class ParameterTable {
   Index values_size() const { return values_size_; }
   Index statistics_size() const { return statistics_size_; }
 
+  /// Whether the tables differ in nothing but their rates.
+  bool has_layout_of(const ParameterTable& other) const;
+
   friend bool operator==(const ParameterTable&, const ParameterTable&) = default;
 
  private:
@@ -66,6 +69,13 @@ class ParameterTable {
   Index values_size_ = 0;
   Index statistics_size_ = 0;
 };
+
+namespace detail {
+
+/// A number that no earlier call in the process has given.
+std::uint64_t new_version();
+
+}  // namespace detail
 
 /// A model's parameters on its backend: one flat buffer of values, one of gradients and one of statistics.
 template <class T, Backend B>
@@ -121,21 +131,22 @@ class Parameters {
     if (tensor.shape() != info.shape) {
       detail::fail<ShapeError>("the parameter ", name, " is ", info.shape, ", but was given ", tensor.shape());
     }
-    ++writes_;
+    count_write();
     const std::size_t bytes = tensor.size() * sizeof(T);
     backend_.upload((info.trained() ? values() : statistics()) + info.offset, tensor.data(), bytes);
     if (!info.trained()) backend_.upload(pending_statistics() + info.offset, tensor.data(), bytes);
   }
 
-  /// Internal. The number of writes so far, by which replicas and solvers notice a change.
-  std::uint64_t writes() const { return writes_; }
-  /// Internal. Counts a change that was made through a pointer.
-  void count_write() { ++writes_; }
+  /// Internal. It changes with each write, and differs between any two sets of parameters. So replicas and solvers
+  /// notice a write, and also a `load`, which replaces this object.
+  std::uint64_t version() const { return version_; }
+  /// Internal. Records a change that was made through a pointer.
+  void count_write() { version_ = detail::new_version(); }
 
  private:
   B backend_;
   ParameterTable table_;
-  std::uint64_t writes_ = 0;
+  std::uint64_t version_ = detail::new_version();
   Buffer<T, B> values_;
   Buffer<T, B> gradients_;
   Buffer<T, B> statistics_;

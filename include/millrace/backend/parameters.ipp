@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <millrace/backend/parameters.hpp>
 
 namespace millrace {
@@ -11,6 +12,17 @@ MILLRACE_API Index ParameterTable::add(std::string name, const Shape& shape, Par
   entries_.push_back({std::move(name), shape, kind, size, rate, layout});
   size += detail::round_up(shape.elements(), Grid::flat_width);
   return entries_.back().offset;
+}
+
+MILLRACE_HOT_API std::uint64_t detail::new_version() {
+  static std::atomic<std::uint64_t> latest = 0;
+  return ++latest;
+}
+
+MILLRACE_API bool ParameterTable::has_layout_of(const ParameterTable& other) const {
+  return std::equal(begin(), end(), other.begin(), other.end(), [](const ParameterInfo& a, const ParameterInfo& b) {
+    return a.name == b.name && a.shape == b.shape && a.kind == b.kind;
+  });
 }
 
 MILLRACE_HOT_API const ParameterInfo* ParameterTable::find(std::string_view name) const {

@@ -21,6 +21,7 @@
 #include <millrace/interop/pytorch.ipp>
 #include <millrace/model/any_model.ipp>
 #include <millrace/model/gradient_check.ipp>
+#include <millrace/model/input_type.ipp>
 #include <millrace/model/model_format.ipp>
 #include <millrace/model/predict.ipp>
 #include <millrace/model/predict_tiled.ipp>
@@ -48,6 +49,7 @@
 #include <millrace/train/loop.ipp>
 #include <millrace/train/progress.ipp>
 #include <millrace/train/resources.ipp>
+#include <millrace/train/setup_checks.ipp>
 
 namespace millrace::detail::cpu {
 

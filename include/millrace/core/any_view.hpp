@@ -13,6 +13,7 @@ namespace millrace::detail {
 struct ElementInfo {
   std::size_t size;
   bool is_real;
+  bool is_signed;
   std::uint64_t code;  // different for each type that is stored differently
   void (*widen)(const void* from, Index count, double* to);
   void (*narrow)(const double* from, Index count, void* to);
@@ -22,6 +23,7 @@ struct ElementInfo {
 template <Element T>
 inline constexpr ElementInfo element_info{sizeof(T),
                                           std::is_floating_point_v<T>,
+                                          std::is_signed_v<T>,
                                           8 * sizeof(T) + (std::is_floating_point_v<T> ? 4 : 0) +
                                               (std::is_signed_v<T> ? 2 : 0) + (std::is_same_v<T, bool> ? 1 : 0),
                                           [](const void* from, Index count, double* to) {

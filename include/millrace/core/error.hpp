@@ -47,9 +47,12 @@ class DivergenceError : public Error {
 
 namespace detail {
 
+/// Joins the pieces into one line, in which a line feed that a name holds is escaped too.
+std::string message_of(std::initializer_list<Piece> pieces);
+
 template <class Exception>
 [[noreturn, gnu::cold, gnu::noinline]] void raise(std::initializer_list<Piece> message) {
-  throw Exception(Piece::join(message));
+  throw Exception(message_of(message));
 }
 
 #if defined(MILLRACE_COMPILED)
@@ -70,6 +73,9 @@ template <class... Pieces>
 [[noreturn]] MILLRACE_INLINE void fail_file(const std::filesystem::path& file, const Pieces&... pieces) {
   raise_about(file, {pieces...});
 }
+
+/// Throws an `Error` in place of a `std::bad_alloc`. `activity` is a phrase such as "training".
+[[noreturn]] void fail_for_memory(const char* activity);
 
 /// Rejects an option's value: "beta1 is 1.5; it must be at least 0 and below 1".
 inline void check_option(bool valid, const char* option, const Piece& value, const char* rule) {

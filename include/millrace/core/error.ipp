@@ -17,8 +17,12 @@ MILLRACE_API FileError::FileError(const std::filesystem::path& file, const std::
 
 namespace millrace::detail {
 
+MILLRACE_API std::string message_of(std::initializer_list<Piece> pieces) { return printable(Piece::join(pieces)); }
+
+MILLRACE_API void fail_for_memory(const char* activity) { fail("out of memory while ", activity); }
+
 MILLRACE_API void raise_about(const std::filesystem::path& file, std::initializer_list<Piece> cause) {
-  throw FileError(file, Piece::join(cause));
+  throw FileError(file, message_of(cause));
 }
 
 }  // namespace millrace::detail

@@ -121,6 +121,9 @@ template <class Range>
   return count > most ? text(out, ", and ", count - most, " more") : out;
 }
 
+/// For a message about two texts that differ: `words` if it is short, and else the part where it departs from `other`.
+std::string excerpt(std::string_view words, std::string_view other);
+
 /// A size such as "812 B" or "3.4 MiB".
 std::string byte_size(std::size_t bytes);
 

@@ -50,6 +50,15 @@ MILLRACE_API std::string Piece::join(std::initializer_list<Piece> pieces) {
   return out;
 }
 
+MILLRACE_API std::string excerpt(std::string_view words, std::string_view other) {
+  constexpr std::size_t most = 300;
+  if (words.size() <= most) return std::string(words);
+  std::size_t same = 0;
+  while (same < words.size() && same < other.size() && words[same] == other[same]) ++same;
+  const std::size_t first = same > most / 2 ? same - most / 2 : 0;
+  return text(first > 0 ? "..." : "", words.substr(first, most), first + most < words.size() ? "..." : "");
+}
+
 MILLRACE_API std::string byte_size(std::size_t bytes) {
   if (bytes < 1024) return text(bytes, " B");
   constexpr std::array units{" KiB", " MiB", " GiB", " TiB"};

@@ -40,7 +40,7 @@ MILLRACE_API void add_warning(std::vector<Warning>& list, const Warning& warning
 }
 
 MILLRACE_API void raise_warning(std::string_view kind, std::initializer_list<Piece> message) {
-  const Warning warning{std::string(kind), printable(Piece::join(message))};
+  const Warning warning{std::string(kind), message_of(message)};
   const std::size_t hash = std::hash<std::string>()(warning.message);
   WarningChannel& channel = warning_channel();
   const std::scoped_lock lock(channel.mutex);

@@ -1,16 +1,18 @@
 #pragma once
 
 #include <millrace/core/linkage.hpp>
+#include <millrace/core/printable.hpp>
 #include <millrace/data/check.hpp>
 
 namespace millrace {
 
 MILLRACE_API std::ostream& DatastoreReport::print(std::ostream& out) const {
   out << detail::text(samples, " samples, ", bad.size(), " bad\n");
-  for (const Problem& problem : bad) out << "  " << problem.message << '\n';
-  for (const std::string& fault : partition_faults) out << "  " << fault << '\n';
+  for (const Problem& problem : bad) out << "  " << detail::printable(problem.message) << '\n';
+  for (const std::string& fault : partition_faults) out << "  " << detail::printable(fault) << '\n';
   for (const InputShape& kind : shapes)
-    out << detail::text("  ", kind.count, " of shape ", kind.shape, ", such as ", kind.example, '\n');
+    out << detail::text("  ", kind.count, " of shape ", kind.shape, ", such as ", detail::printable(kind.example),
+                        '\n');
   return out;
 }
 

@@ -39,9 +39,11 @@ MILLRACE_HOT_API void Collator::stack(const BatchRef::Part& to, const SampleRef:
   TensorStorage& stacked = *to.tensor;
   if (indices.size() == 1) stacked.resize(shape.stacked(capacity_), to.element_size);
   if (!std::equal(shape.begin(), shape.end(), stacked.shape().begin() + 1, stacked.shape().end())) {
-    fail<DataError>(name(indices.back()), " has ", what, " of shape ", shape, ", but ", name(indices.front()),
-                    " in the same batch has ", stacked.shape().unstacked(),
-                    "; bring them to one size, or use a batch size of 1");
+    fail<DataError>(
+        name(indices.back()), " has ", what, " of shape ", shape, ", but ", name(indices.front()),
+        " in the same batch has ", stacked.shape().unstacked(),
+        shape.rank() < 2 ? "; bring them to one size" : "; bring them to one size, as with resize or random_crop",
+        ", or use a batch size of 1");
   }
   const std::size_t bytes = (from.tensor != nullptr ? from.tensor->size() : 1) * to.element_size;
   if (bytes > 0)

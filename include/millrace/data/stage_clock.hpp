@@ -15,14 +15,21 @@ struct LoadingTimes {
     double seconds = 0;
   };
 
-  std::vector<Stage> stages{};   ///< the slowest first
-  double seconds_computing = 0;  ///< for the rest of their time, the threads were blocked
+  std::vector<Stage> stages{};               ///< the slowest first
+  double seconds_computing = 0;              ///< for the rest of their time, the threads were blocked
+  std::vector<std::string> cached_stages{};  ///< those that come before a `cache()`
+  bool cache_is_full = false;
 
   /// Names the slowest stage, and says what to try.
   std::string advice(int threads) const;
 };
 
 namespace detail {
+
+// The stages of a `cache()`: it held the sample, it took the sample, or it had no room for it.
+inline constexpr const char* cache_hit_stage = "copying from the cache";
+inline constexpr const char* cache_fill_stage = "filling the cache";
+inline constexpr const char* cache_full_stage = "passing the full cache";
 
 /// Attributes one thread's time to named stages, with no allocation.
 class StageClock {

@@ -54,6 +54,9 @@ class ConfusionMatrix {
   /// The cells that are not zero.
   std::vector<Count> counts() const;
 
+  /// The `most` largest cells off the diagonal, in falling order.
+  std::vector<Count> commonest_mistakes(std::size_t most) const;
+
   Index classes() const { return detail::to_index(rows_.size()); }
   const std::vector<std::string>& class_names() const { return names_; }
   Index total() const { return total_; }
@@ -61,12 +64,10 @@ class ConfusionMatrix {
   /// The number of samples, or pixels, whose true class is `label`.
   Index count(Index label) const { return true_counts_[checked(label)]; }
 
-  // A measure of a class is NaN where it would divide by zero, and such a class is left out of the means.
+  // A measure of a class is NaN where it would divide by zero, and such a class is left out of the means. The exception
+  // is a class that occurs but is never predicted, which has a precision of 0 in the mean, as in scikit-learn.
   double accuracy() const { return ratio(correct_, total_); }
-  double recall(Index label) const {
-    if (label >= 0 && label < std::ssize(kept_recalls_)) return kept_recalls_[detail::to_size(label)];
-    return ratio((*this)(label, label), count(label));
-  }
+  double recall(Index label) const;
   double precision(Index label) const { return ratio((*this)(label, label), predicted_counts_[checked(label)]); }
   double f1(Index label) const {
     return ratio(2 * (*this)(label, label), count(label) + predicted_counts_[checked(label)]);
@@ -75,7 +76,7 @@ class ConfusionMatrix {
   double iou(Index label) const { return f1(label) / (2 - f1(label)); }
 
   double mean_accuracy() const { return mean_of(&ConfusionMatrix::recall, kept_.recall); }
-  double mean_precision() const { return mean_of(&ConfusionMatrix::precision, kept_.precision); }
+  double mean_precision() const { return mean_of(&ConfusionMatrix::precision_in_mean, kept_.precision); }
   double mean_f1() const { return mean_of(&ConfusionMatrix::f1, kept_.f1); }
   double mean_dice() const { return mean_f1(); }
   double mean_iou() const { return mean_of(&ConfusionMatrix::iou, kept_.iou); }
@@ -84,6 +85,10 @@ class ConfusionMatrix {
 
   /// Internal. Frees the per-class counts, and keeps only the total, the accuracy, the recalls and the means.
   void condense();
+
+  // Internal. A condensed matrix can give up its recalls too.
+  bool has_recalls() const { return !rows_.empty() || !kept_recalls_.empty(); }
+  void drop_recalls() { kept_recalls_ = std::vector<double>(); }
 
   /// Internal. Reads or writes what `condense` keeps.
   void serialize_condensed(auto& tape) {
@@ -94,7 +99,8 @@ class ConfusionMatrix {
   /// A table with a row of measures for each class.
   std::string per_class_table() const;
 
-  /// Prints a row for each true class, and a column for each predicted class.
+  /// Prints a row for each true class, and a column for each predicted class. With more than 256 classes, it prints the
+  /// commonest mistakes instead.
   friend std::ostream& operator<<(std::ostream& out, const ConfusionMatrix& matrix) {
     return out << matrix.counts_table();
   }
@@ -119,8 +125,10 @@ class ConfusionMatrix {
     return whole > 0 ? static_cast<double>(part) / static_cast<double>(whole) : undefined;
   }
 
+  double precision_in_mean(Index label) const;
   double mean_of(double (ConfusionMatrix::*measure)(Index) const, double kept, bool by_size = false) const;
   std::string counts_table() const;
+  std::string mistakes_table() const;
 
   static std::size_t find(const std::vector<Cell>& row, std::size_t predicted) {
     std::size_t cell = 0;

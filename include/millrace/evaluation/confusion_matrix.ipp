@@ -1,7 +1,9 @@
 #pragma once
 
+#include <algorithm>
 #include <cmath>
 #include <millrace/core/table.hpp>
+#include <millrace/core/warning.hpp>
 #include <millrace/evaluation/confusion_matrix.hpp>
 
 namespace millrace {
@@ -49,6 +51,30 @@ MILLRACE_API std::vector<ConfusionMatrix::Count> ConfusionMatrix::counts() const
   return all;
 }
 
+MILLRACE_API std::vector<ConfusionMatrix::Count> ConfusionMatrix::commonest_mistakes(std::size_t most) const {
+  std::vector<Count> worst;
+  for (const Count& cell : counts()) {
+    if (cell.actual == cell.predicted) continue;
+    worst.insert(std::find_if(worst.begin(), worst.end(), [&](const Count& other) { return other.count < cell.count; }),
+                 cell);
+    if (worst.size() > most) worst.pop_back();
+  }
+  return worst;
+}
+
+MILLRACE_HOT_API double ConfusionMatrix::recall(Index label) const {
+  if (label >= 0 && label < std::ssize(kept_recalls_)) return kept_recalls_[detail::to_size(label)];
+  if (has_recalls() || total_ == 0) return ratio((*this)(label, label), count(label));
+  detail::warn("old-recalls",
+               "a long history of many classes keeps each class's recall only for its latest validations, "
+               "so this one is NaN; read the recalls in on_validation");
+  return undefined;
+}
+
+MILLRACE_HOT_API double ConfusionMatrix::precision_in_mean(Index label) const {
+  return count(label) > 0 && predicted_counts_[checked(label)] == 0 ? 0 : precision(label);
+}
+
 MILLRACE_API void ConfusionMatrix::condense() {
   if (rows_.empty()) return;
   ConfusionMatrix rest;
@@ -71,7 +97,15 @@ MILLRACE_API std::string ConfusionMatrix::per_class_table() const {
   return detail::table(rows, 1);
 }
 
+MILLRACE_API std::string ConfusionMatrix::mistakes_table() const {
+  std::vector<std::vector<std::string>> rows{{"true", "predicted", "count"}};
+  for (const auto& [actual, predicted, times] : commonest_mistakes(50))
+    rows.push_back({names_[checked(actual)], names_[checked(predicted)], detail::digits(times)});
+  return detail::text("the commonest mistakes among ", classes(), " classes:\n", detail::table(rows, 2));
+}
+
 MILLRACE_API std::string ConfusionMatrix::counts_table() const {
+  if (classes() > 256) return mistakes_table();
   std::vector<std::vector<std::string>> rows(rows_.size() + 1);
   rows[0].emplace_back("true \\ predicted");
   for (Index actual = 0; actual < classes(); ++actual) {

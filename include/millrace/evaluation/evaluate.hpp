@@ -8,6 +8,7 @@
 #include <millrace/nn/losses/criterion.hpp>
 #include <millrace/nn/losses/cross_entropy.hpp>
 #include <millrace/nn/losses/element_losses.hpp>
+#include <new>
 #include <optional>
 #include <span>
 #include <type_traits>
@@ -26,6 +27,11 @@ template <class D>
 using InputElementOf = ElementOf<decltype(ItemOf<D>::input)>;
 template <class D>
 using TargetElementOf = ElementOf<decltype(ItemOf<D>::target)>;
+
+/// Whether an evaluation with this loss has an accuracy and a confusion matrix.
+template <class Model, class Loss>
+inline constexpr bool counts_classes =
+    std::same_as<typename Criterion<Model, Loss>::Target, Label> || std::same_as<Loss, BinaryCrossEntropy>;
 
 /// A model and a loss, ready for the batches of one datastore.
 template <class T, Backend B>
@@ -91,8 +97,7 @@ EvaluationSums sum_evaluation(Model& model, const D& data, const Loss& loss, con
   Criterion criterion(model, loss);
   criterion.template require_targets<TargetElementOf<D>>();
   const Evaluator<typename Model::Scalar, typename Model::BackendType> evaluator{
-      model, Model::template scaler_for<InputElementOf<D>>(), criterion,
-      criterion.rules().takes_labels || std::same_as<Loss, BinaryCrossEntropy>};
+      model, Model::template scaler_for<InputElementOf<D>>(), criterion, counts_classes<Model, Loss>};
   return evaluator.sum(Erased<D>(data), options, shard);
 }
 
@@ -104,7 +109,11 @@ template <class Model, class D, class Loss>
   requires(!std::same_as<Loss, EvaluateOptions>)
 Evaluation evaluate(Model& model, const D& data, const Loss& loss, const EvaluateOptions& options = {}) {
   if constexpr (detail::require_mini_batchable<D>()) {
-    return detail::sum_evaluation(model, data, loss, options).result(options.metrics);
+    try {
+      return detail::sum_evaluation(model, data, loss, options).result(options.metrics);
+    } catch (const std::bad_alloc&) {
+      detail::fail_for_memory("evaluating the model");
+    }
   } else {
     return {};
   }

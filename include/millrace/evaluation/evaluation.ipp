@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <millrace/core/printable.hpp>
 #include <millrace/evaluation/evaluation.hpp>
 
 namespace millrace {
@@ -35,7 +36,8 @@ MILLRACE_API double Evaluation::measure(std::string_view name) const {
 MILLRACE_API std::ostream& operator<<(std::ostream& out, const Evaluation& result) {
   out << detail::text(result.samples, " samples, ", result.loss_name, result.loss_name.empty() ? "loss " : " loss ",
                       detail::significant(result.loss, 4));
-  for (const auto& [name, value] : result.metrics) out << detail::text(", ", name, ' ', detail::significant(value, 4));
+  for (const auto& [name, value] : result.metrics)
+    out << detail::text(", ", detail::printable(name), ' ', detail::significant(value, 4));
   if (!result.accuracy) return out << '\n';
   out << ", accuracy " << detail::fixed(*result.accuracy, 4) << '\n';
   return result.confusion.classes() > 0 && result.confusion.classes() <= 32 ? out << result.confusion : out;

@@ -11,6 +11,7 @@
 #include <millrace/data/views/shuffle.hpp>
 #include <millrace/model/input_scaling.hpp>
 #include <millrace/nn/layers/rescale.hpp>
+#include <optional>
 #include <utility>
 #include <vector>
 
@@ -21,9 +22,17 @@ enum class ScalingMethod : std::uint8_t {
   min_max,  ///< to the range from -1 to 1
 };
 
+/// What becomes of an input channel that holds one value in all the samples. Training cannot teach a model what a
+/// change in such a channel means, so its weights stay random.
+enum class ConstantChannels : std::uint8_t {
+  centre,  ///< It reaches the network as its difference from that value.
+  ignore,  ///< It reaches the network as 0, whatever it holds later.
+};
+
 struct ScalingOptions {
   ScalingMethod method = ScalingMethod::z_score;
   Extent samples = 10'000;  ///< a larger datastore is sampled at random down to this size; 0 for all samples
+  std::optional<ConstantChannels> constant_channels{};  ///< by default they are centred, with a warning
 };
 
 namespace detail {
@@ -31,6 +40,9 @@ namespace detail {
 /// The spread of each channel of some tensors. NaN is left out.
 class ChannelSpread {
  public:
+  /// `rounding` is the relative error of a stored value.
+  explicit ChannelSpread(double rounding) : rounding_(rounding) {}
+
   std::size_t channels() const { return channels_.size(); }
 
   template <class Part>
@@ -43,8 +55,8 @@ class ChannelSpread {
     }
   }
 
-  /// A constant channel is only centred.
-  InputScaling scaling(ScalingMethod kind, double divisor) const;
+  InputScaling of_inputs(const ScalingOptions& options, double divisor) const;
+  InputScaling of_targets(const ScalingOptions& options) const { return scaling(options.method, 1, 1); }
 
  private:
   /// The sums are of differences from the first value, which avoids cancellation in the variance.
@@ -66,8 +78,15 @@ class ChannelSpread {
     double high = 0;
   };
 
+  bool is_constant(const Channel& channel) const;
+  InputScaling scaling(ScalingMethod kind, double divisor, double deviation_of_constants) const;
+
+  double rounding_;
   std::vector<Channel> channels_;
 };
+
+/// Warns if a model in float cannot tell the targets apart, because they are large and close together.
+void check_targets_fit_floats(const InputScaling& of_targets);
 
 /// Measures the scaling of a datastore's inputs and, if `WithTargets` is true, of its targets.
 template <bool WithTargets, class D>
@@ -81,8 +100,8 @@ std::pair<InputScaling, InputScaling> measure_spreads(const D& whole, const Scal
       options.samples > 0 && options.samples < size
           ? Selection<D>(source, to_size(options.samples), Permutation(to_size(size), Random(0).branch("shuffle")))
           : stretch_of(source, {0, size});
-  ChannelSpread inputs;
-  ChannelSpread targets;
+  ChannelSpread inputs(static_cast<double>(std::numeric_limits<T>::epsilon()));
+  ChannelSpread targets(static_cast<double>(std::numeric_limits<ElementOf<decltype(ItemOf<D>::target)>>::epsilon()));
   read_all(data, [&](std::size_t index, const ItemOf<D>& sample) {
     const auto add = [&](ChannelSpread& spread, const auto& part, bool may_be_missing) {
       const Shape shape = shape_of(part);
@@ -99,9 +118,8 @@ std::pair<InputScaling, InputScaling> measure_spreads(const D& whole, const Scal
     add(inputs, sample.input, false);
     if constexpr (WithTargets) add(targets, sample.target, true);
   });
-  return {
-      inputs.scaling(options.method, std::is_unsigned_v<T> ? static_cast<double>(std::numeric_limits<T>::max()) : 1),
-      targets.scaling(options.method, 1)};
+  return {inputs.of_inputs(options, std::is_unsigned_v<T> ? static_cast<double>(std::numeric_limits<T>::max()) : 1),
+          targets.of_targets(options)};
 }
 
 template <class Net>
@@ -113,8 +131,8 @@ constexpr bool ends_in_rescale() {
 
 }  // namespace detail
 
-/// Returns the scaling that normalises each channel of a datastore's inputs, for `ModelOptions::scaling`. A constant
-/// channel is only centred. Pass only the training data.
+/// Returns the scaling that normalises each channel of a datastore's inputs, for `ModelOptions::scaling`. Pass only
+/// the training data.
 template <class D>
 InputScaling measure_scaling(const D& data, const ScalingOptions& options = {}) {
   if constexpr (detail::require_mini_batchable<D>() && detail::require_indexed<D>()) {
@@ -134,6 +152,7 @@ void fit_scaling(Model& model, const D& data, const ScalingOptions& options = {}
     if (!model.is_built() && rescales) model.build(detail::shape_of(read_item(data, 0).input));
     model.set_scaling(of_inputs);
     if constexpr (rescales) {
+      if (!model.is_double()) detail::check_targets_fit_floats(of_targets);
       const auto write = [&](const char* name, const std::vector<double>& values) {
         model.parameters().write(model.layers().back().path + name,
                                  detail::converted<typename Model::Scalar>(Tensor<double>({values.size()}, values)));

@@ -4,6 +4,7 @@
 #include <millrace/core/any_integer.hpp>
 #include <millrace/core/error.hpp>
 #include <millrace/core/linkage.hpp>
+#include <optional>
 #include <span>
 #include <string>
 
@@ -18,6 +19,7 @@ struct Metric {
   /// label is negative. Return NaN to leave the sample out.
   std::function<double(Values output, Values target)> of_sample;
   std::function<double(double mean)> finish{};  ///< optional: applied to the mean
+  std::optional<bool> higher_is_better{};  ///< for early stopping and the like, which otherwise guess, with a warning
 };
 
 /// The share of labels that are among the `k` highest scores. It is named "top_5" and so on.

@@ -8,7 +8,8 @@ namespace millrace {
 
 MILLRACE_API Metric top_k(Extent k) {
   detail::check_option(k > 0, "top_k's k", k, "positive");
-  return {detail::text("top_", k), [k](Metric::Values output, Metric::Values labels) {
+  return {detail::text("top_", k),
+          [k](Metric::Values output, Metric::Values labels) {
             const std::size_t classes = output.size() / labels.size();
             double hits = 0;
             double counted = 0;
@@ -27,7 +28,9 @@ MILLRACE_API Metric top_k(Extent k) {
               ++counted;
             }
             return hits / counted;
-          }};
+          },
+          {},
+          true};
 }
 
 MILLRACE_API Metric rmse() {
@@ -43,7 +46,7 @@ MILLRACE_API Metric rmse() {
             }
             return sum / count;
           },
-          [](double mean) { return std::sqrt(mean); }};
+          [](double mean) { return std::sqrt(mean); }, false};
 }
 
 }  // namespace millrace

@@ -5,9 +5,11 @@
 #include <cstdint>
 #include <cstdio>
 #include <filesystem>
+#include <memory>
 #include <millrace/core/checksum.hpp>
 #include <millrace/core/names.hpp>
 #include <millrace/core/os/files.hpp>
+#include <millrace/core/warning.hpp>
 #include <millrace/train/run.hpp>
 #include <protozero/pbf_writer.hpp>
 #include <string>
@@ -84,32 +86,48 @@ class TensorBoardLog {
   void on_start(const RunState& /*run*/) {
     os::check_can_write(os::made_folder(folder_) / "events");
     file_.reset();
+    has_failed_ = false;
   }
 
   void on_step(const RunState& run) {
     const Index step = run.history.steps;
-    if (!file_) file_ = std::make_shared<EventFile>(folder_, step - 1);
-    if (step % every_steps_ != 0) return;
     const EpochRecord& epoch = run.epoch();
-    file_->add(step, "train/",
+    write(step - 1, [&](EventFile& file) {
+      if (step % every_steps_ != 0) return;
+      file.add(step, "train/",
                {{"batch_loss", run.batch_loss},
                 {"epoch_loss", epoch.loss},
                 {"learning_rate", epoch.learning_rate},
                 {"samples_per_second", static_cast<double>(epoch.samples) / epoch.seconds},
                 {"share_waiting", epoch.seconds_waiting / epoch.seconds}});
+    });
   }
 
   void on_validation(const RunState& run) {
-    if (!file_) file_ = std::make_shared<EventFile>(folder_, run.history.steps);
-    file_->add(run.history.steps, "validation/", run.history.validations.back().result.measures());
+    write(run.history.steps, [&](EventFile& file) {
+      file.add(run.history.steps, "validation/", run.history.validations.back().result.measures());
+    });
   }
 
   void on_finish(const RunState& /*run*/) { file_.reset(); }
 
  private:
+  /// A record that is cut short hides all later ones, so the log ends at its first failure.
+  void write(Index last_kept, FunctionRef<void(EventFile&)> add_events) {
+    if (has_failed_) return;
+    try {
+      if (!file_) file_ = std::make_shared<EventFile>(folder_, last_kept);
+      add_events(*file_);
+    } catch (const FileError& error) {
+      has_failed_ = true;
+      warn("log-not-written", error.what(), "; the training goes on without that log");
+    }
+  }
+
   std::filesystem::path folder_;
   Index every_steps_;
   std::shared_ptr<EventFile> file_;
+  bool has_failed_ = false;
 };
 
 }  // namespace detail

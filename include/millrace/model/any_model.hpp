@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <memory>
 #include <millrace/engine/network.hpp>
+#include <millrace/model/input_type.hpp>
 #include <millrace/model/model_options.hpp>
 #include <millrace/model/summary.hpp>
 #include <string>
@@ -39,11 +40,12 @@ class AnyModel {
   virtual ~AnyModel();
 
   /// Gets ready for samples of this shape. The parameters stay as they are once the model is built.
-  void build(const Shape& sample);
+  void build(Shape sample);
 
   bool is_built() const { return !networks_.empty(); }
 
-  /// The shapes of one sample, as of the last input.
+  /// The shapes of one sample, as of the last input. These three references last until the model gets a sample of
+  /// another shape, `set_layer_rates` or `load`.
   const Shape& input_shape() const { return network().blueprint().input; }
   const Shape& output_shape() const { return network().blueprint().output; }
   const std::vector<LayerInfo>& layers() const { return network().blueprint().layers; }
@@ -54,8 +56,11 @@ class AnyModel {
   /// The operations that a pass runs, and the fusions that made them.
   OperationList operations(Mode mode = Mode::inference) const;
 
+  /// These two references last until the model is moved or destroyed. The setters and `load` change what they show.
   const ModelOptions& options() const { return options_; }
   const std::vector<std::string>& class_names() const { return options_.class_names; }
+
+  /// A name that is not UTF-8 is converted from Windows-1252, with a warning.
   void set_class_names(std::vector<std::string> names);
   void set_scaling(const InputScaling& scaling);
 
@@ -70,6 +75,8 @@ class AnyModel {
   // The rest is internal.
   void require_built() const;
   DrawPosition& draw_position() { return position_; }
+  InputType& input_type() { return input_type_; }
+  const InputType& input_type() const { return input_type_; }
   bool is_double() const { return definition_->storage == StorageType::f64; }
 
   /// See `training_memory`.
@@ -98,8 +105,8 @@ class AnyModel {
   /// Applies the options, and builds the model if its shapes are known. The derived constructor calls it.
   void start();
 
-  /// Makes `network()` the one for a batch of this shape.
-  void begin_forward(const Shape& batch);
+  /// Makes `network()` the one for this batch's shape.
+  void begin_forward(const AnyView& batch, Mode mode);
   void end_forward(Index batch, Mode mode) { awaited_batch_ = mode == Mode::training ? batch : 0; }
 
   /// Checks that a backward pass may run, and gives the size of its batch.
@@ -136,8 +143,13 @@ class AnyModel {
   ModelOptions options_;
   std::vector<Cached> networks_;  // for the latest shapes of sample, with the current one last
   DrawPosition position_;
+  InputType input_type_;
   Index awaited_batch_ = 0;  // the size of the training pass whose backward pass has not run yet
 };
+
+/// The name of a parameter or statistic that holds a NaN or an infinity, or else no text. A bias may be minus infinity,
+/// which rules out a class.
+std::string first_non_finite_tensor(const AnyModel& model);
 
 }  // namespace detail
 }  // namespace millrace

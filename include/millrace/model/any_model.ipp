@@ -1,8 +1,11 @@
 #pragma once
 
+#include <algorithm>
+#include <cmath>
 #include <millrace/engine/listing.hpp>
 #include <millrace/model/any_model.hpp>
 #include <millrace/model/option_checks.hpp>
+#include <new>
 #include <utility>
 
 namespace millrace::detail {
@@ -15,18 +18,25 @@ MILLRACE_API AnyModel& AnyModel::operator=(AnyModel&& other) noexcept = default;
 MILLRACE_API AnyModel::~AnyModel() = default;
 
 MILLRACE_API void AnyModel::start() {
+  set_class_names(options_.class_names);
+  for (const auto& [key, note] : std::exchange(options_.notes, {}))
+    options_.notes[storable(key, "the note")] = storable(note, "the note");
   set_scaling(options_.scaling);
   const Shape sample = options_.input.rank() > 0 ? options_.input : definition_->input;
   const std::size_t widths = options_.widths.size() + (options_.class_names.empty() ? 0 : 1);
   if (sample.elements() != dynamic && widths >= definition_->dynamic_widths) build(sample);
 }
 
-MILLRACE_HOT_API void AnyModel::build(const Shape& sample) {
+MILLRACE_HOT_API void AnyModel::build(Shape sample) {
   std::size_t place = 0;
   while (place < networks_.size() && networks_[place].sample != sample) ++place;
   const Network* before = is_built() ? &network() : nullptr;
   if (place == networks_.size()) {
-    add_network(sample);
+    try {
+      add_network(sample);
+    } catch (const std::bad_alloc&) {
+      fail_for_memory("building the model");
+    }
   } else {
     const Blueprint& known = networks_[place].network->blueprint();
     check_scaling(options_.scaling, known.input.back());
@@ -76,7 +86,10 @@ MILLRACE_API void AnyModel::check_same_parameters(const Blueprint& blueprint) co
     const Shape& held = parameter_table().at(needed.name).shape;
     if (held == needed.shape) continue;
     fail<ShapeError>("the model was built for samples of ", input_shape(), ", and cannot take ", blueprint.input,
-                     ": its parameter ", needed.name, " is ", held, ", and would have to be ", needed.shape);
+                     ": its parameter ", needed.name, " is ", held, ", and would have to be ", needed.shape,
+                     input_shape().rank() == 3
+                         ? "; resize the images to one size, or use a global pooling in place of Flatten"
+                         : "");
   }
 }
 
@@ -121,6 +134,7 @@ MILLRACE_API OperationList AnyModel::operations(Mode mode) const {
 
 MILLRACE_API void AnyModel::set_class_names(std::vector<std::string> names) {
   if (is_built()) check_class_names(names, output_shape());
+  for (std::string& name : names) name = storable(name, "the class name");
   options_.class_names = std::move(names);
 }
 
@@ -148,11 +162,12 @@ MILLRACE_API void AnyModel::release_memory() {
   free_activations();
 }
 
-MILLRACE_HOT_API void AnyModel::begin_forward(const Shape& batch) {
-  if (batch.rank() == 0 || batch[0] == 0)
-    fail<ShapeError>("a batch needs a first axis of at least one sample, but its shape is ", batch);
+MILLRACE_HOT_API void AnyModel::begin_forward(const AnyView& batch, Mode mode) {
+  if (batch.shape.rank() == 0 || batch.shape[0] == 0)
+    fail<ShapeError>("a batch needs a first axis of at least one sample, but its shape is ", batch.shape);
   awaited_batch_ = 0;
-  if (const Shape sample = batch.unstacked(); !is_built() || sample != networks_.back().sample) build(sample);
+  if (const Shape sample = batch.shape.unstacked(); !is_built() || sample != networks_.back().sample) build(sample);
+  input_type_.check(batch, options_.scaling, mode == Mode::training);
 }
 
 MILLRACE_HOT_API Index AnyModel::begin_backward(const Shape& output_gradient) {
@@ -164,6 +179,17 @@ MILLRACE_HOT_API Index AnyModel::begin_backward(const Shape& output_gradient) {
 
 MILLRACE_HOT_API Draw AnyModel::next_draw() {
   return {Random(options_.seed).branch("layers").branch(position_.step++).seed(), position_.first_sample};
+}
+
+MILLRACE_API std::string first_non_finite_tensor(const AnyModel& model) {
+  for (const ParameterInfo& info : model.parameter_table()) {
+    const Tensor<double> values = model.read_parameter(info.name);
+    const auto usable = [&](double value) {
+      return std::isfinite(value) || (value < 0 && info.name.ends_with(".bias"));
+    };
+    if (!std::all_of(values.begin(), values.end(), usable)) return info.name;
+  }
+  return {};
 }
 
 }  // namespace millrace::detail

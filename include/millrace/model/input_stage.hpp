@@ -30,6 +30,23 @@ struct ScaleInput {
   }
 };
 
+/// For a type that has more digits than `T`. Rounding first would lose the differences between values that are large
+/// and close together, such as time stamps.
+template <class T, class Stored>
+struct ScaleWideInput {
+  const Stored* from;
+  T* to;
+  double divisor;
+  Index period;
+  const double* mean;
+  const double* inverse_deviation;
+
+  MILLRACE_PORTABLE void operator()(Index i) const {
+    const Index phase = i % period;
+    to[i] = static_cast<T>((static_cast<double>(from[i]) / divisor - mean[phase]) * inverse_deviation[phase]);
+  }
+};
+
 /// Carries a batch to the backend in its stored type, and scales it there.
 template <class T, Backend B>
 class InputStage {
@@ -39,15 +56,16 @@ class InputStage {
         divisor_(scaling.divisor),
         period_(to_index(std::max({scaling.mean.size(), scaling.deviation.size(), std::size_t{1}}))),
         patterns_(backend),
+        wide_patterns_(backend),
         stored_(backend) {
     const std::size_t length = to_size(pattern_length());
-    std::vector<T> patterns(2 * length);
+    std::vector<double> patterns(2 * length);
     for (std::size_t i = 0; i < length; ++i) {
-      patterns[i] = static_cast<T>(scaling.mean.empty() ? 0 : scaling.mean[i % scaling.mean.size()]);
-      patterns[length + i] =
-          static_cast<T>(scaling.deviation.empty() ? 1 : 1 / scaling.deviation[i % scaling.deviation.size()]);
+      patterns[i] = scaling.mean.empty() ? 0 : scaling.mean[i % scaling.mean.size()];
+      patterns[length + i] = scaling.deviation.empty() ? 1 : 1 / scaling.deviation[i % scaling.deviation.size()];
     }
-    patterns_.assign(patterns);
+    patterns_.assign(std::vector<T>(patterns.begin(), patterns.end()));
+    if (!scaling.mean.empty() && !std::is_same_v<T, double>) wide_patterns_.assign(patterns);
   }
 
   /// The address of a batch in the backend's memory, to which it is copied if need be.
@@ -59,10 +77,15 @@ class InputStage {
   void convert(const Stored* from, Index count, T* to) const {
     const double usual_divisor =
         std::is_unsigned_v<Stored> ? static_cast<double>(std::numeric_limits<Stored>::max()) : 1;
-
-    backend_.template for_each<T>(
-        Grid::flat(count), ScaleInput<T, Stored>{from, to, static_cast<T>(divisor_ > 0 ? divisor_ : usual_divisor),
-                                                 period_, patterns_.data(), patterns_.data() + pattern_length()});
+    const double divisor = divisor_ > 0 ? divisor_ : usual_divisor;
+    if constexpr (std::numeric_limits<Stored>::digits > std::numeric_limits<T>::digits) {
+      if (const double* wide = wide_patterns_.data())
+        return backend_.for_each_index(
+            count, ScaleWideInput<T, Stored>{from, to, divisor, period_, wide, wide + pattern_length()});
+    }
+    backend_.template for_each<T>(Grid::flat(count),
+                                  ScaleInput<T, Stored>{from, to, static_cast<T>(divisor), period_, patterns_.data(),
+                                                        patterns_.data() + pattern_length()});
   }
 
  private:
@@ -72,6 +95,7 @@ class InputStage {
   double divisor_;
   Index period_;
   Buffer<T, B> patterns_;
+  Buffer<double, B> wide_patterns_;  // empty if there is no mean to subtract, or `T` is double
   Buffer<std::byte, B> stored_;
 };
 

@@ -34,7 +34,8 @@ class Model : public detail::ModelCore<typename detail::PrecisionOf<Tags...>::Sc
       : detail::ModelCore<Scalar, B>(detail::definition_of<In, Net, Scalar, B>(), std::move(options),
                                      detail::PrecisionOf<Tags...>::applied_to(backend)) {}
 
-  /// Runs a batch, whose first axis counts its samples. The output lasts until the next forward pass.
+  /// Runs a batch, whose first axis counts its samples. The output lasts until the next forward pass,
+  /// `release_memory`, `set_layer_rates` or `load`.
   template <class Stored>
   DeviceView<Scalar> forward(const Tensor<Stored>& batch, Mode mode = Mode::inference) {
     return this->run_forward(detail::view_of(batch), scaler_for<Stored>(), mode);

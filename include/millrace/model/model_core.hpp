@@ -81,7 +81,11 @@ ModelCore<T, B>::~ModelCore() = default;
 
 template <class T, Backend B>
 DeviceView<T> ModelCore<T, B>::run_forward(const AnyView& batch, InputScaler<T, B> scale, Mode mode) {
-  begin_forward(batch.shape);
+  if (batch.on_device && memory_.holds(batch.data)) {  // It is an earlier output, which this pass would overwrite.
+    const Tensor<T> copy = download<T>(backend(), {static_cast<const T*>(batch.data), batch.shape});
+    return run_forward(view_of(copy), scale, mode);
+  }
+  begin_forward(batch, mode);
   const Index samples = batch.shape[0];
   const bool training = mode == Mode::training;
   memory_.reserve(to_index(network().plan(samples, training).bytes));

@@ -1,6 +1,8 @@
 #pragma once
 
 #include <cmath>
+#include <millrace/core/names.hpp>
+#include <millrace/core/warning.hpp>
 #include <millrace/model/model_options.hpp>
 #include <string>
 #include <vector>
@@ -8,16 +10,37 @@
 // Checks of a model's options against its network.
 namespace millrace::detail {
 
+/// What to do about a sample that does not match the declared input.
+inline const char* cure_for(const Shape& declared, const Shape& given) {
+  if (given.rank() > 1 && declared.matches(given.unstacked())) return "; for a batch, use predict_batch";
+  if (given.rank() < 2 || given.rank() != declared.rank()) return "";
+  Shape channels_last = given.unstacked();
+  channels_last.push_back(given[0]);
+  if (declared.matches(channels_last)) {
+    return given.rank() == 3 ? "; channels come last, so transpose({1, 2, 0}) it"
+                             : "; channels come last, so transpose it";
+  }
+  return given.rank() == 3 && given.back() == declared.back() ? "; resize it" : "";
+}
+
 /// Checks a sample's shape against the declared input. The axis of a single channel may be left out, and is added.
 inline Shape checked_sample_shape(const Shape& declared, Shape given) {
   const Shape original = given;
   if (given.rank() + 1 == declared.rank() && declared.back() == 1) given.push_back(1);
   if (!declared.matches(given) || given.elements() <= 0) {
-    fail<ShapeError>(
-        "the model's input is ", declared, ", but it was given a sample of shape ", original,
-        original.rank() > 1 && declared.matches(original.unstacked()) ? "; for a batch, use predict_batch" : "");
+    fail<ShapeError>("the model's input is ", declared, ", but it was given a sample of shape ", original,
+                     given.elements() > 0 ? cure_for(declared, original) : "");
   }
   return given;
+}
+
+/// Model files and exports hold only UTF-8, and it would be too late to find that out after the training.
+inline std::string storable(const std::string& words, const char* what) {
+  if (is_utf8(words)) return words;
+  std::string converted = as_utf8(words);
+  warn("name-encoding", what, " \"", words, "\" is not UTF-8, so it is read as Windows-1252: \"", converted,
+       "\"; give it as UTF-8");
+  return converted;
 }
 
 inline std::vector<Extent> checked_widths(const ModelOptions& options, std::size_t wanted) {

@@ -15,7 +15,10 @@
   X(branches_differ, "its body and its skip give different shapes; give it a projection, as Residual<Body, Skip>") \
   X(skip_differs, "its layers must give back its input's height and width; enlarge as much as they shrink")        \
   X(channels, "its input's channels must be a multiple of its groups, or of its factor squared")                   \
-  X(other, "its `infer` refuses this shape")
+  X(other, "its `infer` refuses this shape")                                                                       \
+  X(channels_first,                                                                                                \
+    "its window is larger than its input, and the network's input seems to have its channels first; "              \
+    "channels come last, as in Input<32, 32, 3>, and transpose({1, 2, 0}) moves them there")
 
 namespace millrace {
 

@@ -107,6 +107,7 @@ struct Trace {
   TraceLog* log = nullptr;
   std::size_t finished = 0;
   Inferred last{Shape{}};
+  bool seems_channels_first = false;
 
   constexpr bool failed() const { return last.misfit != Misfit::none; }
 
@@ -147,6 +148,7 @@ struct Trace {
   constexpr void finish(const Shape& input, const Inferred& result) {
     if (failed()) return;
     last = result;
+    if (last.misfit == Misfit::too_small && seems_channels_first) last.misfit = Misfit::channels_first;
     if (log != nullptr) record<Layer>(input);
     if (failed()) return;
     shape = last.shape;
@@ -182,6 +184,7 @@ struct Trace {
 template <class Net>
 constexpr Trace traced(const Shape& input, Widths widths = Widths(), TraceLog* log = nullptr) {
   Trace trace{input, widths, log};
+  trace.seems_channels_first = input.rank() > 1 && input[0] > 0 && input[0] <= 4 && input.back() > 4;
   trace.through<Net>();
   return trace;
 }

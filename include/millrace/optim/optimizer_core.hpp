@@ -47,6 +47,11 @@ class OptimizerCore {
 
   // The rest is internal.
 
+  /// For each trained tensor, the number of steps that it sat out because it was frozen. Adam's bias correction goes by
+  /// a tensor's own number of updates.
+  std::vector<double> missed_steps() const { return missed_; }
+  void set_missed_steps(std::vector<double> missed);
+
   /// Like `step`, but does not wait for the result. Once a step is refused because it is not finite, all later steps
   /// are refused too, until `diverge` is called.
   void submit(double rate_factor);
@@ -58,9 +63,11 @@ class OptimizerCore {
   const RuleSettings& settings() const { return rule_; }
 
  private:
-  /// Lays out the state. That happens at the first step, since a model may not be built before it, and again if a
-  /// `load` changes the parameters' layout.
-  [[gnu::cold]] void start(const ParameterTable& table);
+  /// Follows a change in the parameters' table. The state starts afresh at the first step, since a model may not be
+  /// built before it, and if a `load` changes the layout. New rates leave the state as it is.
+  [[gnu::cold]] void adopt(const ParameterTable& table);
+  [[gnu::cold]] void describe_tensors(const ParameterTable& table);
+  void count_missed(double steps);
   void measure_gradients();
   T* moment_of(int which, std::string_view name);
 
@@ -74,6 +81,9 @@ class OptimizerCore {
   Clipping clipping_;
   ParameterTable table_;
   std::uint64_t steps_ = 0;
+  std::vector<double> missed_;
+  std::vector<double> missed_by_cohort_;
+  std::vector<std::uint64_t> cohort_steps_{1};
   std::vector<TensorRows<T>> host_tensors_;
   Buffer<T, B> moments_;
   Buffer<std::int32_t, B> tensor_of_row_;
@@ -95,7 +105,7 @@ OptimizerCore<T, B>::OptimizerCore(Parameters<T, B>& parameters, const RuleSetti
   const auto usable = [](double value) { return std::isfinite(value) && value >= 0; };
   check_option(usable(rule.learning_rate), "the learning rate", rule.learning_rate, "finite and not negative");
   check_option(usable(rule.weight_decay), "the weight decay", rule.weight_decay, "finite and not negative");
-  update_->prepare(1, 0);  // This checks the rule's own options.
+  update_->prepare(cohort_steps_, 0);  // This checks the rule's own options.
   outcome_.assign(StepOutcome{});
 }
 
@@ -123,8 +133,11 @@ void OptimizerCore<T, B>::submit(double rate_factor) {
     fail(p.table().values_size() == 0 ? "the model has no parameters to train"
                                       : "there are no gradients to step with: run a backward pass first");
   }
-  if (p.table() != table_) start(p.table());
-  update_->prepare(steps_ + 1, static_cast<T>(rule_.learning_rate * rate_factor));
+  if (p.table() != table_) adopt(p.table());
+  cohort_steps_.clear();
+  for (const double missed : missed_by_cohort_)
+    cohort_steps_.push_back(steps_ - std::min(steps_, static_cast<std::uint64_t>(missed)) + 1);
+  update_->prepare(cohort_steps_, static_cast<T>(rule_.learning_rate * rate_factor));
   measure_gradients();
   update_->apply(p.backend(),
                  {outcome_.data(), tensor_of_row_.data(), tensors_.data(), static_cast<T>(limit(Clipping::Kind::value)),
@@ -132,18 +145,20 @@ void OptimizerCore<T, B>::submit(double rate_factor) {
   p.backend().for_each_index(table_.statistics_size(),
                              SettleStatistics<T>{outcome_.data(), p.statistics(), p.pending_statistics()});
   ++steps_;
+  count_missed(1);
 }
 
 template <class T, Backend B>
 void OptimizerCore<T, B>::diverge(std::size_t refused_steps) {
   steps_ -= refused_steps;
+  count_missed(-static_cast<double>(refused_steps));
   outcome_.assign(StepOutcome{});
   fail<DivergenceError>("the loss or a gradient is not finite, so no update was made");
 }
 
 template <class T, Backend B>
 std::span<T> OptimizerCore<T, B>::moments() {
-  if (parameters_->table() != table_) start(parameters_->table());
+  if (parameters_->table() != table_) adopt(parameters_->table());
   return {moments_.data(), to_size(rule_.moments * table_.values_size())};
 }
 
@@ -168,33 +183,63 @@ T* OptimizerCore<T, B>::moment_of(int which, std::string_view name) {
 }
 
 template <class T, Backend B>
-void OptimizerCore<T, B>::start(const ParameterTable& table) {
+void OptimizerCore<T, B>::set_missed_steps(std::vector<double> missed) {
+  adopt(parameters_->table());
+  if (missed.size() != missed_.size()) return;
+  missed_ = std::move(missed);
+  describe_tensors(table_);
+}
+
+template <class T, Backend B>
+void OptimizerCore<T, B>::count_missed(double steps) {
+  for (std::size_t i = 0; i < missed_.size(); ++i) missed_[i] += host_tensors_[i].rate == 0 ? steps : 0;
+}
+
+template <class T, Backend B>
+void OptimizerCore<T, B>::adopt(const ParameterTable& table) {
+  if (std::none_of(table.begin(), table.end(),
+                   [](const ParameterInfo& info) { return info.trained() && info.rate > 0; }))
+    fail("every layer is frozen, so there is nothing to train");
+  if (!table.has_layout_of(table_)) {
+    const Index state = rule_.moments * table.values_size();
+    fill(parameters_->backend(), moments_.reserve(state), state, T{});
+    steps_ = 0;
+    missed_.clear();
+  }
+  describe_tensors(table);
+  table_ = table;
+}
+
+template <class T, Backend B>
+void OptimizerCore<T, B>::describe_tensors(const ParameterTable& table) {
   std::vector<std::int32_t> tensor_of_row;
   host_tensors_.clear();
+  missed_by_cohort_.clear();
   for (const ParameterInfo& info : table) {
     if (!info.trained()) continue;
+    const std::size_t tensor = host_tensors_.size();
+    if (missed_.size() == tensor) missed_.push_back(0);
+    const auto cohort =
+        std::find(missed_by_cohort_.begin(), missed_by_cohort_.end(), missed_[tensor]) - missed_by_cohort_.begin();
+    if (cohort == std::ssize(missed_by_cohort_)) missed_by_cohort_.push_back(missed_[tensor]);
     const Index end = divide_up(info.offset + info.shape.elements(), Grid::flat_width);
-    tensor_of_row.resize(to_size(end), static_cast<std::int32_t>(host_tensors_.size()));
+    tensor_of_row.resize(to_size(end), static_cast<std::int32_t>(tensor));
     const double decay = info.kind == ParameterKind::weight ? rule_.weight_decay : 0;
-    host_tensors_.push_back(
-        {{info.offset / Grid::flat_width, end}, static_cast<T>(decay), 1, static_cast<T>(info.rate)});
-  }
-  if (std::all_of(host_tensors_.begin(), host_tensors_.end(), [](const auto& tensor) { return tensor.rate == 0; })) {
-    fail("every layer is frozen, so there is nothing to train");
+    host_tensors_.push_back({{info.offset / Grid::flat_width, end},
+                             static_cast<T>(decay),
+                             1,
+                             static_cast<T>(info.rate),
+                             static_cast<std::int32_t>(cohort)});
   }
   tensor_of_row_.assign(tensor_of_row);
   tensors_.assign(host_tensors_);
-  const Index state = rule_.moments * table.values_size();
-  fill(parameters_->backend(), moments_.reserve(state), state, T{});
-  table_ = table;
-  steps_ = 0;
 }
 
 template <class T, Backend B>
 void OptimizerCore<T, B>::measure_gradients() {
   const B& backend = parameters_->backend();
   T* gradients = parameters_->gradients();
-  for (const auto& [rows, decay, clip_factor, rate] : host_tensors_) {
+  for (const auto& [rows, decay, clip_factor, rate, cohort] : host_tensors_) {
     // A user's frozen layer may still have written its gradient, which must not count in the norm.
     if (rate == 0) fill(backend, gradients + rows.begin * Grid::flat_width, rows.size() * Grid::flat_width, T{});
   }

@@ -39,7 +39,7 @@ struct AdamCoefficients {
         epsilon(static_cast<T>(small)) {
     check_fraction("beta1", beta1);
     check_fraction("beta2", beta2);
-    check_option(epsilon > 0, "epsilon", small, "positive");
+    check_option(epsilon > 0 && std::isfinite(epsilon), "epsilon", small, "positive and finite");
   }
 
   template <class V>
@@ -163,7 +163,8 @@ struct RMSProp {
   detail::RMSPropCoefficients<T> coefficients(std::uint64_t /*step*/) const {
     detail::check_fraction("smoothing", smoothing);
     detail::check_fraction("momentum", momentum);
-    detail::check_option(static_cast<T>(epsilon) > 0, "epsilon", epsilon, "positive");
+    detail::check_option(static_cast<T>(epsilon) > 0 && std::isfinite(epsilon), "epsilon", epsilon,
+                         "positive and finite");
     return {static_cast<T>(1 - smoothing), static_cast<T>(epsilon), static_cast<T>(momentum)};
   }
 };

@@ -16,6 +16,7 @@ struct TensorRows {
   T decay;
   T clip_factor;
   T rate;
+  std::int32_t cohort;  // The tensors of a cohort have had equally many updates, and share their `StepSettings`.
 };
 
 template <class T, class Coefficients>
@@ -83,7 +84,7 @@ template <class T, class Coefficients, int Moments>
 struct ApplyUpdate {
   static constexpr Index cost = 4;
 
-  const StepSettings<T, Coefficients>* settings;
+  const StepSettings<T, Coefficients>* cohorts;
   UpdateArrays<T> arrays;
 
   bool allows_wide_lanes() const { return wide_aligned(arrays.values, arrays.gradients, arrays.moments, arrays.size); }
@@ -93,6 +94,7 @@ struct ApplyUpdate {
     const auto& [outcome, tensor_of_row, tensors, value_limit, values, gradients, moments, size] = arrays;
     const TensorRows<T>& tensor = tensors[tensor_of_row[site.x]];
     if (outcome->refused || tensor.rate == 0) return;
+    const StepSettings<T, Coefficients>* settings = cohorts + tensor.cohort;
     const V scaled = lanes.load(gradients + site.index) * V(tensor.clip_factor * static_cast<T>(outcome->clip_factor));
     const V gradient = math::clamp(scaled, V(-value_limit), V(value_limit));
     V value = lanes.load(values + site.index);

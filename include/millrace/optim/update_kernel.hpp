@@ -4,7 +4,9 @@
 #include <memory>
 #include <millrace/backend/buffer.hpp>
 #include <millrace/optim/update_functors.hpp>
+#include <span>
 #include <utility>
+#include <vector>
 
 namespace millrace::detail {
 
@@ -17,8 +19,8 @@ class UpdateKernel {
   UpdateKernel& operator=(const UpdateKernel&) = delete;
   virtual ~UpdateKernel() = default;
 
-  /// Uploads the rule's coefficients for a step, which is counted from 1.
-  virtual void prepare(std::uint64_t step, T learning_rate) = 0;
+  /// Uploads the rule's coefficients for the step that each cohort of tensors is at, counted from 1.
+  virtual void prepare(std::span<const std::uint64_t> steps, T learning_rate) = 0;
 
   virtual void apply(const B& backend, const UpdateArrays<T>& arrays) const = 0;
 };
@@ -30,8 +32,10 @@ class UpdateKernelOf final : public UpdateKernel<T, B> {
  public:
   UpdateKernelOf(Rule rule, const B& backend) : rule_(std::move(rule)), settings_(backend) {}
 
-  void prepare(std::uint64_t step, T learning_rate) override {
-    settings_.assign(StepSettings<T, Coefficients>{rule_.template coefficients<T>(step), learning_rate});
+  void prepare(std::span<const std::uint64_t> steps, T learning_rate) override {
+    on_host_.clear();
+    for (const std::uint64_t step : steps) on_host_.push_back({rule_.template coefficients<T>(step), learning_rate});
+    settings_.assign(on_host_);
   }
 
   void apply(const B& backend, const UpdateArrays<T>& arrays) const override {
@@ -41,6 +45,7 @@ class UpdateKernelOf final : public UpdateKernel<T, B> {
 
  private:
   Rule rule_;
+  std::vector<StepSettings<T, Coefficients>> on_host_;
   Buffer<StepSettings<T, Coefficients>, B> settings_;
 };
 

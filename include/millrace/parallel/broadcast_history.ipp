@@ -8,10 +8,14 @@ namespace millrace::detail {
 
 MILLRACE_API void broadcast_history(AnyCommunicator& ranks, History& history) {
   NumberTape tape;
-  if (ranks.rank() == 0) serialize_history(tape, history);
+  const auto serialize = [&](NumberTape& to_or_from) {
+    serialize_history(to_or_from, history);
+    serialize_warnings(to_or_from, history.warnings);
+  };
+  if (ranks.rank() == 0) serialize(tape);
   ranks.broadcast_list(tape.numbers());
   NumberTape received(std::move(tape.numbers()));
-  if (ranks.rank() != 0) serialize_history(received, history);
+  if (ranks.rank() != 0) serialize(received);
   ranks.broadcast_list(history.stop_reason);
   ranks.broadcast_value(history.interrupted);
 }

@@ -38,7 +38,7 @@ class DeviceReplica final : public Replica, GradientStepper<T, B> {
 
   Stepper& stepper() override { return *this; }
   const AnyModel& model() const override { return model_; }
-  std::uint64_t writes() const override { return model_.parameters().writes(); }
+  std::uint64_t version() const override { return model_.parameters().version(); }
 
   void join(AnyCommunicator& ranks, const Shard& shard) override {
     ranks_ = &ranks;
@@ -56,6 +56,10 @@ class DeviceReplica final : public Replica, GradientStepper<T, B> {
     const std::span<T> moments = this->trainer.optimizer().moments();
     broadcast(moments.data(), std::ssize(moments));
     ranks_->broadcast_value(this->trainer.optimizer().steps());
+    std::vector<double> missed = this->trainer.optimizer().missed_steps();
+    ranks_->broadcast_list(missed);
+    if (missed != this->trainer.optimizer().missed_steps())
+      this->trainer.optimizer().set_missed_steps(std::move(missed));
     ranks_->broadcast_value(model_.draw_position().step);
     Seed seed = this->loader.options().seed;
     ranks_->broadcast_value(seed);
@@ -83,6 +87,8 @@ class DeviceReplica final : public Replica, GradientStepper<T, B> {
   };
 
   void broadcast(T* values, Index count) { broadcast_array(model_.backend(), *ranks_, values, count, host_memory_); }
+
+  Shard shard_of_norms() const override { return setup_.synchronize_norms ? Shard{} : this->loader.options().shard; }
 
   void submit_batch(double rate_factor) override {
     GradientAccumulator<T, B>& accumulator = this->trainer.accumulator();

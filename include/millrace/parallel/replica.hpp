@@ -36,8 +36,8 @@ class Replica {
   /// This replica's part of a validation.
   virtual EvaluationSums evaluate_shard(const Shard& shard) = 0;
 
-  /// A count that changes when something other than the optimiser changes the parameters.
-  virtual std::uint64_t writes() const = 0;
+  /// A number that changes when something other than the optimiser changes the parameters.
+  virtual std::uint64_t version() const = 0;
 
  private:
   std::unique_ptr<AnyModel> owned_;

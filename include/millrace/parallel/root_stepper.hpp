@@ -109,9 +109,9 @@ class RootStepper final : public Stepper {
     const ModelOptions& now = replica_.model().options();
     if (now.scaling != settings_.scaling || now.layer_rates != settings_.layer_rates)
       fail("a model's scaling and layer rates cannot change while replicas train it; call train again for that");
-    if (broadcast_at_ == replica_.writes()) return;
+    if (broadcast_at_ == replica_.version()) return;
     send({Command::Kind::broadcast_state}, [&] { worker_->broadcast_state(); });
-    broadcast_at_ = replica_.writes();
+    broadcast_at_ = replica_.version();
   }
 
   Replica& replica_;

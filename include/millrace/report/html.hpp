@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <millrace/core/names.hpp>
+#include <millrace/core/printable.hpp>
 #include <millrace/core/tensor.hpp>
 #include <string>
 #include <string_view>
@@ -13,7 +14,7 @@ namespace millrace::detail::html {
 /// Escapes text for use inside an element or a quoted attribute.
 inline std::string escaped(std::string_view words) {
   std::string out;
-  for (const char letter : as_utf8(words)) {
+  for (const char letter : printable(as_utf8(words))) {
     if (std::string_view("<>&\"'").find(letter) == std::string_view::npos) {
       out += letter;
     } else {
@@ -68,6 +69,7 @@ h1{margin:0;font-size:24px;overflow-wrap:anywhere}h2{margin:0 0 10px;font-size:1
 main,.tiles{display:grid;gap:14px;margin-top:14px}main{grid-template-columns:repeat(auto-fit,minmax(min(460px,100%),1fr))}
 .tiles{grid-template-columns:repeat(auto-fit,minmax(150px,1fr))}.tiles b{display:block;font-size:22px}.tiles span{color:var(--soft)}
 section,.tiles div{background:var(--card);border:1px solid var(--line);border-radius:10px;padding:14px 16px;overflow:auto}
+.warnings{margin-top:14px;border-color:var(--c1)}.warnings ul{margin:0;padding-left:18px;max-height:14em;overflow:auto;overflow-wrap:anywhere}
 svg{display:block;width:100%}svg text{fill:var(--soft);font-size:11px}svg line{stroke:var(--line)}
 polyline{fill:none;stroke-width:1.7;stroke-linejoin:round}.key{margin-right:14px;white-space:nowrap}
 .key i{display:inline-block;width:9px;height:9px;border-radius:50%;margin-right:5px}

@@ -48,6 +48,12 @@ inline std::string tiles(const RunState& run) {
   return out + "</div>\n";
 }
 
+inline std::string warnings(const std::vector<Warning>& list) {
+  std::string items;
+  for (const Warning& warning : list) items += text("<li>", escaped(warning.message));
+  return list.empty() ? items : text("<section class=warnings><h2>Warnings</h2><ul>", items, "</ul></section>\n");
+}
+
 inline std::string curves(const History& history, bool of_solver) {
   std::vector<Series> losses{{"training"}, {"validation", {}, true}};
   std::vector<Series> rate{{of_solver ? "mu, or the length of the step" : "learning rate"}};
@@ -130,17 +136,8 @@ inline std::string layer_times(const std::vector<LayerInfo>& layers) {
 inline std::string commonest_mistakes(const ConfusionMatrix& matrix) {
   const auto name = [&](Index label) { return escaped(matrix.class_names()[to_size(label)]); };
   std::string out = "<table><tr><th>true<th>predicted<th>count";
-  std::vector<ConfusionMatrix::Count> counts = matrix.counts();
-  for (int shown = 0; shown < 20; ++shown) {
-    ConfusionMatrix::Count none{};
-    ConfusionMatrix::Count* worst = &none;
-    for (auto& cell : counts) {
-      if (cell.actual != cell.predicted && cell.count > worst->count) worst = &cell;
-    }
-    if (worst == &none) break;
-    out +=
-        text("<tr><td>", name(worst->actual), "<td>", name(worst->predicted), "<td>", std::exchange(worst->count, 0));
-  }
+  for (const auto& [actual, predicted, count] : matrix.commonest_mistakes(20))
+    out += text("<tr><td>", name(actual), "<td>", name(predicted), "<td>", count);
   return card("Commonest mistakes", out + "</table>");
 }
 

@@ -27,8 +27,8 @@ class ReportFile {
   void start();
   bool is_due() const { return since_.seconds() >= pause_; }
 
-  /// `samples` returns the cards about the model's predictions. A page that cannot be written causes only a warning,
-  /// because reporting must not end a run.
+  /// `samples` returns the cards about the model's predictions. A sample that cannot be read or a page that cannot be
+  /// written causes only a warning, because reporting must not end a run.
   void write(const RunState& run, bool finished, FunctionRef<std::string(Index count)> samples);
 
  private:

@@ -1,7 +1,9 @@
 #pragma once
 
 #include <algorithm>
+#include <exception>
 #include <millrace/core/os/files.hpp>
+#include <millrace/core/warning.hpp>
 #include <millrace/report/page.hpp>
 #include <millrace/report/report.hpp>
 
@@ -27,13 +29,20 @@ MILLRACE_API void ReportFile::write(const RunState& run, bool finished, Function
   std::string cards = html::curves(history, run.iterates);
   if (!history.validations.empty()) cards += html::confusion(history.validations.back().result.confusion);
   cards += html::layer_times(run.parts.model->layers()) + html::time_and_resources(history);
-  cards += samples(options_.samples);
   try {
-    os::write_file(
-        file_, html::page(options_.title, finished ? "Stopped: " + history.stop_reason : "Running",
-                          finished ? 0 : options_.every_seconds, text(html::tiles(run), "<main>", cards, "</main>")));
+    cards += samples(options_.samples);
+  } catch (const WarningError&) {
+    throw;
+  } catch (const std::exception& error) {
+    warn_file("report-samples", file_, "it shows no predictions: ", error.what());
+  }
+  run.settle();  // The samples may have added warnings.
+  const std::string body = text(html::tiles(run), html::warnings(history.warnings), "<main>", cards, "</main>");
+  try {
+    os::write_file(file_, html::page(options_.title, finished ? "Stopped: " + history.stop_reason : "Running",
+                                     finished ? 0 : options_.every_seconds, body));
   } catch (const FileError& error) {
-    run.say(text("warning: ", error.what()));
+    warn("log-not-written", error.what(), "; the training goes on without that report");
   }
   pause_ = std::max(options_.every_seconds, 100 * cost.seconds());
   since_ = {};

@@ -39,9 +39,7 @@ constexpr bool require_solvable() {
 
 /// `Stopping::validation_failures`, which applies only if there is a validation.
 struct ValidationFailures : EarlyStop {
-  explicit ValidationFailures(Extent most) : EarlyStop({.patience = most}, "validation failures") {}
-
-  static void on_step(const RunState& /*run*/) {}
+  explicit ValidationFailures(Extent most) : EarlyStop({.patience = most}, "validation failures", false) {}
 };
 
 /// Builds the model if need be, and gives the size of the problem.

@@ -81,6 +81,7 @@ class SolverSteps final : public Stepper {
   void attach(RunState& run) override {
     run_ = &run;
     run.iterates = true;
+    job_.model.input_type().trained = name_of(element_info<ElementOf<decltype(ItemOf<typename Job::Data>::input)>>);
     run.total_steps =
         std::min(job_.options.max_steps.value_or(job_.rule.stop.iterations), job_.rule.stop.iterations.value);
   }
@@ -92,7 +93,7 @@ class SolverSteps final : public Stepper {
   Index next() override {
     if (job_.model.options().scaling != scaling_ || fixed_numbers() != fixed_)
       fail("the model's scaling or frozen layers changed during a solver's run; call train again for that");
-    if (job_.model.parameters().writes() != writes_) start_from_model();
+    if (job_.model.parameters().version() != version_) start_from_model();
     judge(run_->history.steps, 0);
     return run_->stopping() ? 0 : static_cast<Index>(job_.data.size());
   }
@@ -105,7 +106,7 @@ class SolverSteps final : public Stepper {
           std::span<const double>(at_.parameters).subspan(to_size(column), to_size(info.shape.elements()));
       parameters.write(info.name, converted<T>(Tensor<double>(info.shape, values)));
     });
-    writes_ = parameters.writes();
+    version_ = parameters.version();
     loss_ = LossTotal{at_.loss * units_.mean(), 1};
     judge(run_->history.steps + 1, elapsed_.seconds());
     return at_.step_size;
@@ -125,7 +126,7 @@ class SolverSteps final : public Stepper {
     std::string device = devices_.timed[devices_.chosen].device;
     part("device", device);
     if (!archive.restoring()) return;
-    writes_ = job_.model.parameters().writes();
+    version_ = job_.model.parameters().version();
     for (std::size_t i = 0; i < devices_.timed.size(); ++i) {  // reuse the saved device, so that the run is exact
       if (devices_.timed[i].device == device) devices_.chosen = i;
     }
@@ -171,7 +172,7 @@ class SolverSteps final : public Stepper {
   void start_from_model() {
     state_ = typename Solver::State(job_.rule);
     at_ = {free_parameters(job_.model)};
-    writes_ = job_.model.parameters().writes();
+    version_ = job_.model.parameters().version();
     const std::span<const double> sums = in_units(Want::value, at_.parameters);
     if (sums[1] == 0) fail<DataError>("no sample has a target with any weight");
     at_.loss = sums[0] / sums[1];
@@ -207,7 +208,7 @@ class SolverSteps final : public Stepper {
   Numbers fixed_;
   InputScaling scaling_ = job_.model.options().scaling;
   Numbers scaled_;
-  std::optional<std::uint64_t> writes_;
+  std::optional<std::uint64_t> version_;
   std::optional<LossTotal> loss_;
   RunState* run_ = nullptr;
   Stopwatch elapsed_;

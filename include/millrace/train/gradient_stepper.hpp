@@ -5,6 +5,7 @@
 #include <millrace/evaluation/diagnosis.hpp>
 #include <millrace/train/checkpoint/archive.hpp>
 #include <millrace/train/loading.hpp>
+#include <millrace/train/setup_checks.hpp>
 #include <millrace/train/trainer_core.hpp>
 #include <optional>
 #include <string>
@@ -38,11 +39,9 @@ class GradientStepper : public Stepper {
   std::optional<Index> steps_per_epoch() const override { return loader.batches_per_epoch(); }
 
   [[gnu::cold]] void describe(Resources& resources) const override {
-    Index batch_size = options.batch_size;
-    if (const std::optional<std::size_t> size = data.size()) batch_size = std::min(batch_size, to_index(*size));
-    batch_size = std::max<Index>(divide_up(loader.options().shard.of(batch_size).size(), options.accumulation), 1);
     if (const AnyModel& model = trainer.model(); model.is_built())
-      resources.memory_planned = model.training_bytes(batch_size, trainer.optimizer().settings().moments);
+      resources.memory_planned =
+          model.training_bytes(samples_per_pass(loader.options().shard), trainer.optimizer().settings().moments);
     resources.loader_threads = loader.threads();
   }
 
@@ -55,6 +54,7 @@ class GradientStepper : public Stepper {
 
   double submit(double rate_factor) override {
     submit_batch(rate_factor);
+    if (!std::exchange(has_begun_, true)) check_setup();
     return trainer.optimizer().settings().learning_rate * rate_factor;
   }
 
@@ -88,6 +88,21 @@ class GradientStepper : public Stepper {
   const AnyBatch* batch = nullptr;
 
  private:
+  /// The samples over which a batch norm takes its statistics are those of this shard.
+  virtual Shard shard_of_norms() const { return loader.options().shard; }
+
+  Index samples_per_pass(const Shard& shard) const {
+    Index batch_size = options.batch_size;
+    if (const std::optional<std::size_t> size = data.size()) batch_size = std::min(batch_size, to_index(*size));
+    return std::max<Index>(divide_up(shard.of(batch_size).size(), options.accumulation), 1);
+  }
+
+  [[gnu::cold]] void check_setup() const {
+    check_batch_norms(trainer.model(), samples_per_pass(shard_of_norms()));
+    if (&loader.datastore() == &data && batch != nullptr && !batch->indices().empty())
+      check_target_scale(trainer.model(), *batch, trainer.criterion().rules());
+  }
+
   virtual void submit_batch(double rate_factor) {
     naming_samples(data, *batch, [&] { trainer.submit_batch(step_batch(), rate_factor); });
   }
@@ -102,10 +117,14 @@ class GradientStepper : public Stepper {
         if (archive.restoring()) optimizer.write_moment(moment, info.name, values);
       }
     }
+    std::vector<double> missed = optimizer.missed_steps();
+    archive("missed updates", missed);
+    if (archive.restoring()) optimizer.set_missed_steps(std::move(missed));
     archive("updates", optimizer.steps());
   }
 
   std::string optimiser_;
+  bool has_begun_ = false;
 };
 
 template <class T, Backend B>

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <millrace/core/warning.hpp>
 #include <millrace/data/stage_clock.hpp>
 #include <millrace/evaluation/evaluation.hpp>
 #include <millrace/nn/losses/loss.hpp>
@@ -50,6 +51,8 @@ struct History {
   std::string stop_reason{};
   bool interrupted = false;  ///< by a signal, so that the training is not done
   LoadingTimes loading{};    ///< as of the end of the last epoch
+  /// The warnings of the run, and those since the previous run ended, such as the ones from opening the data.
+  std::vector<Warning> warnings{};
 };
 
 namespace detail {
@@ -57,7 +60,7 @@ namespace detail {
 inline constexpr std::size_t most_curve_points = 512;
 
 /// Adds a validation to the last epoch. The previous validation is condensed, or else a long run would fill its memory
-/// with confusion matrices.
+/// with confusion matrices. For the same reason, old validations of many classes lose their recalls.
 void add_validation(History& history, Evaluation result);
 
 /// The point that a step, counted from 1, belongs to. When the curve is full, neighbours are merged.

@@ -1,8 +1,22 @@
 #pragma once
 
+#include <algorithm>
 #include <millrace/train/history.hpp>
 
 namespace millrace::detail {
+
+/// Drops the recalls of all but the latest `kept` validations, and of their copies in the epochs.
+inline void drop_old_recalls(History& history, std::size_t kept) {
+  const std::size_t first_kept = history.validations.size() - kept;
+  for (std::size_t i = first_kept; i-- > 0 && history.validations[i].result.confusion.has_recalls();)
+    history.validations[i].result.confusion.drop_recalls();
+  Index end = history.steps;
+  for (auto epoch = history.epochs.rbegin(); epoch != history.epochs.rend(); end -= epoch++->steps) {
+    if (!epoch->validation || end >= history.validations[first_kept].step) continue;
+    if (!epoch->validation->confusion.has_recalls()) break;
+    epoch->validation->confusion.drop_recalls();
+  }
+}
 
 MILLRACE_API void add_validation(History& history, Evaluation result) {
   if (!history.validations.empty()) history.validations.back().result.confusion.condense();
@@ -14,6 +28,11 @@ MILLRACE_API void add_validation(History& history, Evaluation result) {
   }
   history.epochs.back().validation = result;
   history.validations.push_back({history.steps, std::move(result)});
+
+  constexpr Index recalls_to_keep = 65'536;
+  const Index classes = history.validations.back().result.confusion.classes();
+  const std::size_t kept = to_size(divide_up(recalls_to_keep, std::max<Index>(classes, 1)));
+  if (history.validations.size() % kept == 0) drop_old_recalls(history, kept);
 }
 
 MILLRACE_HOT_API CurvePoint& curve_point_of(History& history, Index step) {

@@ -2,8 +2,11 @@
 
 #include <iostream>
 #include <limits>
+#include <millrace/core/os/signals.hpp>
 #include <millrace/core/stopwatch.hpp>
+#include <millrace/core/warning.hpp>
 #include <millrace/model/any_model.hpp>
+#include <millrace/train/closing.hpp>
 #include <millrace/train/loop.hpp>
 #include <millrace/train/progress.hpp>
 #include <optional>
@@ -14,7 +17,10 @@ namespace millrace::detail {
 class Loop {
  public:
   explicit Loop(RunState& run) : stepper_(*run.parts.stepper), run_(run), printer_(std::cerr, run.options.progress) {
-    run.settle = [this] { collect(true); };
+    run.settle = [this] {
+      collect(true);
+      warnings_.move_to(run_.history.warnings);
+    };
     run.say = [this](const std::string& line) { printer_.print(line); };
   }
 
@@ -26,16 +32,20 @@ class Loop {
     run_.history.curve.reserve(most_curve_points);
     stepper_.attach(run_);
     tell(Event::start);
+    for (const auto& check : run_.parts.checks) check();
     if (run_.parts.identify) run_.parts.identity = run_.parts.identify(run_);
     tell(Event::pause);
     announced_ = run_.history.validations.size();
     while (run_.in_epoch || (std::cmp_less(run_.history.epochs.size(), run_.options.epochs.value) && !must_stop())) {
       if (!run_epoch()) break;
     }
+    close();
     run_.stop("finished the last epoch");
     resources.device.notes = run_.parts.model->device_info().notes;
     stepper_.describe(resources);
     tell(Event::finish);
+    notice_signal();
+    warnings_.move_to(run_.history.warnings);
   }
 
  private:
@@ -47,6 +57,7 @@ class Loop {
   }
 
   void tell(Event event) {
+    warnings_.move_to(run_.history.warnings);
     for (const Callback& callback : run_.parts.callbacks) callback.tell(callback.object, event, run_, nullptr);
     if (event == Event::start) printer_.on_start(run_);
     if (event == Event::step) printer_.on_step(run_);
@@ -60,8 +71,14 @@ class Loop {
     return run_.stopping();
   }
 
-  /// Gives false if the epoch was cut short. What callbacks do at the end of such an epoch goes into no checkpoint, so
-  /// a longer run can go on as if it had never stopped.
+  void notice_signal() {
+    const char* signal = run_.parts.stops_on_signal ? os::SignalWatch::received() : nullptr;
+    if (signal == nullptr) return;
+    run_.history.stop_reason = text("interrupted by ", signal);
+    run_.history.interrupted = true;
+  }
+
+  /// Gives false if it leaves the epoch's callbacks to `close`.
   bool run_epoch() {
     if (!run_.in_epoch) {
       run_.history.epochs.emplace_back();
@@ -71,14 +88,28 @@ class Loop {
     if (!must_stop()) run_steps();
     collect(true);
     run_.history.loading = stepper_.loading_times();
-    const bool whole = !run_.stopping() || run_.epoch().steps == run_.steps_per_epoch;
-    if (run_.history.interrupted) return false;
+    if (run_.history.interrupted || (run_.stopping() && !epoch_is_complete(run_))) return false;
+    const bool is_last = run_.stopping() || std::ssize(run_.history.epochs) == run_.options.epochs;
+    if (is_last && needs_closing_validation(run_) && !validates_after_this_epoch(run_)) return false;
     tell(Event::epoch);
     announce_validation();
-    if (!whole) return false;
     run_.in_epoch = false;
+    notice_signal();
     tell(Event::pause);
     return true;
+  }
+
+  /// Saves the last checkpoint, and then does what only a stop calls for: see closing.hpp.
+  [[gnu::cold]] void close() {
+    check_weights(run_);
+    run_.closing = true;
+    if (run_.parts.save_before_closing) run_.parts.save_before_closing();
+    if (run_.history.interrupted) return;
+    if (run_.in_epoch) tell(Event::epoch);
+    if (needs_closing_validation(run_)) run_.parts.validation->validate();
+    announce_validation();
+    run_.in_epoch = run_.in_epoch && run_.stopping() && !epoch_is_complete(run_);
+    notice_signal();
   }
 
   void run_steps() {
@@ -107,6 +138,7 @@ class Loop {
       point.step = run_.history.steps;
       tell(Event::step);
       announce_validation();
+      notice_signal();
       must_stop();
       tell(Event::pause);
       if (run_.stopping()) break;
@@ -140,10 +172,18 @@ class Loop {
 
   Stepper& stepper_;
   RunState& run_;
+  WarningLog warnings_;
   ProgressPrinter printer_;
   Index uncollected_ = 0;      // steps whose losses have not arrived yet
   std::size_t announced_ = 0;  // validations that the callbacks have heard of
 };
+
+MILLRACE_API void check_weights(const RunState& run) {
+  const std::string tensor = run.history.steps > 0 ? first_non_finite_tensor(*run.parts.model) : std::string();
+  if (tensor.empty()) return;
+  fail<DivergenceError>("step ", run.history.steps, " left a NaN or an infinity in ", tensor,
+                        "; try a lower learning rate, clipping or scaled inputs");
+}
 
 MILLRACE_API History run_loop(RunState& run) {
   Loop loop(run);

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <millrace/core/os/terminal.hpp>
+#include <millrace/core/printable.hpp>
 #include <millrace/train/progress.hpp>
 
 namespace millrace {
@@ -66,7 +67,7 @@ MILLRACE_API void ProgressPrinter::on_finish(const RunState& run) {
 }
 
 MILLRACE_API void ProgressPrinter::print(const std::string& line) {
-  if (style_ != Progress::silent) overwrite(line, "\n");
+  if (style_ != Progress::silent) overwrite(detail::printable_lines(line), "\n");
   bar_width_ = 0;
 }
 

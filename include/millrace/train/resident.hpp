@@ -109,7 +109,11 @@ class ResidentStepper final : IndexSource<B>, public GradientStepper<T, B> {
 
   void upload(const AnyBatch& read) {
     ModelCore<T, B>& model = this->trainer.model();
-    if (read.indices()[0] == 0) model.build(read.inputs().shape.unstacked());
+    if (read.indices()[0] == 0) {
+      model.build(read.inputs().shape.unstacked());
+      model.input_type().check(read.inputs(), model.options().scaling, true);
+      check_target_scale(model, read, this->trainer.criterion().rules());
+    }
     inputs_.append(read.inputs());
     const Shape output = model.output_shape().stacked(std::ssize(read.indices()));
     targets_.append(this->trainer.criterion().convert(output, read.targets()));

@@ -30,7 +30,7 @@ MILLRACE_API std::string to_string(const Resources& resources) {
     lines += "\nnote: strict fp32 leaves this card's tensor cores idle; the precision tf32 or auto would use them";
   for (const std::string& note : chosen.notes) lines += "\nnote: " + note;
   if (!resources.optimized)
-    lines += "\nwarning: this build is not optimised, and will be many times slower; compile with -O2";
+    lines += "\nnote: this build is not optimised, and will be many times slower; compile with -O2";
   return lines;
 }
 

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
+#include <millrace/core/type_list.hpp>
 #include <millrace/optim/clipping.hpp>
 #include <millrace/optim/schedules.hpp>
 #include <millrace/train/history.hpp>
@@ -10,6 +11,7 @@
 #include <optional>
 #include <span>
 #include <string>
+#include <type_traits>
 #include <utility>
 #include <vector>
 
@@ -24,6 +26,25 @@ enum class Progress : std::uint8_t {
   silent,
 };
 
+namespace detail {
+
+/// Stands for an option that other libraries take among their training options, so that the compiler says where it
+/// goes.
+struct OptionOfRule {
+  OptionOfRule() = default;
+
+  template <class Number>
+    requires std::is_arithmetic_v<Number>
+  constexpr OptionOfRule(Number /*value*/) {  // NOLINT(*-explicit-*)
+    static_assert(
+        never<Number>,
+        "millrace: the learning rate, the weight decay and the momentum are options of the update rule, as in "
+        "train(model, data, loss, Adam{.learning_rate = 1e-3}, {.epochs = 5})");
+  }
+};
+
+}  // namespace detail
+
 struct TrainOptions {
   Extent epochs = 1;
   Extent batch_size = 32;  ///< the samples behind each update
@@ -37,6 +58,11 @@ struct TrainOptions {
   Progress progress = Progress::automatic;
   bool keep_on_device = false;  ///< on a GPU, read the data once and hold it there; it must not draw random numbers
   Extent accumulation = 1;      ///< each batch goes through in this many parts, whose gradients add up, to save memory
+
+  // Internal. Setting one of these three is a compile error.
+  detail::OptionOfRule learning_rate{};
+  detail::OptionOfRule weight_decay{};
+  detail::OptionOfRule momentum{};
 };
 
 namespace detail {
@@ -52,6 +78,19 @@ struct Callback {
   void (*tell)(const void* object, Event event, RunState& run, Archive* archive);
 };
 
+/// A measure that a run's validations will have.
+struct MeasureInfo {
+  std::string name;
+  std::optional<bool> higher_is_better;
+};
+
+/// What `validate_on` tells the loop and the other callbacks before the first step.
+struct ValidationPlan {
+  std::vector<MeasureInfo> measures{};
+  Index every_epochs = 0;  // 0 if epochs do not count
+  std::function<void()> validate{};
+};
+
 /// What a run is made of, without the types.
 struct RunParts {
   AnyModel* model = nullptr;
@@ -63,13 +102,20 @@ struct RunParts {
   // `on_start`, and keeps its result in the second.
   std::function<std::shared_ptr<const RunIdentity>(const RunState&)> identify{};
   std::shared_ptr<const RunIdentity> identity{};
+
+  // Callbacks set the rest in `on_start`.
+  std::optional<ValidationPlan> validation{};
+  std::vector<std::function<void()>> checks{};  // The loop calls them once all the callbacks have started.
+  std::function<void()> save_before_closing{};
+  bool stops_on_signal = false;
 };
 
 /// The loop's own state, which a checkpoint holds too.
 struct LoopProgress {
   LossTotal epoch_loss{};
-  SchedulePoint point{};  // of the last step
-  double factor = 1;      // that the schedule gave for the last step
+  SchedulePoint point{};        // of the last step
+  double factor = 1;            // that the schedule gave for the last step
+  std::string finish_reason{};  // set by `RunState::finish`
 };
 
 }  // namespace detail
@@ -85,8 +131,8 @@ struct RunState {
   double rate_factor = 1;              ///< on top of the schedule's. A callback may change it.
   std::optional<DeviceUsage> usage{};  ///< on a GPU, over this call of `train`
 
-  /// Internal.
-  bool validates = false;
+  /// Internal. The last checkpoint is saved, so a resumed run will know nothing of what happens from here on.
+  bool closing = false;
   /// A solver is at work: there is one epoch, and each step is an iteration over all the samples.
   bool iterates = false;
   /// Internal. What callbacks hold for as long as the run lasts, however it ends.
@@ -105,9 +151,17 @@ struct RunState {
   EpochRecord& epoch() { return history.epochs.back(); }
   const EpochRecord& epoch() const { return history.epochs.back(); }
 
-  /// Ends the run before its next step. The epoch's and the run's callbacks are still called.
+  /// Ends this call of `train` before its next step. It is a pause: with checkpoints, the next launch carries on. The
+  /// epoch's and the run's callbacks are still called.
   void stop(std::string reason) {
     if (!stopping()) history.stop_reason = reason.empty() ? "a callback stopped it" : std::move(reason);
+  }
+
+  /// Like `stop`, but ends the run for good: a launch that resumes from its checkpoint takes no further step.
+  void finish(std::string reason) {
+    if (reason.empty()) reason = "a callback finished it";
+    if (progress.finish_reason.empty()) progress.finish_reason = reason;
+    stop(std::move(reason));
   }
 
   bool stopping() const { return !history.stop_reason.empty(); }

@@ -5,6 +5,7 @@
 #include <millrace/train/job.hpp>
 #include <millrace/train/resident.hpp>
 #include <millrace/train/trainer.hpp>
+#include <new>
 
 namespace millrace {
 namespace detail {
@@ -104,13 +105,17 @@ template <class Model, class D, class Loss, class Rule, class... Callbacks>
     if constexpr (detail::require_trainable<typename Model::NetType, D, Loss, Rule, plans>()) {
       using Job = detail::Job<Model, D, Loss, Rule, std::remove_reference_t<Callbacks>...>;
       const Job job{model, data, loss, rule, options, {callbacks...}};
-      if constexpr (plans > 0) {
-        if (const auto& plan = detail::plan_among(callbacks...); !plan.is_alone()) return plan.run(job);
-      }
-      if constexpr (detail::BatchSolver<Rule>) {
-        return detail::SolverDriver<Rule>::run(job);
-      } else {
-        return detail::descend_alone(job);
+      try {
+        if constexpr (plans > 0) {
+          if (const auto& plan = detail::plan_among(callbacks...); !plan.is_alone()) return plan.run(job);
+        }
+        if constexpr (detail::BatchSolver<Rule>) {
+          return detail::SolverDriver<Rule>::run(job);
+        } else {
+          return detail::descend_alone(job);
+        }
+      } catch (const std::bad_alloc&) {
+        detail::fail_for_memory("training");
       }
     }
   }

@@ -2,8 +2,9 @@
 
 namespace millrace::detail::os {
 
-/// While any `SignalWatch` lives, SIGINT and SIGTERM are only recorded. A second signal of the same kind has its usual
-/// effect.
+/// While any `SignalWatch` lives, SIGINT and SIGTERM are only recorded, and writing to a closed pipe only fails. A
+/// signal that is repeated a second or more later has its usual effect. A sooner repeat is part of the same request:
+/// `timeout` signals the process and then its group.
 class SignalWatch {
  public:
   SignalWatch();

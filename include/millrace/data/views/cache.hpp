@@ -50,10 +50,11 @@ class CacheSlots {
 
   const Item* find(std::size_t index) const { return slots_[index].load(std::memory_order_acquire); }
 
-  void offer(std::size_t index, const Item& item) {
+  /// Gives false if there is no room.
+  bool offer(std::size_t index, const Item& item) {
     const std::size_t bytes = bytes_held_by(item);
     for (std::size_t used = used_.load();;) {
-      if (bytes > budget_ - used) return;
+      if (bytes > budget_ - used) return false;
       if (used_.compare_exchange_weak(used, used + bytes)) break;
     }
     auto copy = std::make_unique<const Item>(item);
@@ -62,6 +63,7 @@ class CacheSlots {
     } else {
       used_ -= bytes;
     }
+    return true;
   }
 
   std::size_t bytes() const { return used_; }
@@ -85,9 +87,14 @@ class Cached : public Wrapper<D> {
 
   ItemOf<D> read(std::size_t index, const ReadContext& context = {}) const {
     check_index(index, this->size());
-    if (const ItemOf<D>* kept = slots_->find(index)) return copy_of(*kept, context);
+    if (const ItemOf<D>* kept = slots_->find(index)) {
+      ItemOf<D> copy = copy_of(*kept, context);
+      context.finished(cache_hit_stage);
+      return copy;
+    }
     ItemOf<D> item = read_item(this->source(), index, context);
-    slots_->offer(index, item);
+    context.finished("reading");
+    context.finished(slots_->offer(index, item) ? cache_fill_stage : cache_full_stage);
     return item;
   }
 

@@ -23,8 +23,8 @@ class Concatenation {
     const std::vector<std::string> ours = class_names_of(*first_);
     const std::vector<std::string> theirs = class_names_of(*second_);
     if (!ours.empty() && !theirs.empty() && ours != theirs) {
-      fail<DataError>("cannot concatenate datastores whose labels mean different things: the classes ", joined(ours),
-                      " against ", joined(theirs));
+      fail<DataError>("cannot concatenate datastores whose labels mean different things: the classes ",
+                      excerpt(joined(ours), joined(theirs)), " against ", excerpt(joined(theirs), joined(ours)));
     }
   }
 

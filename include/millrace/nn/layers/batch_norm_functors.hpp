@@ -58,7 +58,7 @@ struct SetFactors {
   const T* weight;
   T* running_mean;
   T* running_variance;
-  const T* input;
+  Pivot<T> pivot;  // which the totals are relative to
   double count;
   double momentum;
   double epsilon;
@@ -73,7 +73,7 @@ struct SetFactors {
 
   MILLRACE_PORTABLE void operator()(Index channel, const Sums<double, 2>& total) const {
     const double distance = total[0] / count;
-    const double mean = input[channel] + distance;
+    const double mean = pivot[channel] + distance;
     const double variance = total[1] / count - distance * distance;
     if (shared == nullptr) return learn(channel, count, mean, variance);
     shared[3 * channel] = count;

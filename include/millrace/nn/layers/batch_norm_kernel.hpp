@@ -70,10 +70,11 @@ class BatchNormKernel : public FusableNorm<T, B> {
  private:
   /// Sets the factors, from the batch in training and from the running statistics otherwise.
   void measure(const ForwardPass<T, B>& pass, const NormFactors<T>& factors) const {
-    const SetFactors<T> set{factors,     pass.value(weight_), pass.value(mean_), pass.value(variance_), pass.input,
+    const Pivot<T> pivot = Pivot<T>::of(pass.input, pass.batch * pixels_, channels_);
+    const SetFactors<T> set{factors,     pass.value(weight_), pass.value(mean_), pass.value(variance_), pivot,
                             count(pass), options_.momentum,   options_.epsilon,  shared_sums(pass)};
     const bool measures = set.shared != nullptr || (pass.training && count(pass) > 1);
-    if (measures) reduce(pass, input_sums_, grid(pass), SumMoments<T>{pass.input}, set);
+    if (measures) reduce(pass, input_sums_, grid(pass), SumMoments<T>{pivot}, set);
     if (set.shared != nullptr) pass.peers->all_reduce_batch_sums();
     if (set.shared != nullptr || !measures) pass.backend.for_each_index(channels_, set);
   }

@@ -32,9 +32,10 @@ class GroupNormKernel {
     for (Index first = 0; first < pass.batch; first += samples_at_once(pass)) {
       const auto groups = groups_from(pass, first);
       const T* input = pass.input + first * grid_.elements();
-      reduce(pass, groups, SumSampleMoments<T>{input, grid_.elements()});
+      const Pivot<T> pivot = Pivot<T>::of(input, grid_.pixels(), grid_.channels);
+      reduce(pass, groups, SumSampleMoments<T>{pivot, grid_.elements()});
       pass.backend.for_each_index(groups.samples * options_.groups,
-                                  PoolMoments<T>{groups, pass.value(weight_), input, options_.epsilon});
+                                  PoolMoments<T>{groups, pass.value(weight_), pivot, options_.epsilon});
       pass.backend.template for_each<T>(groups.grid(),
                                         NormaliseGroups<T>{groups, input, pass.output + first * grid_.elements()});
     }

@@ -33,14 +33,14 @@ template <class T>
 struct SumSampleMoments {
   static constexpr int sums = 2;
 
-  const T* input;
+  Pivot<T> pivot;  // of the first sample
   Index sample_size;
 
-  bool allows_wide_lanes() const { return wide_aligned(input); }
+  bool allows_wide_lanes() const { return wide_aligned(pivot.input); }
 
   MILLRACE_PORTABLE void operator()(const auto& lanes, Site site, auto& total) const {
     site.index -= site.sample * sample_size;
-    SumMoments<T>{input + site.sample * sample_size}(lanes, site, total);
+    SumMoments<T>{pivot.moved(site.sample * sample_size)}(lanes, site, total);
   }
 };
 
@@ -76,21 +76,22 @@ template <class T>
 struct PoolMoments {
   NormGroups<T> groups;
   const T* weight;
-  const T* input;
+  Pivot<T> first_pivot;  // of the first sample
   double epsilon;
 
   MILLRACE_PORTABLE void operator()(Index group) const {
     const Index sample = group / groups.count;
     const NormFactors<T> factors = groups.factors_of(sample);
-    const T* first_pixel = input + sample * groups.pixels * groups.channels;  // the totals are relative to it
+    const Pivot<T> pivot =
+        first_pivot.moved(sample * groups.pixels * groups.channels);  // the totals are relative to it
     const Interval own = groups.channels_of(group);
     const auto pixels = static_cast<double>(groups.pixels);
     const auto size = static_cast<double>(own.size());
     double mean = 0;
-    for (Index c = own.begin; c < own.end; ++c) mean += (first_pixel[c] + factors.mean_gradient[c] / pixels) / size;
+    for (Index c = own.begin; c < own.end; ++c) mean += (pivot[c] + factors.mean_gradient[c] / pixels) / size;
     double variance = 0;
     for (Index c = own.begin; c < own.end; ++c) {
-      const double offset = first_pixel[c] - mean;
+      const double offset = pivot[c] - mean;
       variance += ((factors.correlation[c] + 2 * offset * factors.mean_gradient[c]) / pixels + offset * offset) / size;
     }
     const double inverse_deviation = 1 / math::sqrt(math::max(variance, 0.0) + epsilon);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstddef>
 #include <millrace/backend/output_layout.hpp>
 #include <optional>
 #include <span>
@@ -8,18 +9,52 @@
 // The sums that a norm takes over each channel, either in a separate pass or while a convolution writes its result.
 namespace millrace::detail {
 
-/// Sums the differences from each channel's first value, and their squares. Summing the raw squares would lose
-/// precision to cancellation if the mean is much larger than the standard deviation.
+/// A typical value of each channel: the median of three pixels. A single pixel could be an outlier, such as a marker
+/// for missing data.
 template <class T>
+struct Pivot {
+  const T* input;
+  Index first;  // These three are the offsets of the pixels.
+  Index second;
+  Index third;
+
+  /// The pixels lie at multiples of the golden ratio, so they keep away from corners and from the starts of samples.
+  static Pivot of(const T* input, Index pixels, Index channels) {
+    const auto at = [&](double share) { return static_cast<Index>(share * static_cast<double>(pixels)) * channels; };
+    return {input, at(0.2360679775), at(0.6180339887), at(0.8541019662)};
+  }
+
+  MILLRACE_PORTABLE Pivot moved(Index elements) const { return {input + elements, first, second, third}; }
+
+  MILLRACE_PORTABLE auto load(const auto& lanes, Index channel) const {
+    const auto a = lanes.load(input + first + channel);
+    const auto b = lanes.load(input + second + channel);
+    return math::clamp(lanes.load(input + third + channel), math::min(a, b), math::max(a, b));
+  }
+
+  MILLRACE_PORTABLE double operator[](Index channel) const { return load(ScalarLanes<T>{}, channel); }
+};
+
+/// Stands in for a `Pivot` while a convolution writes its result, because the pivot's pixels may not be written yet.
+template <class T>
+struct FirstPixel {
+  const T* input;
+
+  MILLRACE_PORTABLE auto load(const auto& lanes, Index channel) const { return lanes.load(input + channel); }
+};
+
+/// Sums the differences from each channel's pivot, and their squares. Summing the raw squares would lose
+/// precision to cancellation if the mean is much larger than the standard deviation.
+template <class T, class Origin = Pivot<T>>
 struct SumMoments {
   static constexpr int sums = 2;
 
-  const T* input;
+  Origin pivot;  // `site.index` counts from its `input`
 
-  bool allows_wide_lanes() const { return wide_aligned(input); }
+  bool allows_wide_lanes() const { return wide_aligned(pivot.input); }
 
   MILLRACE_PORTABLE void operator()(const auto& lanes, const Site& site, auto& total) const {
-    const auto distance = lanes.stream(input + site.index) - lanes.load(input + site.channel);
+    const auto distance = lanes.stream(pivot.input + site.index) - pivot.load(lanes, site.channel);
     total[0] += distance;
     total[1] += distance * distance;
   }
@@ -98,29 +133,51 @@ class NormSums final : public ResultReducer<T> {
       if (of_gradient_) {
         backend_->reduce_pixels(SumNormGradients<T>{of_gradient_->norm, of_gradient_->input, result}, start,
                                 pixels.size(), channels_, partial);
-      } else {  // The image's first pixel may not be written yet, so distances are from the part's own first pixel.
-        backend_->reduce_pixels(SumMoments<T>{result + partial.first}, start - partial.first, pixels.size(), channels_,
-                                partial);
+      } else {
+        backend_->reduce_pixels(SumMoments<T, FirstPixel<T>>{{result + partial.first}}, start - partial.first,
+                                pixels.size(), channels_, partial);
       }
     }
   }
 
   void finish(std::span<const PartialSums<T>> partials, const T* result) override {
+    Index pixels = 0;
+    for (const PartialSums<T>& partial : partials) pixels += partial.pixels;
+    const Pivot<T> pivot = Pivot<T>::of(result, pixels, channels_);
     totals.assign(to_size(channels_), {});
+    channel_sums_.resize(to_size(channels_));
+    for (Index i = 0; i < channels_; ++i) channel_sums_[to_size(i)] = {of_gradient_ ? 0 : pivot[i], 0};
     for (const PartialSums<T>& partial : partials) {
       for (Index i = 0; i < channels_; ++i) {
-        const double shift = of_gradient_ ? 0 : static_cast<double>(result[partial.first + i]) - result[i];
+        auto& [centre, squares] = channel_sums_[to_size(i)];
+        const double shift = of_gradient_ ? 0 : result[partial.first + i] - centre;
         const double shifted = partial.sums[i] + static_cast<double>(partial.pixels) * shift;
         Sums<double, 2>& total = totals[to_size(i)];
         total[0] += shifted;
         total[1] += partial.sums[partial.stride + i] + shift * (partial.sums[i] + shifted);
+        squares += partial.sums[partial.stride + i];
       }
     }
+    if (!of_gradient_ && lost_precision(static_cast<double>(pixels))) totals.clear();
   }
 
-  std::vector<Sums<double, 2>> totals;  // for each channel; empty if the convolution did not call the reducer
+  std::vector<Sums<double, 2>> totals;  // for each channel; empty if the norm must take the sums itself
 
  private:
+  struct ChannelSums {
+    double pivot;
+    double squares;  // as the parts have summed them, each about its own first pixel
+  };
+
+  /// If a part's first pixel was an outlier, its squares are far larger than the variance, and so is their rounding.
+  bool lost_precision(double pixels) const {
+    for (std::size_t i = 0; i < totals.size(); ++i) {
+      if (channel_sums_[i].squares > 256 * (totals[i][1] - totals[i][0] * totals[i][0] / pixels)) return true;
+    }
+    return false;
+  }
+
+  std::vector<ChannelSums> channel_sums_;
   const B* backend_ = nullptr;
   Index channels_ = 0;
   std::optional<SumNormGradients<T>> of_gradient_;

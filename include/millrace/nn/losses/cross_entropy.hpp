@@ -44,8 +44,7 @@ class ClassWeights {
  public:
   ClassWeights(const std::vector<double>& weights, const B& backend)
       : count_(to_index(weights.size())), weights_(backend) {
-    for (const double weight : weights)
-      check_option(std::isfinite(weight) && weight >= 0, "a class weight", weight, "finite and not negative");
+    check_loss_weights(weights, "a class weight");
     weights_.assign(std::vector<T>(weights.begin(), weights.end()));
   }
 

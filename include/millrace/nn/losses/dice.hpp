@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cmath>
 #include <millrace/nn/losses/cross_entropy.hpp>
 #include <numeric>
 #include <optional>
@@ -120,7 +121,8 @@ struct Dice {
 
     Bound(const Dice& loss, const B& backend)
         : smoothing_(loss.smoothing), class_numbers_(backend), overlaps_(backend) {
-      detail::check_option(loss.smoothing > 0, "Dice's smoothing", loss.smoothing, "positive");
+      detail::check_option(loss.smoothing > 0 && std::isfinite(loss.smoothing), "Dice's smoothing", loss.smoothing,
+                           "positive and finite");
     }
 
     void evaluate(const LossPass<T, B, Label>& pass) {

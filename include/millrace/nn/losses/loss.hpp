@@ -1,9 +1,11 @@
 #pragma once
 
+#include <cmath>
 #include <cstdint>
 #include <millrace/backend/buffer.hpp>
 #include <millrace/backend/optional_operations.hpp>
 #include <type_traits>
+#include <vector>
 
 // The three ways to write a loss, from the shortest to the most general: see docs/extending.md.
 namespace millrace {
@@ -66,6 +68,16 @@ template <class L, class T = float>
 concept ClassLoss = requires(const L loss, ClassRow<T> row) { loss.term(row); };
 
 namespace detail {
+
+/// Checks a loss's weights for its classes or its outputs. There may be none.
+inline void check_loss_weights(const std::vector<double>& weights, const char* each) {
+  bool counts_any = weights.empty();
+  for (const double weight : weights) {
+    check_option(std::isfinite(weight) && weight >= 0, each, weight, "finite and not negative");
+    counts_any = counts_any || weight > 0;
+  }
+  if (!counts_any) fail("all the loss's weights are 0, so there is nothing to learn; ", each, " must be positive");
+}
 
 /// A `ClassLoss` whose row can be shared among a team of threads: see `SoloTeam`.
 template <class L, class T>

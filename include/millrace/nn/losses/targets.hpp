@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <millrace/core/any_view.hpp>
 #include <millrace/core/linkage.hpp>
+#include <millrace/core/printable.hpp>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -16,7 +17,7 @@ class TargetError : public DataError {
   TargetError(std::size_t position, const std::string& cause)
       : DataError(detail::text("sample ", position, " of the batch ", cause)),
         position_(position),
-        cause_size_(cause.size()) {}
+        cause_size_(detail::printable_lines(cause).size()) {}
 
   /// The sample's place in its batch.
   std::size_t position() const { return position_; }

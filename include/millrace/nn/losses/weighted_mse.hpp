@@ -44,11 +44,7 @@ struct WeightedMSE {
 
   std::string description() const { return "WeightedMSE(" + detail::joined(weights) + ')'; }
 
-  void check() const {
-    for (const double weight : weights)
-      detail::check_option(std::isfinite(weight) && weight >= 0, "an output's weight", weight,
-                           "finite and not negative");
-  }
+  void check() const { detail::check_loss_weights(weights, "an output's weight"); }
 
   /// Returns a weight for each output. All are 1 if `weights` is empty.
   std::vector<double> weights_for(Index outputs) const {

@@ -3,6 +3,7 @@
 #include <filesystem>
 #include <millrace/core/stopwatch.hpp>
 #include <millrace/train/callbacks/watch.hpp>
+#include <optional>
 #include <utility>
 
 namespace millrace {
@@ -31,14 +32,30 @@ class Checkpoints {
   void on_checkpoint(const RunState& run, Archive& archive);
 
  private:
-  static Index position(const RunState& run) { return 2 * run.history.steps + (run.in_epoch ? 0 : 1); }
+  /// What tells one checkpoint of a run from another.
+  struct Position {
+    Index steps;
+    bool in_epoch;
+    bool finished;
+    bool holds_best_model;
+
+    bool operator==(const Position&) const = default;
+  };
+
+  static Position position(const RunState& run);
   bool is_due(const RunState& run) const;
+  void save_if_new(RunState& run);
+  std::filesystem::path best_file() const;
+
+  /// A closing validation may replace the best model's file, so the checkpoint before it holds a copy of that file.
+  void serialize_best_file(const RunState& run, Archive& archive);
 
   std::filesystem::path path_;
   CheckpointOptions options_;
   BestValidation best_;
   const CheckpointFolder* folder_ = nullptr;  // which the run keeps alive
-  Index saved_at_ = -1;
+  std::optional<Position> saved_at_;          // empty until the first pause
+  bool restored_best_file_ = false;
   Stopwatch since_;
 };
 

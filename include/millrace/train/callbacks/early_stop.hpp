@@ -17,10 +17,10 @@ namespace detail {
 class EarlyStop {
  public:
   /// A checkpoint keeps the callback's state under `name`.
-  explicit EarlyStop(const EarlyStopOptions& options, std::string name = "early stopping");
+  explicit EarlyStop(const EarlyStopOptions& options, std::string name = "early stopping",
+                     bool needs_validation = true);
 
-  void on_start(const RunState& run);
-  void on_step(const RunState& run) const;
+  void on_start(RunState& run);
   void on_validation(RunState& run);
   void on_checkpoint(RunState& run, Archive& archive);
   void on_finish(const RunState& run) const;
@@ -30,6 +30,7 @@ class EarlyStop {
 
   EarlyStopOptions options_;
   std::string name_;
+  bool needs_validation_;
   BestValidation best_;
   std::vector<Tensor<double>> best_weights_;
 };

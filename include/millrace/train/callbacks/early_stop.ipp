@@ -7,18 +7,15 @@
 
 namespace millrace::detail {
 
-MILLRACE_API EarlyStop::EarlyStop(const EarlyStopOptions& options, std::string name)
-    : options_(options), name_(std::move(name)), best_(options.watch) {
+MILLRACE_API EarlyStop::EarlyStop(const EarlyStopOptions& options, std::string name, bool needs_validation)
+    : options_(options), name_(std::move(name)), needs_validation_(needs_validation), best_(options.watch) {
   check_option(options.patience >= 0, "the patience", options.patience, "at least 0");
 }
 
-MILLRACE_API void EarlyStop::on_start(const RunState& /*run*/) {
-  best_.reset();
+MILLRACE_API void EarlyStop::on_start(RunState& run) {
+  const char* callback = options_.patience > 0 ? "stop_early" : "restore_best";
+  best_.start(run, needs_validation_ ? callback : nullptr);
   best_weights_.clear();
-}
-
-MILLRACE_HOT_API void EarlyStop::on_step(const RunState& run) const {
-  check_validated(run, options_.patience > 0 ? "stop_early" : "restore_best");
 }
 
 MILLRACE_API void EarlyStop::on_validation(RunState& run) {

@@ -38,25 +38,22 @@ namespace detail {
 
 /// The callback that `stop_on_signal` makes.
 struct SignalStop {
-  static void on_start(RunState& run) { hold_on_every_rank(run.held); }
+  static void on_start(RunState& run) {
+    hold_on_every_rank(run.held);
+    run.parts.stops_on_signal = true;
+  }
 
   /// A scheduler signals all the ranks, and each must keep running until rank 0 has saved.
   static void hold_on_every_rank(std::vector<std::shared_ptr<const void>>& held) {
     held.push_back(std::make_shared<const os::SignalWatch>());
-  }
-
-  static void on_step(RunState& run) {
-    if (const char* signal = os::SignalWatch::received()) {
-      run.stop(text("interrupted by ", signal));
-      run.history.interrupted = true;
-    }
   }
 };
 
 }  // namespace detail
 
 /// On SIGINT or SIGTERM, the run finishes its step, saves any checkpoint, and returns with `history.interrupted`
-/// set. A second signal ends the process. The earlier handlers come back when `train` returns.
+/// set. The same signal a second or more later ends the process. A closed pipe does not end it, because Ctrl-C also
+/// ends a `tee`. The earlier handlers come back when `train` returns.
 inline detail::SignalStop stop_on_signal() { return {}; }
 
 }  // namespace millrace

@@ -20,10 +20,10 @@ class Plateau {
   explicit Plateau(const PlateauOptions& options) : options_(options), best_(options.watch) {
     check_option(options.patience > 0, "the patience", options.patience, "positive");
     check_option(options.factor > 0 && options.factor < 1, "a plateau's factor", options.factor, "between 0 and 1");
+    check_option(options.min_factor >= 0 && options.min_factor <= 1, "min_factor", options.min_factor, "from 0 to 1");
   }
 
-  void on_start(const RunState& /*run*/) { best_.reset(); }
-  static void on_step(const RunState& run) { check_validated(run, "reduce_on_plateau"); }
+  void on_start(RunState& run) { best_.start(run, "reduce_on_plateau"); }
 
   void on_validation(RunState& run) {
     best_.update(run.history);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <millrace/evaluation/evaluate.hpp>
 #include <millrace/train/checkpoint/identity.hpp>
 #include <millrace/train/run.hpp>
@@ -9,7 +10,8 @@
 
 namespace millrace {
 
-/// The last step is always followed by a validation, and by default so is each iteration of a solver.
+/// The last step is always followed by a validation, and by default so is each iteration of a solver. A run that is
+/// resumed or extended knows only the scheduled validations.
 struct ValidationOptions {
   Extent every_steps = 0;  ///< if it is set, epochs do not count
   Extent every_epochs = 1;
@@ -25,10 +27,11 @@ class ValidationSchedule {
   explicit ValidationSchedule(ValidationOptions options);
 
   /// Reports now whatever can be known to be wrong, and not after the first epoch.
-  static void start(RunState& run, const AnyDatastore& data);
+  /// `classifies` says whether the validations count classes, and `validate` makes one.
+  void start(RunState& run, const AnyDatastore& data, bool classifies, std::function<void()> validate) const;
 
   bool is_due_after_step(const RunState& run) const;
-  bool is_due_after_epoch(const RunState& run) const;
+  static bool is_due_after_epoch(const RunState& run);
 
   /// `own` evaluates this replica's shard. A step is validated only once.
   void validate(RunState& run, FunctionRef<EvaluationSums(const Shard&)> own) const;
@@ -50,14 +53,17 @@ class Validation {
  public:
   Validation(Held<D> data, ValidationOptions options) : data_(std::move(data)), schedule_(std::move(options)) {}
 
-  void on_start(RunState& run) const { ValidationSchedule::start(run, Erased<D>(*data_)); }
+  template <class Model, class Loss>
+  void on_start(Run<Model, Loss>& run) const {
+    schedule_.start(run, Erased<D>(*data_), counts_classes<Model, Loss>, [this, &run] { validate(run); });
+  }
 
   void on_step(auto& run) const {
     if (schedule_.is_due_after_step(run)) validate(run);
   }
 
   void on_epoch(auto& run) const {
-    if (schedule_.is_due_after_epoch(run)) validate(run);
+    if (ValidationSchedule::is_due_after_epoch(run)) validate(run);
   }
 
   void on_checkpoint(const RunState& /*run*/, Archive& archive) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <millrace/train/callbacks/validation.hpp>
+#include <millrace/train/closing.hpp>
 
 namespace millrace::detail {
 
@@ -9,10 +10,17 @@ MILLRACE_API ValidationSchedule::ValidationSchedule(ValidationOptions options) :
                "positive");
 }
 
-MILLRACE_API void ValidationSchedule::start(RunState& run, const AnyDatastore& data) {
+MILLRACE_API void ValidationSchedule::start(RunState& run, const AnyDatastore& data, bool classifies,
+                                            std::function<void()> validate) const {
   if (data.size() == std::size_t{0}) fail<DataError>("the validation datastore is empty");
   [[maybe_unused]] const ClassMap matched(data.class_names(), run.parts.model->class_names());
-  if (std::exchange(run.validates, true)) fail("train takes one validate_on; for more, call evaluate in a callback");
+  if (run.parts.validation) fail("train takes one validate_on; for more, call evaluate in a callback");
+  ValidationPlan plan{{}, options_.every_steps == 0 ? options_.every_epochs.value : 0, std::move(validate)};
+  Evaluation blank;
+  if (classifies) blank.accuracy = 0;
+  for (const NamedValue& measure : blank.measures()) plan.measures.push_back({measure.name, measure.name != "loss"});
+  for (const Metric& metric : options_.metrics) plan.measures.push_back({metric.name, metric.higher_is_better});
+  run.parts.validation = std::move(plan);
 }
 
 MILLRACE_HOT_API bool ValidationSchedule::is_due_after_step(const RunState& run) const {
@@ -20,10 +28,8 @@ MILLRACE_HOT_API bool ValidationSchedule::is_due_after_step(const RunState& run)
   return every > 0 && run.history.steps % every == 0;
 }
 
-MILLRACE_API bool ValidationSchedule::is_due_after_epoch(const RunState& run) const {
-  const Index epochs = std::ssize(run.history.epochs);
-  return (options_.every_steps == 0 && epochs % options_.every_epochs == 0) || epochs == run.options.epochs ||
-         run.stopping();
+MILLRACE_API bool ValidationSchedule::is_due_after_epoch(const RunState& run) {
+  return run.closing || validates_after_this_epoch(run);
 }
 
 MILLRACE_API void ValidationSchedule::validate(RunState& run, FunctionRef<EvaluationSums(const Shard&)> own) const {

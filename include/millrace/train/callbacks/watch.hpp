@@ -11,7 +11,7 @@ namespace millrace {
 struct Watch {
   std::string measure = "loss";            ///< see `Evaluation::measure`
   double min_change = 0;                   ///< a smaller gain is none
-  std::optional<bool> higher_is_better{};  ///< by default it is, unless the name has "loss", "error", "mse" or "mae"
+  std::optional<bool> higher_is_better{};  ///< by default, as the measure or its `Metric` states
 };
 
 namespace detail {
@@ -21,7 +21,9 @@ class BestValidation {
  public:
   explicit BestValidation(Watch watch);
 
-  void reset();
+  /// Forgets the earlier runs. Before the first step, the run checks the measure and looks up its direction. If
+  /// `needed_by` names a callback, a run without validations is an error.
+  void start(RunState& run, const char* needed_by);
 
   /// Takes in the latest validation, and says whether it is a new best.
   bool update(const History& history);
@@ -35,10 +37,11 @@ class BestValidation {
   Index waited = 0;  // the validations since the best one
 
  private:
-  Watch watch_;
-};
+  void find_direction(const std::vector<MeasureInfo>& measures);
 
-void check_validated(const RunState& run, const char* callback);
+  Watch watch_;
+  bool higher_is_better_;
+};
 
 }  // namespace detail
 

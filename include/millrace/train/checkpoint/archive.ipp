@@ -27,7 +27,10 @@ MILLRACE_API void Archive::require(std::string_view what, std::string value) {
     for (std::string_view* all : {&theirs, &ours})
       all->remove_prefix(std::min(first_line(*all).size() + 1, all->size()));
   }
-  refuse(detail::text(what, " was \"", first_line(theirs), "\" there, and is \"", first_line(ours), "\" here"));
+  theirs = first_line(theirs);
+  ours = first_line(ours);
+  refuse(detail::text(what, " was \"", detail::excerpt(theirs, ours), "\" there, and is \"",
+                      detail::excerpt(ours, theirs), "\" here"));
 }
 
 MILLRACE_API void Archive::require_close(std::string_view what, std::vector<double> values) {

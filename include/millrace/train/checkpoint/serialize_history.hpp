@@ -103,6 +103,22 @@ inline void serialize_history(NumberTape& tape, History& history) {
   }
 }
 
+/// When it reads, the warnings that the list has already come after those from the tape.
+inline void serialize_warnings(NumberTape& tape, std::vector<Warning>& warnings) {
+  std::vector<Warning> all = warnings;
+  for (Warning& warning : tape.sized(all)) tape(warning.kind, warning.message);
+  for (const Warning& warning : warnings) add_warning(all, warning);
+  warnings = std::move(all);
+}
+
+inline void serialize_warnings(Archive& archive, std::vector<Warning>& warnings) {
+  constexpr std::string_view key = "warnings";
+  if (!archive.saving() && !(archive.restoring() && archive.has(key))) return;
+  NumberTape tape = archive.saving() ? NumberTape() : NumberTape(archive.saved_numbers(key));
+  serialize_warnings(tape, warnings);
+  if (archive.saving()) archive(key, tape.numbers());
+}
+
 inline void serialize_history(Archive& archive, History& history) {
   if (!archive.saving() && !archive.restoring()) return;
   NumberTape tape = archive.saving() ? NumberTape() : NumberTape(archive.saved_numbers("history"));

@@ -39,12 +39,15 @@ inline void serialize_loop(Archive& archive, RunState& run) {
                 {static_cast<Index>(position[0]), static_cast<Index>(position[1]), static_cast<Index>(position[2])},
                 position[3]};
   }
+  archive("reason for finishing", progress.finish_reason);
+  if (archive.restoring() && !progress.finish_reason.empty()) run.stop(progress.finish_reason);
   archive("in epoch", run.in_epoch);
   archive("rate factor", run.rate_factor);
   archive("batch's loss", run.batch_loss);
   archive("epoch's loss", progress.epoch_loss.sum);
   archive("epoch's weight", progress.epoch_loss.weight);
   serialize_history(archive, run.history);
+  serialize_warnings(archive, run.history.warnings);
 }
 
 /// Inside an epoch, a position in a stream is valid only for the same number of partitions.
@@ -79,6 +82,17 @@ inline void serialize_weights(Archive& archive, AnyModel& model) {
   }
 }
 
+/// A callback may have changed the layers' rates since the start of the run.
+inline void serialize_layer_rates(Archive& archive, AnyModel& model) {
+  constexpr std::string_view key = "layers' rates";
+  if (!archive.saving() && !(archive.restoring() && archive.has(key))) return;
+  std::vector<LayerRate> rates = model.options().layer_rates;
+  NumberTape tape = archive.saving() ? NumberTape() : NumberTape(archive.saved_numbers(key));
+  for (LayerRate& rate : tape.sized(rates)) tape(rate.layer, rate.factor);
+  if (archive.saving()) archive(key, tape.numbers());
+  if (rates != model.options().layer_rates) model.set_layer_rates(std::move(rates));
+}
+
 inline void serialize_model(Archive& archive, AnyModel& model) {
   std::vector<double> extents = archive.saving()
                                     ? std::vector<double>(model.input_shape().begin(), model.input_shape().end())
@@ -92,8 +106,10 @@ inline void serialize_model(Archive& archive, AnyModel& model) {
   } catch (const ShapeError& error) {
     archive.refuse(error.what());
   }
-  if (archive.restoring() && !model.is_built()) model.build(options.input);
+  if (archive.restoring()) model.build(options.input);
+  serialize_layer_rates(archive, model);
   serialize_weights(archive, model);
+  archive("input type", model.input_type().trained);
   archive("draws", model.draw_position().step);
   std::string picks = archive.saving() ? model.engine_picks() : std::string();
   if (!archive.saving() || !picks.empty()) archive("cuDNN's engines", picks);
