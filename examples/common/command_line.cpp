@@ -2,6 +2,7 @@
 
 #define CXXOPTS_NO_REGEX  // <regex> takes seconds to compile
 #include <algorithm>
+#include <cctype>
 #include <cxxopts.hpp>
 #include <exception>
 #include <iostream>
@@ -39,6 +40,13 @@ void CommandLine::toggle(const char* name, bool& variable, const char* help) {
   add(name, "", help, [&variable](const std::string& text) { return variable = text == "on"; });
 }
 
+void CommandLine::action(const char* name, std::function<void()> action, const char* help) {
+  add(name, "", help, [action = std::move(action)](const std::string& text) {
+    if (text == "on") action();
+    return text == "on";
+  });
+}
+
 bool CommandLine::parse(int count, char** arguments) const {
   cxxopts::Options options(arguments[0], about_);
   options.allow_unrecognised_options().custom_help("").set_width(120).add_options()("h,help", "prints this help");
@@ -73,7 +81,9 @@ int guarded(void (*program)(int, char**), int count, char** arguments) {
     program(count, arguments);
     return 0;
   } catch (const std::exception& error) {
-    std::cerr << "error: " << error.what() << '\n';
+    std::string message = error.what();  // Millrace escapes the names in its own messages, but other libraries do not.
+    std::replace_if(message.begin(), message.end(), [](unsigned char byte) { return std::iscntrl(byte) != 0; }, '?');
+    std::cerr << "error: " << message << '\n';
     return 1;
   }
 }

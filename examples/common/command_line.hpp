@@ -25,6 +25,9 @@ class CommandLine {
   /// `--name` alone sets `variable`.
   void toggle(const char* name, bool& variable, const char* help);
 
+  /// `--name` alone calls `action`.
+  void action(const char* name, std::function<void()> action, const char* help);
+
   /// Collects the arguments that are not flags, which are otherwise an error.
   void positional(std::vector<std::string>& arguments) { positional_ = &arguments; }
 

@@ -31,6 +31,8 @@ struct TrainingFlags {
     command_line.flag("--checkpoint-steps", "N", checkpoint_steps,
                       "saves every N steps too, beside each epoch and ten minutes");
     command_line.flag("--report", "FILE", report, "keeps an HTML page about the run up to date");
+    command_line.action(
+        "--strict", [] { millrace::set_warning_handler(millrace::throw_warning); }, "turns warnings into errors");
   }
 
   /// The callbacks that the flags ask for. The report shows predictions for some of `samples`.

@@ -64,6 +64,19 @@ TEST_CASE("a CSV log writes a few times its own size" * doctest::skip(!std::file
   CHECK(bytes_written() - before < 8 * std::ssize(folder.read("log.csv")));
 }
 
+TEST_CASE("periodic checkpoints are thinned out once the history outweighs the model") {
+  struct AtTheEnd {
+    static void on_pause(RunState& run) {  // It stands for 10,000 epochs that have gone by.
+      if (run.history.steps == 0) run.history.epochs.resize(10'000);
+    }
+  };
+  const test::ScratchFolder folder;
+  logged_run(10'010, {}, AtTheEnd{}, checkpoint_to(folder.path(), {.keep = 99}));
+  for (int epoch = 10'001; epoch <= 10'010; ++epoch)
+    CHECK(exists(folder / detail::text("step-", 3 * (epoch - 10'000), ".checkpoint")) ==
+          (epoch % 3 == 0 || epoch == 10'010));
+}
+
 TEST_CASE("a long history of many classes keeps the recalls of its latest validations only") {
   Evaluation result{.samples = 2, .accuracy = 0.5, .confusion = ConfusionMatrix(5000)};
   result.confusion.add(0, 0);

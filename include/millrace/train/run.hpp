@@ -160,8 +160,8 @@ struct RunState {
   /// Like `stop`, but ends the run for good: a launch that resumes from its checkpoint takes no further step.
   void finish(std::string reason) {
     if (reason.empty()) reason = "a callback finished it";
-    if (progress.finish_reason.empty()) progress.finish_reason = reason;
-    stop(std::move(reason));
+    if (closing || !progress.finish_reason.empty()) return stop(std::move(reason));
+    history.stop_reason = progress.finish_reason = std::move(reason);
   }
 
   bool stopping() const { return !history.stop_reason.empty(); }

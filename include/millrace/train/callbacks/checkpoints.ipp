@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <memory>
 #include <millrace/model/save.hpp>
 #include <millrace/train/callbacks/checkpoints.hpp>
@@ -53,8 +54,18 @@ MILLRACE_HOT_API Checkpoints::Position Checkpoints::position(const RunState& run
           is_ending(run) && needs_closing_validation(run)};
 }
 
+/// Each checkpoint holds the whole history. Once that outweighs the model, only one in so many of the periodic
+/// checkpoints is saved, or else the time for them would grow with the square of the run's length.
+inline Index thinning(const RunState& run) {
+  constexpr Index parameters_per_record = 8;  // which take about as many bytes
+  const Index records = std::ssize(run.history.epochs) + std::ssize(run.history.validations);
+  return 1 + records / std::max<Index>(run.parts.model->parameter_table().values_size() / parameters_per_record, 4096);
+}
+
 MILLRACE_HOT_API bool Checkpoints::is_due(const RunState& run) const {
-  const auto divides = [](Index every, Index count) { return every > 0 && count % every == 0; };
+  const auto divides = [&](Index every, Index count) {
+    return every > 0 && count % every == 0 && count / every % thinning(run) == 0;
+  };
   if (run.stopping() || (is_ending(run) && (!run.in_epoch || needs_closing_validation(run)))) return true;
   if (options_.every_seconds > 0 && since_.seconds() >= options_.every_seconds) return true;
   return run.in_epoch ? divides(options_.every_steps, run.history.steps)
