@@ -45,6 +45,8 @@ TEST_CASE("a last step that overflows the weights is an error, and is not saved"
 }
 
 TEST_CASE("running out of memory is an Error") {
+  const Adaptor too_large{[](const test::Numbers& /*data*/) -> int { throw std::bad_alloc(); }};
+  CHECK_FAILS(Error, "out of memory while making a view", test::Numbers{2} | too_large);
   Line model;
   const test::EachStep exhausted{[](RunState& /*run*/) { throw std::bad_alloc(); }};
   CHECK_FAILS(Error, "out of memory while training", train(model, test::Numbers{2}, MSE{}, SGD{}, quiet(), exhausted));

@@ -4,6 +4,7 @@
 #include <functional>
 #include <memory>
 #include <millrace/data/concepts.hpp>
+#include <new>
 #include <type_traits>
 #include <utility>
 
@@ -96,7 +97,7 @@ inline constexpr bool is_adaptor<Adaptor<Function>> = true;
 }  // namespace detail
 
 template <class Source, class Function>
-auto operator|(Source&& source, const Adaptor<Function>& adaptor) {
+auto operator|(Source&& source, const Adaptor<Function>& adaptor) try {
   if constexpr (detail::is_adaptor<std::remove_cvref_t<Source>>) {
     return Adaptor{[first = std::forward<Source>(source), adaptor]<class Data>(Data&& data) {
       return adaptor.apply(first.apply(std::forward<Data>(data)));
@@ -104,6 +105,8 @@ auto operator|(Source&& source, const Adaptor<Function>& adaptor) {
   } else {
     return adaptor.apply(std::forward<Source>(source));
   }
+} catch (const std::bad_alloc&) {
+  detail::fail_for_memory("making a view of a datastore");
 }
 
 }  // namespace millrace

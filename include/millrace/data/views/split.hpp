@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <millrace/core/function_ref.hpp>
 #include <millrace/data/views/subset.hpp>
+#include <new>
 #include <utility>
 #include <vector>
 
@@ -37,7 +38,7 @@ std::pair<Selection<D>, Selection<D>> select_sides(const Held<D>& source, SplitI
 /// Two datastores that never share a sample: a random `fraction` of the samples, and the rest. The
 /// seed fixes the sides once. Samples of one `group`, and repeats of one sample, stay on one side.
 template <detail::NotNumber Data>
-auto split(Data&& data, double fraction, Seed seed = 0) {
+auto split(Data&& data, double fraction, Seed seed = 0) try {
   using D = detail::Store<Data>;
   if constexpr (detail::require_indexed<D>()) {
     const auto source = detail::hold(std::forward<Data>(data));
@@ -45,6 +46,8 @@ auto split(Data&& data, double fraction, Seed seed = 0) {
     return detail::select_sides(source, detail::split_indices(static_cast<std::size_t>(source->size()), group_of,
                                                               fraction, Random(seed).branch("split")));
   }
+} catch (const std::bad_alloc&) {
+  detail::fail_for_memory("splitting a datastore");
 }
 
 /// The first `fraction` of the samples, and the rest: for a series, the past and the future.

@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <millrace/data/views/labels.hpp>
 #include <millrace/data/views/split.hpp>
+#include <new>
 #include <utility>
 #include <vector>
 
@@ -47,7 +48,7 @@ SplitIndices fold_indices(const std::vector<GroupRank>& ranks, Index fold, Index
 
 /// Like `split`, but takes `fraction` of each class. A class with two or more samples is on both sides.
 template <detail::NotNumber Data>
-auto split_each_label(Data&& data, double fraction, Seed seed = 0) {
+auto split_each_label(Data&& data, double fraction, Seed seed = 0) try {
   using D = detail::Store<Data>;
   if constexpr (detail::require_indexed<D>()) {
     static_assert(std::integral<decltype(ItemOf<D>::target)>,
@@ -57,12 +58,14 @@ auto split_each_label(Data&& data, double fraction, Seed seed = 0) {
     const auto ranks = detail::rank_groups(*source, Random(seed).branch("split"));
     return detail::select_sides(source, detail::stratified_indices(ranks, fraction));
   }
+} catch (const std::bad_alloc&) {
+  detail::fail_for_memory("splitting a datastore");
 }
 
 /// `folds` pairs of a part to fit and a part to hold out. Each sample is held out once. Classes are
 /// spread evenly over the folds, and a `group` stays together.
 template <detail::NotNumber Data>
-auto k_fold(Data&& data, Extent folds, Seed seed = 0) {
+auto k_fold(Data&& data, Extent folds, Seed seed = 0) try {
   using D = detail::Store<Data>;
   if constexpr (detail::require_indexed<D>()) {
     detail::check_option(folds >= 2, "the number of folds", folds, "at least 2");
@@ -74,6 +77,8 @@ auto k_fold(Data&& data, Extent folds, Seed seed = 0) {
       pairs.push_back(detail::select_sides(source, detail::fold_indices(ranks, fold, folds)));
     return pairs;
   }
+} catch (const std::bad_alloc&) {
+  detail::fail_for_memory("splitting a datastore");
 }
 
 /// `split_each_label` as a step of a chain.
