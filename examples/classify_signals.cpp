@@ -34,6 +34,7 @@ void run(int count, char** arguments) {
   command_line.flag("--extension", "EXT", extension, "takes only these files (default: all)");
   example::ClassifyingFlags flags(command_line);
   if (!command_line.parse(count, arguments)) return;
+  flags.warn_of({count, arguments}, {"--extension"});
   if (rows <= 0 || columns <= 0) throw mr::Error("give the files' size as --rows R --columns C");
 
   // This lambda is the whole format. It runs on the loader's threads, as a built-in reader does.
@@ -42,13 +43,12 @@ void run(int count, char** arguments) {
   };
 
   flags.on_device([&]<class Backend>(const Backend& device) {
-    if (flags.predicts()) {
-      Classifier<Backend> model({}, device);
-      return example::predict_files(model, flags, read);
-    }
+    auto model = flags.saved_model<Classifier<Backend>>(device);
+    if (flags.predicts()) return example::predict_files(model, flags, read);
     const auto signals = mr::file_folder(flags.folder(), extension, read, {.label_list = flags.label_list()});
-    example::classify(signals, mr::augment({.translation = 0.02}), flags,
-                      [&](const mr::ModelOptions& options) { return Classifier<Backend>(options, device); });
+    example::classify(signals, {.translation = 0.02}, flags, [&](const mr::ModelOptions& options) {
+      return model.is_built() ? std::move(model) : Classifier<Backend>(options, device);
+    });
   });
 }
 

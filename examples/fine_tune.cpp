@@ -6,6 +6,7 @@
 #include <string>
 
 #include "common/classifying.hpp"
+#include "common/image_reading.hpp"
 
 namespace mr = millrace;
 
@@ -18,12 +19,43 @@ using Classifier = mr::Model<mr::Input<mr::dynamic, mr::dynamic, 3>, mr::ResNet1
 template <class Backend>
 Classifier<Backend> pretrained(mr::ModelOptions options, const Backend& device, const std::string& weights,
                                double body_rate) {
-  options.scaling = {.mean = {0.485, 0.456, 0.406}, .deviation = {0.229, 0.224, 0.225}};  // as it was trained
+  // Photographs of 8 bits are scaled as ImageNet's were. Other images keep the scaling that was measured on them.
+  if (options.scaling.divisor == 255)
+    options.scaling = {.mean = {0.485, 0.456, 0.406}, .deviation = {0.229, 0.224, 0.225}};
   Classifier<Backend> model(options, device);
   const std::string head = model.layers().back().path;
   mr::load_pytorch(model, weights, {.skip = {head}});
   model.set_layer_rates({{"", body_rate}, {head, 1}});
   return model;
+}
+
+auto square(mr::Index side) {
+  return mr::resize_shorter_side(side, {mr::Interpolation::bicubic}) | mr::center_crop(side, side);
+}
+
+void train(const auto& device, const example::ClassifyingFlags& flags, const example::ImageFlags& image_flags, int size,
+           double body_rate) {
+  const mr::FolderOptions labels{.label_list = flags.label_list()};
+  const auto reading =
+      example::ImageReading::for_files(mr::image_folder(flags.folder(), labels).files(), image_flags, 3);
+  reading.with_pixel_type([&]<class Pixel>(Pixel) {
+    example::classify(mr::image_folder<Pixel>(flags.folder(), labels, reading.options) | square(size),
+                      {.flip_x = true, .scale = {1, 1.2}}, flags, [&](mr::ModelOptions options) {
+                        options.notes = reading.notes;
+                        return pretrained(std::move(options), device, flags.weights, body_rate);
+                      });
+  });
+}
+
+template <class Backend>
+void predict(const Backend& device, const example::ClassifyingFlags& flags, const example::ImageFlags& image_flags) {
+  auto model = flags.saved_model<Classifier<Backend>>(device);
+  const example::ImageReading reading = example::ImageReading::for_model(model, image_flags);
+  reading.with_pixel_type([&]<class Pixel>(Pixel) {
+    example::predict_files(model, flags, [&](const std::string& file) {
+      return reading.read<Pixel>(file) | square(model.input_shape()[0]);
+    });
+  });
 }
 
 void run(int count, char** arguments) {
@@ -38,26 +70,16 @@ void run(int count, char** arguments) {
   command_line.flag("--size", "N", size, "the side that pictures are brought to (default: 224)");
   command_line.flag("--body-rate", "F", body_rate,
                     "the pretrained layers' share of the learning rate, such as 0.1 (default: 0, frozen)");
+  example::ImageFlags image_flags(command_line);
   example::ClassifyingFlags flags(command_line, 5);
   if (!command_line.parse(count, arguments)) return;
   if (flags.weights.empty()) throw mr::Error("give the pretrained model as --weights FILE; see --help");
+  if (image_flags.channels.value_or(3) != 3) throw mr::Error("the pretrained model takes RGB, so --channels must be 3");
+  image_flags.channels = 3;
+  flags.warn_of({count, arguments}, {"--size", "--body-rate"});
 
-  const mr::ImageOptions reading{.channels = 3, .rescale = true};
-  const auto square = [](mr::Index side) {
-    return mr::resize_shorter_side(side, {mr::Interpolation::bicubic}) | mr::center_crop(side, side);
-  };
-
-  flags.on_device([&]<class Backend>(const Backend& device) {
-    if (flags.predicts()) {
-      Classifier<Backend> model({}, device);
-      return example::predict_files(model, flags, [&](const std::string& file) {
-        return mr::read_image(file, reading) | square(model.input_shape()[0]);
-      });
-    }
-    example::classify(mr::image_folder(flags.folder(), {.label_list = flags.label_list()}, reading) | square(size),
-                      mr::augment({.flip_x = true, .scale = {1, 1.2}}), flags, [&](const mr::ModelOptions& options) {
-                        return pretrained(options, device, flags.weights, body_rate);
-                      });
+  flags.on_device([&](const auto& device) {
+    flags.predicts() ? predict(device, flags, image_flags) : train(device, flags, image_flags, size, body_rate);
   });
 }
 

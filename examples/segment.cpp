@@ -3,13 +3,16 @@
 #include <algorithm>
 #include <filesystem>
 #include <iostream>
+#include <millrace/core/printable.hpp>
 #include <millrace/image.hpp>
 #include <millrace/millrace.hpp>
 #include <string>
 #include <vector>
 
+#include "common/image_reading.hpp"
 #include "common/mask_values.hpp"
 #include "common/training_flags.hpp"
+#include "common/unused_flags.hpp"
 
 namespace mr = millrace;
 namespace fs = std::filesystem;
@@ -21,10 +24,11 @@ using Segmenter =
     mr::Model<mr::Input<mr::dynamic, mr::dynamic, mr::dynamic>, mr::UNet<3, 16, mr::dynamic, mr::BatchNorm>, Backend>;
 
 struct Settings {
+  explicit Settings(example::CommandLine& command_line) : masks(command_line), images(command_line) {}
+
+  example::MaskFlags masks;
+  example::ImageFlags images;
   std::vector<std::string> arguments;
-  std::string classes;
-  std::string ignore;
-  std::optional<std::string> suffix;
   std::optional<int> test_last;
   int steps = 600;
   int patch = 128;
@@ -45,24 +49,22 @@ fs::path output_for(const fs::path& folder, std::string_view relative) {
 std::vector<double> weigh_classes(const auto& fit) {
   const std::vector<mr::LabelCount> counts = mr::count_pixels(fit);
   for (const auto& [name, pixels] : counts) {
-    std::cout << name << ": " << pixels << " pixels"
+    std::cout << mr::detail::printable(name) << ": " << pixels << " pixels"
               << (pixels == 0 ? " (warning: none to learn from; is its value right?)\n" : "\n");
   }
   return mr::class_weights(counts, 0.25);
 }
 
-template <class Backend>
-void train(const Backend& device, const Settings& settings, const example::TrainingFlags& flags) {
-  mr::MaskOptions masks = example::mask_options(settings.classes, settings.ignore);
-  masks.suffixes.target = settings.suffix;
-  if (masks.classes.size() < 2) throw mr::Error("name two classes or more, as in --classes membrane=0,cell=255");
-  const mr::DatastoreReport found = mr::check_datastore(
-      mr::segmentation_folder(settings.arguments[0], settings.arguments[1], masks, {.rescale = true}));
+/// Trains `model` if it is built already, and otherwise a new one.
+template <class Pixel, class Model>
+void train_on(Model& model, const example::ImageReading& reading, const Settings& settings,
+              const example::TrainingFlags& flags) {
+  const auto all = mr::segmentation_folder<Pixel>(settings.arguments[0], settings.arguments[1],
+                                                  settings.masks.options(), reading.options);
+  for (const mr::SkippedFile& file : all.skipped())
+    std::cout << mr::detail::printable("skipped " + file.path.string() + ", as " + file.reason) << '\n';
+  const mr::DatastoreReport found = mr::check_datastore(all);
   if (!found) throw mr::DataError(found.bad[0].message + " (bad pairs: " + std::to_string(found.bad.size()) + ')');
-  const bool colour =
-      std::any_of(found.shapes.begin(), found.shapes.end(), [](const auto& kind) { return kind.shape[2] >= 3; });
-  const auto all = mr::segmentation_folder(settings.arguments[0], settings.arguments[1], masks,
-                                           {.channels = colour ? 3 : 1, .rescale = true});
 
   const int count = static_cast<int>(all.size());
   const int kept = count - settings.test_last.value_or(std::max(count / 5, 1));
@@ -70,19 +72,32 @@ void train(const Backend& device, const Settings& settings, const example::Train
     throw mr::Error("there are " + std::to_string(count) + " images, so --test-last must be from 0 to one less");
   const auto fit = all | mr::subset(0, kept);
 
+  if (!model.is_built()) {
+    auto notes = reading.notes;
+    notes["classes"] = settings.masks.classes;
+    model = Model({.seed = flags.seed,
+                   .input = {settings.patch, settings.patch, found.shapes[0].shape[2]},
+                   .class_names = all.class_names(),
+                   .scaling = mr::measure_scaling(fit, {.samples = 100}),
+                   .notes = notes},
+                  model.backend());
+  }
+
+  // Only in bytes is 0 sure to be black. Other images are padded with their mean, and keep their brightness.
+  constexpr bool is_bytes = std::is_integral_v<Pixel>;
+  const mr::Border fill{is_bytes ? 0 : model.options().scaling.mean.at(0)};
   // These are ordinary datastores: they can be shuffled, split and partitioned like any other.
   const auto patches =
       fit |
-      mr::random_patches(settings.patch, settings.patch,
-                         {.per_image = settings.steps * settings.batch_size / kept + 1, .pad = true}) |
-      mr::augment({.flip_x = true, .quarter_turns = settings.turn, .brightness = 0.1, .contrast = 0.1});
+      mr::random_patches(
+          settings.patch, settings.patch,
+          {.per_image = mr::Index{settings.steps} * settings.batch_size / kept + 1, .pad = true, .fill = fill}) |
+      mr::augment({.flip_x = true,
+                   .quarter_turns = settings.turn,
+                   .brightness = is_bytes ? 0.1 : 0,
+                   .contrast = 0.1,
+                   .alpha = false});
 
-  Segmenter<Backend> model({.seed = flags.seed,
-                            .input = {settings.patch, settings.patch, colour ? 3 : 1},
-                            .class_names = all.class_names(),
-                            .scaling = mr::measure_scaling(fit, {.samples = 100}),
-                            .notes = {{"classes", settings.classes}}},
-                           device);
   const mr::History history =
       mr::train(model, patches, mr::CrossEntropy{weigh_classes(fit)} + mr::Dice{}, mr::Adam{.learning_rate = 3e-3},
                 {.batch_size = settings.batch_size,
@@ -90,7 +105,7 @@ void train(const Backend& device, const Settings& settings, const example::Train
                  .max_steps = settings.steps,
                  .loader_threads = flags.loader_threads},
                 flags.callbacks(patches), flags.parallel());
-  flags.finish<std::uint8_t>(model, history);
+  flags.finish<Pixel>(model, history);
 
   const fs::path overlays = settings.to.empty() ? "overlays" : settings.to;
   mr::ConfusionMatrix confusion(model.output_shape().back(), all.class_names());
@@ -104,19 +119,26 @@ void train(const Backend& device, const Settings& settings, const example::Train
   }
   std::cout << '\n'
             << confusion << '\n'
-            << confusion.per_class_table() << "\nimage, truth and prediction are side by side in " << overlays.string()
-            << "\naccuracy=" << confusion.accuracy() << " weighted_iou=" << confusion.weighted_iou()
-            << " mean_iou=" << confusion.mean_iou() << '\n';
+            << confusion.per_class_table() << "\nimage, truth and prediction are side by side in "
+            << mr::detail::printable(overlays.string()) << "\naccuracy=" << confusion.accuracy()
+            << " weighted_iou=" << confusion.weighted_iou() << " mean_iou=" << confusion.mean_iou() << '\n';
 }
 
-template <class Backend>
-void predict(const Backend& device, const Settings& settings) {
+void train(auto& model, const Settings& settings, const example::TrainingFlags& flags) {
+  if (model.is_built() && model.options().notes.at("classes") != settings.masks.classes)
+    throw mr::FileError(settings.weights, "its model needs --classes " + model.options().notes.at("classes"));
+  const mr::FileList files =
+      mr::segmentation_folder(settings.arguments[0], settings.arguments[1], settings.masks.options()).files();
+  const example::ImageReading reading = model.is_built() ? example::ImageReading::for_model(model, settings.images)
+                                                         : example::ImageReading::for_files(files, settings.images, 1);
+  if (model.is_built()) reading.check_types(files);
+  reading.with_pixel_type([&]<class Pixel>(Pixel) { train_on<Pixel>(model, reading, settings, flags); });
+}
+
+void predict(auto& model, const Settings& settings) {
   if (settings.weights.empty()) throw mr::Error("predict needs --weights FILE");
-  Segmenter<Backend> model({}, device);
-  mr::load(model, settings.weights);
-  if (!model.options().notes.contains("classes")) throw mr::FileError(settings.weights, "segment did not save it");
   const mr::MaskOptions masks = example::mask_options(model.options().notes.at("classes"), "");
-  const mr::ImageOptions reading{.channels = static_cast<int>(model.input_shape()[2]), .rescale = true};
+  const example::ImageReading reading = example::ImageReading::for_model(model, settings.images);
 
   const fs::path source = settings.arguments[1];
   const fs::path folder = settings.to.empty() ? "predicted" : settings.to;
@@ -127,11 +149,15 @@ void predict(const Backend& device, const Settings& settings) {
     const mr::FileList files(source, mr::image_extensions());
     for (std::size_t i = 0; i < files.size(); ++i) jobs.emplace_back(files[i], output_for(folder, files.relative(i)));
   }
-  for (const auto& [image, mask] : jobs) {
+  for (const auto& job : jobs) {
+    const fs::path& image = job.first;
+    const fs::path& mask = job.second;
     if (equivalent(absolute(image).parent_path(), mask.parent_path()))
       throw mr::FileError(folder, "it holds the images; give --to another folder");
-    example::write_mask(mr::predict_mask(model, mr::read_image(image, reading)), mask, masks);
-    std::cout << mask.string() << '\n';
+    reading.with_pixel_type([&]<class Pixel>(Pixel) {
+      const fs::path written = example::write_mask(mr::predict_mask(model, reading.read<Pixel>(image)), mask, masks);
+      std::cout << mr::detail::printable(written.string()) << '\n';
+    });
   }
   std::cout << "masks=" << jobs.size() << '\n';
 }
@@ -142,26 +168,32 @@ void run(int count, char** arguments) {
       "[--to DIR]\n"
       "Trains a U-Net on images and masks of the same names. A value is a grey or a palette index, or a colour as "
       "R:G:B or #RRGGBB.");
-  Settings settings;
+  Settings settings(command_line);
   command_line.positional(settings.arguments);
-  command_line.flag("--classes", "LIST", settings.classes, "each class's name and mask value; a name may come again");
-  command_line.flag("--ignore", "LIST", settings.ignore, "mask values that count for nothing");
-  command_line.flag("--suffix", "TEXT", settings.suffix,
-                    "what a mask's name has after its image's (default: found from the names)");
   command_line.flag("--test-last", "N", settings.test_last,
                     "the images to hold out, last in natural order (default: a fifth)");
   command_line.flag("--steps", "N", settings.steps, "training steps (default: 600)");
   command_line.flag("--patch", "P", settings.patch, "a patch's side, 8 or more (default: 128)");
   command_line.flag("--batch-size", "B", settings.batch_size, "patches in a step (default: 4)");
   command_line.toggle("--turn", settings.turn, "also trains on quarter turns, for images that have no up");
-  command_line.flag("--weights", "FILE", settings.weights, "the model to predict with");
+  command_line.flag("--weights", "FILE", settings.weights, "the model to predict with, or to start from");
   command_line.flag("--to", "DIR", settings.to, "where to write pictures (default: overlays, or predicted)");
   example::TrainingFlags flags(command_line);
   if (!command_line.parse(count, arguments)) return;
   if (settings.arguments.size() != 2) throw mr::Error("give IMAGES and MASKS, or predict and IMAGES; see --help");
   if (settings.steps < 1 || settings.batch_size < 1) throw mr::Error("--steps and --batch-size must be positive");
-  flags.on_device([&](const auto& device) {
-    settings.arguments[0] == "predict" ? predict(device, settings) : train(device, settings, flags);
+  const bool predicts = settings.arguments[0] == "predict";
+  if (predicts) {
+    example::UnusedFlags(count, arguments)
+        .warn_outside_training("in predict", {"--classes", "--ignore", "--suffix", "--input-suffix", "--indices",
+                                              "--test-last", "--steps", "--patch", "--batch-size", "--turn"});
+  }
+  flags.on_device([&]<class Backend>(const Backend& device) {
+    Segmenter<Backend> model({.seed = flags.seed}, device);
+    if (!settings.weights.empty()) mr::load(model, settings.weights);
+    if (model.is_built() && !model.options().notes.contains("classes"))
+      throw mr::FileError(settings.weights, "segment did not save it");
+    predicts ? predict(model, settings) : train(model, settings, flags);
   });
 }
 

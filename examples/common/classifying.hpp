@@ -2,12 +2,15 @@
 
 #include <cstddef>
 #include <iostream>
+#include <millrace/core/printable.hpp>
 #include <millrace/image.hpp>
 #include <millrace/millrace.hpp>
 #include <string>
+#include <type_traits>
 #include <vector>
 
 #include "training_flags.hpp"
+#include "unused_flags.hpp"
 
 // What the examples that classify a folder share: all but the reader, the preparation and the network.
 namespace example {
@@ -20,6 +23,10 @@ struct ClassifyingFlags : TrainingFlags {
                       ("passes over the training part (default: " + std::to_string(epochs) + ')').c_str());
     command_line.flag("--batch-size", "N", batch_size, "samples in a step (default: 32)");
     command_line.flag("--labels", "CSV", labels, "a list of files and classes, in place of a subfolder for each class");
+    command_line.flag("--file-column", "NAME", file_column,
+                      "the list's column of files (default: the one that has them)");
+    command_line.flag("--label-column", "NAME", label_column,
+                      "the list's column of classes (default: found from the names)");
     command_line.flag("--encoding", "NAME", encoding,
                       "the list's encoding, such as Shift_JIS (default: UTF-8, Windows-1252, or UTF-16 with a BOM)");
     command_line.flag("--sheet", "PNG", sheet, "writes a contact sheet of some training samples");
@@ -34,12 +41,34 @@ struct ClassifyingFlags : TrainingFlags {
     return arguments[0];
   }
 
-  millrace::LabelList label_list() const { return {.file = labels, .encoding = encoding}; }
+  millrace::LabelList label_list() const {
+    return {.file = labels, .file_column = file_column, .label_column = label_column, .encoding = encoding};
+  }
+
+  /// `for_training` are the program's own flags that only a training reads.
+  void warn_of(const UnusedFlags& unused, std::initializer_list<std::string_view> for_training) const {
+    if (labels.empty() || predicts())
+      unused.warn(predicts() ? "in predict" : "without --labels", {"--file-column", "--label-column", "--encoding"});
+    if (!predicts()) return;
+    unused.warn("in predict", for_training);
+    unused.warn_outside_training("in predict", {"--epochs", "--batch-size", "--labels", "--sheet", "--skip-bad"});
+  }
+
+  /// The model in the file that `--weights` names. Without that flag, a training gets one that is not built yet.
+  template <class Model>
+  Model saved_model(const auto& backend) const {
+    if (predicts() && weights.empty()) throw millrace::Error("predict needs --weights FILE");
+    Model model({.seed = seed}, backend);
+    if (!weights.empty()) millrace::load(model, weights);
+    return model;
+  }
 
   std::vector<std::string> arguments;
   int epochs;
   int batch_size = 32;
   std::string labels;
+  std::string file_column;
+  std::string label_column;
   std::string encoding;
   std::string sheet;
   bool skip_bad = false;
@@ -49,7 +78,7 @@ struct ClassifyingFlags : TrainingFlags {
 /// Prints a file's likeliest class, and its probability.
 void print_prediction(auto& model, const std::string& file, const auto& input) {
   const millrace::ClassPrediction best = millrace::predict_class(model, input);
-  std::cout << file << ": " << best.name << " (" << best.probability << ")\n";
+  std::cout << millrace::detail::printable(file + ": " + best.name) << " (" << best.probability << ")\n";
 }
 
 /// Reading everything once finds bad files before any training, and fills the cache.
@@ -64,26 +93,31 @@ auto checked(const auto& data, const ClassifyingFlags& flags) {
 }
 
 /// Holds out a tenth of each class, trains on the rest, saves, and reports. `make_model` takes `ModelOptions`.
-void classify(const auto& all, const auto& augmentation, const ClassifyingFlags& flags, const auto& make_model) {
+void classify(const auto& all, millrace::AugmentOptions changes, const ClassifyingFlags& flags,
+              const auto& make_model) {
   namespace mr = millrace;
   if (all.class_names().size() < 2) throw mr::DataError(flags.folder() + " has only the class " + all.class_names()[0]);
   const auto good = checked(all | mr::cache(), flags);
-  for (const mr::LabelCount& label : mr::count_each_label(good)) std::cout << label.name << ": " << label.count << '\n';
+  for (const mr::LabelCount& label : mr::count_each_label(good))
+    std::cout << mr::detail::printable(label.name) << ": " << label.count << '\n';
   const auto [fit, held_out] = mr::split_each_label(good, 0.9, flags.seed);
   if (held_out.size() == 0) throw mr::DataError("no class has a second sample to hold out");
+
+  using Value = typename decltype(fit.read(0).input)::value_type;
+  const mr::InputScaling scaling = mr::measure_scaling(fit);
+  if (std::is_floating_point_v<Value>) changes.fill.value = scaling.mean[0];  // 0 may be far from all the values
+  const auto augmentation = mr::augment(changes);
   if (!flags.sheet.empty()) mr::write_png(mr::contact_sheet(fit | augmentation), flags.sheet);
 
-  auto model = make_model(mr::ModelOptions{.seed = flags.seed,
-                                           .input = fit.read(0).input.shape(),
-                                           .class_names = all.class_names(),
-                                           .scaling = mr::measure_scaling(fit)});
+  auto model = make_model(mr::ModelOptions{
+      .seed = flags.seed, .input = fit.read(0).input.shape(), .class_names = all.class_names(), .scaling = scaling});
   const mr::History history = mr::train(model, fit | augmentation, mr::CrossEntropy{}, mr::AdamW{.learning_rate = 3e-3},
                                         {.epochs = flags.epochs,
                                          .batch_size = flags.batch_size,
                                          .schedule = mr::cosine_schedule(),
                                          .loader_threads = flags.loader_threads},
                                         mr::validate_on(held_out), flags.callbacks(held_out), flags.parallel());
-  flags.finish<typename decltype(fit.read(0).input)::value_type>(model, history);
+  flags.finish<Value>(model, history);
 
   const mr::Evaluation& result = history.validations.back().result;
   std::cout << '\n' << result << '\n';
@@ -96,8 +130,6 @@ void classify(const auto& all, const auto& augmentation, const ClassifyingFlags&
 
 /// `read(path)` gives a file as the model takes it.
 void predict_files(auto& model, const ClassifyingFlags& flags, const auto& read) {
-  if (flags.weights.empty()) throw millrace::Error("predict needs --weights FILE");
-  millrace::load(model, flags.weights);
   for (std::size_t i = 1; i < flags.arguments.size(); ++i)
     print_prediction(model, flags.arguments[i], read(flags.arguments[i]));
   std::cout << "predicted=" << flags.arguments.size() - 1 << '\n';

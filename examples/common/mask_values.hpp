@@ -1,11 +1,16 @@
 #pragma once
 
+#include <algorithm>
 #include <charconv>
 #include <cstdint>
+#include <filesystem>
 #include <millrace/image.hpp>
+#include <optional>
 #include <sstream>
 #include <string>
 #include <vector>
+
+#include "command_line.hpp"
 
 // Classes and mask values as they are typed on a command line, and masks that use them.
 namespace example {
@@ -17,15 +22,15 @@ inline std::vector<std::string> parts_of(const std::string& list, char separator
   return parts;
 }
 
-/// "255", "128:64:128" or "#804080".
+/// "255", "-100", "128:64:128" or "#804080".
 inline millrace::MaskValue mask_value(const std::string& typed) {
   const auto number = [&](const std::string& digits, int base = 10) {
-    std::uint16_t value = 0;
+    std::int64_t value = 0;
     const auto [end, error] = std::from_chars(digits.data(), digits.data() + digits.size(), value, base);
     if (error != std::errc() || end != digits.data() + digits.size()) {
       throw millrace::Error('"' + typed + "\" is not a mask value such as 255, 128:64:128 or #804080");
     }
-    return int{value};
+    return value;
   };
   if (typed.size() == 7 && typed[0] == '#')
     return {number(typed.substr(1, 2), 16), number(typed.substr(3, 2), 16), number(typed.substr(5), 16)};
@@ -47,20 +52,52 @@ inline millrace::MaskOptions mask_options(const std::string& classes, const std:
   return options;
 }
 
-/// Writes each label as its class's first value.
-inline void write_mask(const millrace::Tensor<std::int16_t>& labels, const std::filesystem::path& file,
-                       const millrace::MaskOptions& options) {
+/// The flags that stand for `MaskOptions`.
+struct MaskFlags {
+  explicit MaskFlags(CommandLine& command_line) {
+    command_line.flag("--classes", "LIST", classes, "each class's name and mask value; a name may come again");
+    command_line.flag("--ignore", "LIST", ignore, "mask values that count for nothing");
+    command_line.flag("--suffix", "TEXT", suffixes.target,
+                      "what a mask's name has after its image's (default: found from the names)");
+    command_line.flag("--input-suffix", "TEXT", suffixes.input, "the same for an image's name");
+    command_line.flag("--indices", "yes|no", indices,
+                      "whether a palette's indices are the mask values, or its colours");
+  }
+
+  millrace::MaskOptions options() const {
+    millrace::MaskOptions result = mask_options(classes, ignore);
+    if (result.classes.size() < 2)
+      throw millrace::Error("name two classes or more, as in --classes membrane=0,cell=255");
+    if (!indices.empty() && indices != "yes" && indices != "no") throw millrace::Error("--indices is yes or no");
+    if (!indices.empty()) result.indices = indices == "yes";
+    result.suffixes = suffixes;
+    return result;
+  }
+
+  std::string classes;
+  std::string ignore;
+  millrace::Suffixes suffixes;
+  std::string indices;
+};
+
+/// Writes each label as its class's first value, and returns the file's name. That ends in .npy, not .png, if a PNG
+/// cannot hold the values.
+inline std::filesystem::path write_mask(const millrace::Tensor<std::int16_t>& labels, std::filesystem::path file,
+                                        const millrace::MaskOptions& options) {
   const millrace::MaskReader reader(options);
   std::vector<millrace::MaskValue> values;
   bool colour = false;
   bool deep = false;
+  bool fits_png = true;
   for (const auto& [name, value] : options.classes) {
     if (values.size() < reader.class_names().size() && name == reader.class_names()[values.size()])
       values.push_back(value);
     colour = colour || value.is_color;
-    deep = deep || value.red > 255;
+    const auto [low, high] = std::minmax({value.red, value.green, value.blue});
+    deep = deep || high > 255;
+    fits_png = fits_png && low >= 0 && high <= 65535;
   }
-  const auto write = [&]<class T>(T) {
+  const auto painted = [&]<class T>(T) {
     millrace::Tensor<T> mask({labels.shape()[0], labels.shape()[1], colour ? 3 : 1});
     T* to = mask.data();
     for (const std::int16_t label : labels) {
@@ -70,9 +107,14 @@ inline void write_mask(const millrace::Tensor<std::int16_t>& labels, const std::
       *to++ = static_cast<T>(value.green);
       *to++ = static_cast<T>(value.blue);
     }
-    millrace::write_png(mask, file);
+    return mask;
   };
-  deep ? write(std::uint16_t{}) : write(std::uint8_t{});
+  if (!fits_png) {
+    millrace::write_npy(painted(std::int64_t{}), file.replace_extension(".npy"));
+  } else {
+    deep ? millrace::write_png(painted(std::uint16_t{}), file) : millrace::write_png(painted(std::uint8_t{}), file);
+  }
+  return file;
 }
 
 }  // namespace example

@@ -12,6 +12,7 @@
 // IWYU pragma: begin_exports
 #include <millrace/data/sources/image_folder.hpp>
 #include <millrace/data/sources/image_pairs.hpp>
+#include <millrace/data/sources/image_survey.hpp>
 #include <millrace/data/sources/segmentation_folder.hpp>
 #include <millrace/io/image/read_image.hpp>
 #include <millrace/io/image/write_image.hpp>

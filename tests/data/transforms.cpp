@@ -6,6 +6,7 @@
 
 #include "support/files.hpp"
 #include "support/stores.hpp"
+#include "support/warnings.hpp"
 
 namespace transforms_tests {
 
@@ -112,7 +113,8 @@ TEST_CASE("a random crop reaches every offset and no other") {
 }
 
 TEST_CASE("types, axes and colours") {
-  CHECK((Floats({4}, {-1, 0.25F, 0.5F, 2}) | mr::cast<std::uint8_t>(255)) == Bytes({4}, {0, 64, 128, 255}));
+  CHECK((Floats({4}, {-1, 0.25F, 0.5F, 2}) | mr::cast<std::uint8_t>(255, {.clip = true})) ==
+        Bytes({4}, {0, 64, 128, 255}));
   CHECK((Bytes({2, 3}, {1, 2, 3, 4, 5, 6}) | mr::transpose()) == Bytes({3, 2}, {1, 4, 2, 5, 3, 6}));
   const Bytes image = test::picture(4, 5);
   CHECK((image | mr::transpose({2, 0, 1}))(2, 3, 1) == image(3, 1, 2));
@@ -210,6 +212,39 @@ TEST_CASE("colour changes, noise and cutout have the stated sizes") {
   }
   CHECK((brightest > 0.58 && brightest <= 0.6));
   CHECK(most_blanked == 300);
+}
+
+TEST_CASE("the last of two or four channels is alpha or a band, as the option says") {
+  for (const int channels : {2, 4}) {
+    const Floats image({1, 1, channels}, 0.5F);
+    const auto changed = [&](std::optional<bool> alpha) {
+      return drawn(image, 0, mr::augment({.brightness = 0.5, .contrast = 0.5, .alpha = alpha})).input;
+    };
+    CHECK_WARNS("set alpha to false", [&] { CHECK(changed({})[channels - 1] == 0.5F); }());
+    CHECK_SILENT([&] {
+      CHECK(changed(true)[channels - 1] == 0.5F);
+      CHECK(changed(false)[0] != 0.5F);
+      CHECK(changed(false)[channels - 1] == doctest::Approx(changed(false)[0]));
+      drawn(image, 0, mr::augment({.flip_x = true}));
+    }());
+  }
+}
+
+TEST_CASE("a cast or a fill value that is clipped is a warning") {
+  CHECK_WARNS("clips values that uint8 cannot hold", Floats({1}, -3) | mr::cast<std::uint8_t>());
+  CHECK_SILENT(Floats({1}, -3) | mr::cast<std::uint8_t>(1, {.clip = true}));
+  CHECK_SILENT(Floats({2}, {0, 1}) | mr::cast<std::uint8_t>(255));
+  CHECK_WARNS("the fill value -1000 is clipped", Bytes({1, 1, 1}) | mr::pad(1, {-1000}));
+}
+
+TEST_CASE("a size that cannot be counted or held is refused") {
+  const Bytes image({2, 2, 3});
+  CHECK_FAILS(mr::Error, "the padding is 9223372036854775807", mr::pad(INT64_MAX));
+  CHECK_FAILS(mr::Error, "at most 2^30", mr::resize_shorter_side(INT64_MAX));
+  CHECK_FAILS(mr::Error, "at most 2^30", mr::center_crop(INT64_MAX));
+  CHECK_FAILS(mr::ShapeError, "over the limit", mr::reshape({INT64_MAX, INT64_MAX, mr::dynamic}));
+  CHECK_FAILS(mr::ShapeError, "over the limit", image | mr::pad(1'000'000'000));
+  CHECK_FAILS(mr::ShapeError, "over the limit", image | mr::resize(1'000'000, 1'000'000));
 }
 
 TEST_CASE("signals take the transforms that have meaning for them") {

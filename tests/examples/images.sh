@@ -13,6 +13,11 @@ done
 expect '^classes=2 samples=40 skipped=0 .*accuracy=1$' classify_folder pictures --size 8 --epochs 40 --out pictures.model --sheet sheet.png
 [[ -s sheet.png ]]
 "$built/classify_folder" predict 'pictures/très bright/1.pgm' --weights pictures.model | grep ': très bright ('
+expect 'accuracy=1$' classify_folder pictures --epochs 1 --weights pictures.model
+refuses 'none.model' classify_folder pictures --weights none.model
+refuses 'its model needs --size 8' classify_folder pictures --size 16 --weights pictures.model
+refuses 'none.model' classify_signals signals --rows 2 --columns 100 --weights none.model
+"$built/classify_folder" predict pictures/dark/1.PGM --weights pictures.model --out more.model 2>&1 | grep -e '--out has no effect'
 printf 'dark/1.PGM,\xbf\xf3\xb3w\n' >labels.csv
 refuses 'has only the class żółw' classify_folder pictures --labels labels.csv --encoding ISO-8859-2
 expect 'accuracy=1$' classify_signals signals --rows 2 --columns 100 --epochs 40
@@ -38,3 +43,30 @@ refuses '1_L.pgm holds 9, which is not one of the 2 classes' segment scenes mask
 expect '^steps=400 ' super_resolve train scenes --steps 400 --patch 12 --out sharp.model
 expect '^bicubic_psnr=22\.[0-9]+ psnr=(2[6-9]|[3-9][0-9])[0-9.]* ssim=0\.9' super_resolve score scenes --weights sharp.model --scale 2
 expect '^height=54 width=63$' super_resolve upscale scenes/1.pgm large.png --weights sharp.model --scale 3
+expect 'mean_iou=(1|0\.9[0-9]*)$' segment scenes masks --classes dark=0,bright=255 --ignore 9 --steps 1 --patch 16 --weights scenes.model
+refuses 'none.model' super_resolve train scenes --out more.model --weights none.model
+
+# The same scenes as signed 16-bit values, which are all negative, with masks that ignore -100.
+# int16_rows FIRST LEFT RIGHT: an .npy file of 18 rows of 21, from the bytes of the first row's value and of each side's.
+int16_rows() {
+  printf '\x93NUMPY\1\0\x46\0%-69s\n' "{'descr': '<i2', 'fortran_order': False, 'shape': (18, 21), }"
+  for y in $(seq 18); do
+    for x in $(seq 21); do
+      if ((y == 1)); then printf %b "$1"; elif ((x <= left)); then printf %b "$2"; else printf %b "$3"; fi
+    done
+  done
+}
+mkdir -p ct ct_masks tissues/{low,high}
+for left in 5 6 7 14; do
+  int16_rows '\x18\xfc' '\x18\xfc' '\xe0\xfc' >"ct/$left.npy"
+  int16_rows '\x9c\xff' '\xff\xff' '\x01\x00' >"ct_masks/$left.npy"
+  int16_rows '\x18\xfc' '\x18\xfc' '\x20\xfc' >"tissues/low/$left.npy"
+  int16_rows '\xe0\xfc' '\xe0\xfc' '\xe8\xfc' >"tissues/high/$left.npy"
+done
+expect 'mean_iou=(1|0\.9[0-9]*)$' segment ct ct_masks --classes air=-1,lung=1 --ignore -100 --steps 80 --patch 16 --out ct.model
+expect '^masks=4$' segment predict ct --weights ct.model --to ct_predicted
+expect 'mean_iou=(1|0\.9[0-9]*)$' segment ct ct_predicted --classes air=-1,lung=1 --steps 1 --patch 16 --weights ct.model
+"$built/segment" predict scenes/1.pgm --weights ct.model 2>&1 | grep 'but the model learnt from int16'
+expect 'accuracy=1$' classify_folder tissues --size 8 --epochs 40 --out tissues.model
+"$built/classify_folder" predict tissues/high/5.npy --weights tissues.model | grep ': high ('
+expect '^height=36 width=42$' super_resolve upscale ct/5.npy large.npy --weights sharp.model

@@ -1,6 +1,8 @@
 #include <millrace/image.hpp>
 
 #include "fuzz/parsers.hpp"
+#include "support/tiffs.hpp"
+#include "support/warnings.hpp"
 
 namespace damage_tests {
 
@@ -49,7 +51,16 @@ TEST_CASE("JSON that is nested without end is refused") {
 TEST_CASE("the codecs' errors become exceptions") {
   const auto decode = [](mr::detail::Bytes bytes) { mr::decode_image(bytes, {.max_bytes = 1U << 20U}); };
   survive_damage(fuzz::written([](const auto& file) { mr::write_png(test::picture(9, 7), file); }), 300, decode);
-  survive_damage(fuzz::written([](const auto& file) { mr::write_jpeg(test::picture(19, 17), file); }), 300, decode);
+  test::warnings_of([&] {
+    survive_damage(fuzz::written([](const auto& file) { mr::write_jpeg(test::picture(19, 17), file); }), 300, decode);
+    const test::TiffPage page(test::picture<std::int16_t>(3, 1, 1));
+    for (const char* description :
+         {"ImageJ=1\nimages=2\nchannels=2", R"({"shape": [2, 3, 1]})",
+          R"(<OME DimensionOrder="XYZCT" SizeC="2" SizeZ="1"><TiffData FirstC="1" IFD="1"/>)"}) {
+      survive_damage(test::tiff({test::TiffPage(test::picture<std::int16_t>(3, 1, 1), {}, description), page}), 300,
+                     decode);
+    }
+  });
 }
 
 }  // namespace damage_tests

@@ -1,23 +1,20 @@
 #include <zlib.h>
 
 #include <millrace/data/transforms/resize.hpp>
+#include <millrace/data/transforms/values.hpp>
 #include <millrace/image.hpp>
 
-#include "support/files.hpp"
 #include "support/scratch_folder.hpp"
+#include "support/tiffs.hpp"
+#include "support/warnings.hpp"
 
 namespace images_tests {
 
 using namespace std::string_literals;
 using Bytes = mr::Tensor<std::uint8_t>;
-using test::big, test::little;
+using test::big, test::decode, test::little;
 
 namespace {
-
-template <class T = std::uint8_t>
-mr::Tensor<T> decode(const std::string& contents, const mr::ImageOptions& options = {}) {
-  return mr::decode_image<T>(test::bytes_of(contents), options);
-}
 
 std::string png_chunk(const std::string& body) {
   return big(body.size() - 4, 4) + body + big(crc32_z(0, reinterpret_cast<const Bytef*>(body.data()), body.size()), 4);
@@ -49,7 +46,7 @@ std::string jpeg_of(const Bytes& image) {
   return folder.read("a");
 }
 
-std::string jpeg_of_inks(const Bytes& rgb, J_COLOR_SPACE stored) {
+std::string jpeg_of_inks(const Bytes& rgb, J_COLOR_SPACE stored, bool progressive = false) {
   Bytes inks = mr::detail::with_channels(rgb, 4, nullptr);  // as Adobe stores them: 255 is no ink
   jpeg_compress_struct jpeg{};
   jpeg_error_mgr errors{};
@@ -64,6 +61,7 @@ std::string jpeg_of_inks(const Bytes& rgb, J_COLOR_SPACE stored) {
   jpeg_set_defaults(&jpeg);
   jpeg_set_colorspace(&jpeg, stored);
   jpeg_set_quality(&jpeg, 98, TRUE);
+  if (progressive) jpeg_simple_progression(&jpeg);
   jpeg_start_compress(&jpeg, TRUE);
   for (JSAMPROW row = inks.data(); row != inks.end(); row += 4 * rgb.shape()[0]) jpeg_write_scanlines(&jpeg, &row, 1);
   jpeg_finish_compress(&jpeg);
@@ -204,6 +202,31 @@ TEST_CASE("a truncated or oversized image is refused") {
         test::bmp(60000, 60000, 8, 1, "", "\0\1"s), "P5 60000 60000 255 a"s}) {
     CHECK_FAILS(mr::FileError, "over the limit of 1.0 GiB", decode(file));
   }
+}
+
+TEST_CASE("a JPEG with zeros in place of its data is damaged, and one that lacks only its end marker is whole") {
+  const Bytes grainy = test::noise({64, 64, 3}) | mr::cast<std::uint8_t>(255, {.clip = true});
+  for (const std::string& jpeg :
+       {jpeg_of(grainy), jpeg_of(test::picture(64, 64)), jpeg_of_inks(grainy, JCS_YCCK, true)}) {
+    const std::size_t half = jpeg.size() / 2;
+    CHECK_FAILS(mr::FileError, "damaged", decode(jpeg.substr(0, half) + std::string(half, '\0')));
+    CHECK_THROWS_AS(decode(jpeg.substr(0, half) + std::string(half, '\0') + "\xFF\xD9"), mr::FileError);
+    CHECK_THROWS_AS(decode(jpeg.substr(0, jpeg.rfind("\xFF\xDA"))), mr::FileError);
+    const std::string unended = jpeg.substr(0, jpeg.size() - 2);
+    CHECK_SILENT([&] {
+      CHECK(decode(unended) == decode(jpeg));
+      CHECK(decode(jpeg + std::string(100, '\0')) == decode(jpeg));
+    }());
+    CHECK_WARNS("belong to no pixel", decode(unended + std::string(100, 'x') + "\xFF\xD9"));
+  }
+}
+
+TEST_CASE("the orientation is that of the first EXIF segment") {
+  const auto segment = [](const std::string& data) {
+    return "\xFF\xE1" + big(data.size() + 8, 2) + "Exif\0\0"s + data;
+  };
+  const std::string segments = segment(tiff_of({{274, 6}}, "")) + segment(std::string(200, '\0'));
+  CHECK(decode(jpeg_of(test::picture(8, 16)).insert(2, segments)).shape() == mr::Shape{16, 8, 3});
 }
 
 TEST_CASE("turning orientation off holds for the mask too") {

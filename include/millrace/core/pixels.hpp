@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <cmath>
 #include <cstdint>
 #include <limits>
 #include <millrace/core/recycler.hpp>
@@ -17,6 +18,12 @@ struct Region {
   Index width = 0;
 
   friend bool operator==(const Region&, const Region&) = default;
+};
+
+/// Both ends are included.
+struct Range {
+  double low = 1;
+  double high = 1;
 };
 
 /// A target that no loss or metric counts, such as a pixel that a rotation brought in from outside its mask.
@@ -43,6 +50,19 @@ MILLRACE_INLINE T saturated(Real value) {
     if (!(value > static_cast<Real>(Limits::lowest()))) return Limits::lowest();
     if (value >= static_cast<Real>(Limits::max())) return Limits::max();
     return static_cast<T>(value + (value < 0 ? Real(-0.5) : Real(0.5)));
+  }
+}
+
+/// Whether `saturated` changes a value by more than rounding it.
+template <class T>
+MILLRACE_INLINE bool is_clipped(double value) {
+  using Limits = std::numeric_limits<T>;
+  if constexpr (std::is_floating_point_v<T>) {
+    return std::isfinite(value) && std::abs(value) > Limits::max();
+  } else {
+    const bool fits =
+        value >= static_cast<double>(Limits::lowest()) - 0.5 && value <= static_cast<double>(Limits::max()) + 0.5;
+    return !fits;
   }
 }
 

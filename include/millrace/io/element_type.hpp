@@ -16,6 +16,7 @@
 #include <string>
 #include <string_view>
 #include <type_traits>
+#include <utility>
 
 // Numbers as files store them.
 namespace millrace::detail {
@@ -47,11 +48,17 @@ inline constexpr TypeName type_name{std::is_signed_v<T> ? "int" : "uint", 8 * si
 template <std::floating_point T>
 inline constexpr TypeName type_name<T>{"float", 8 * sizeof(T)};
 
-/// Whether `value` can be converted to `To`. An integer type must hold it exactly; a floating-point type may round it.
+/// Whether `value` can be converted to `To`. An integer type must hold it exactly. A floating-point type may round it,
+/// but not to an infinity.
 template <class To, class From>
 bool can_hold(From value) {
-  if constexpr (std::is_floating_point_v<To> || std::is_same_v<To, From>) {
+  if constexpr (std::is_floating_point_v<To> && std::is_floating_point_v<From> && sizeof(To) < sizeof(From)) {
+    return std::isfinite(static_cast<To>(value)) || !std::isfinite(value);
+  } else if constexpr (std::is_floating_point_v<To> || std::is_same_v<To, From>) {
     return true;
+  } else if constexpr (std::is_integral_v<From>) {
+    return std::cmp_greater_equal(+value, +std::numeric_limits<To>::lowest()) &&
+           std::cmp_less_equal(+value, +std::numeric_limits<To>::max());
   } else {
     const auto exact = static_cast<long double>(value);
     return exact >= std::numeric_limits<To>::lowest() && exact <= std::numeric_limits<To>::max() &&

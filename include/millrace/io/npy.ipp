@@ -13,8 +13,21 @@
 
 namespace millrace::detail {
 
+/// Says what a file that is mistaken for an .npy file seems to be.
+MILLRACE_API const char* instead_of_npy(std::string_view bytes) {
+  if (bytes.starts_with("PK")) {
+    return "a zip archive, as .npz and PyTorch's .pt files are, and not an .npy file; unzip an .npz file to get an "
+           ".npy file for each array, or save each array with numpy.save";
+  }
+  if (bytes.starts_with("\x1F\x8B")) return "compressed with gzip, and not an .npy file; unpack it with gunzip";
+  if (bytes.size() > 1 && bytes[0] == '\x80' && bytes[1] >= 2 && bytes[1] <= 5)
+    return "a Python pickle, and not an .npy file; load it in Python, and save the array with numpy.save";
+  return "not an .npy file";
+}
+
 MILLRACE_HOT_API NpyFile::NpyFile(Bytes bytes, const std::filesystem::path& file) : file_(file) {
-  if (!as_text(bytes).starts_with(npy_signature) || bytes.size() < 12) fail_file(file, "it is not an .npy file");
+  if (!as_text(bytes).starts_with(npy_signature) || bytes.size() < 12)
+    fail_file(file, "it is ", instead_of_npy(as_text(bytes)));
   const auto version = std::to_integer<int>(bytes[6]);
   if (version < 1 || version > 3) fail_file(file, "its .npy version is ", version, ", and only 1 to 3 can be read");
   const std::size_t start = version == 1 ? 10 : 12;
@@ -55,6 +68,9 @@ MILLRACE_HOT_API void NpyFile::read_shape(std::string_view tuple) {
 }
 
 MILLRACE_API void NpyFile::refuse_type() const {
+  if (type_ == "O") {
+    fail_file(file_, "it holds values of type \"O\", which are pickled Python objects; save a plain array of numbers");
+  }
   fail_file(file_, "it holds values of type \"", as_utf8(type_.substr(0, 20)),
             "\"; only integers, reals and booleans can be read");
 }

@@ -12,7 +12,8 @@
 namespace millrace {
 
 /// What follows the shared part of two files' names, before their extensions: "_L" pairs "7.png" with "7_L.png".
-/// By default, whatever pairs the most files among the endings that start at a "_", "-", "." or space.
+/// By default, whatever pairs the most files among the endings that start at a "_", "-", "." or space. Where
+/// a suffix is given, the files that lack it are skipped.
 struct Suffixes {
   std::optional<std::string> target{};
   std::optional<std::string> input{};
@@ -32,10 +33,13 @@ class FilePairs {
                        bool may_be_multiple = false) const;
 
   FileList inputs;
+  std::vector<SkippedFile> skipped;
 
  private:
   /// Splits one folder that holds both the inputs and the targets.
   void separate(const std::string& suffix);
+
+  void list_skipped(bool share_folder);
 
   /// Fills in the suffixes that were not given, with those that pair the most files.
   void choose(Suffixes& suffixes) const;

@@ -44,10 +44,19 @@ MILLRACE_API std::vector<std::string> candidate_suffixes(const FileList& files,
   return all;
 }
 
+MILLRACE_API void keep_with_suffix(FileList& files, const std::string& suffix) {
+  files.keep_if([&](std::size_t i) { return path_stem(files.relative(i)).ends_with(suffix); }, "it lacks the suffix");
+  if (files.size() == 0) fail<DataError>(files.folder(), ": none of its files has the suffix \"", suffix, '"');
+}
+
 MILLRACE_API FilePairs::FilePairs(const std::filesystem::path& input_folder, const std::filesystem::path& target_folder,
                                   const Extensions& extensions, Suffixes suffixes)
     : inputs(input_folder, extensions), targets_(target_folder, extensions) {
-  if (equivalent(input_folder, target_folder)) separate(suffixes.target.value_or(""));
+  const bool share_folder = equivalent(input_folder, target_folder);
+  if (share_folder) separate(suffixes.target.value_or(""));
+  if (suffixes.input) keep_with_suffix(inputs, *suffixes.input);
+  if (suffixes.target) keep_with_suffix(targets_, *suffixes.target);
+  list_skipped(share_folder);
   choose(suffixes);
   std::map<std::string, std::size_t> unpaired = by_pairing_key(targets_, *suffixes.target);
   const std::map<std::string, std::size_t> keyed = by_pairing_key(inputs, *suffixes.input);
@@ -62,11 +71,9 @@ MILLRACE_API FilePairs::FilePairs(const std::filesystem::path& input_folder, con
   }
   for (const auto& [key, index] : unpaired) orphans.push_back(targets_.name(index));
   if (orphans.empty()) return;
-  const std::size_t count = orphans.size();
-  orphans.resize(std::min<std::size_t>(count, 8));
-  fail<DataError>(count, " file(s) have no partner of the same name",
+  fail<DataError>(orphans.size(), " file(s) have no partner of the same name",
                   suffixes.target->empty() ? "" : text(" and the suffix \"", *suffixes.target, '"'), ": ",
-                  joined(orphans), count > orphans.size() ? " and more" : "");
+                  abridged(orphans, 8), "; to skip files of other kinds, give the suffix of the targets or the inputs");
 }
 
 MILLRACE_HOT_API void FilePairs::check_same_size(std::size_t index, const Shape& input, const Shape& target_shape,
@@ -84,6 +91,15 @@ MILLRACE_API void FilePairs::separate(const std::string& suffix) {
   targets_.keep_if([&](std::size_t i) { return path_stem(targets_.relative(i)).ends_with(suffix); }, "it is an input");
   if (inputs.size() == 0 || targets_.size() == 0)
     fail_file(inputs.folder(), "all of its files, or none, have the suffix \"", suffix, '"');
+}
+
+MILLRACE_API void FilePairs::list_skipped(bool share_folder) {
+  std::set<std::filesystem::path> targets;
+  for (std::size_t i = 0; share_folder && i < targets_.size(); ++i)
+    targets.insert(inputs.folder() / path_of(targets_.relative(i)));
+  skipped = inputs.skipped();
+  std::erase_if(skipped, [&](const SkippedFile& file) { return targets.contains(file.path); });
+  if (!share_folder) skipped.insert(skipped.end(), targets_.skipped().begin(), targets_.skipped().end());
 }
 
 MILLRACE_API void FilePairs::choose(Suffixes& suffixes) const {

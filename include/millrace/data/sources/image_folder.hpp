@@ -20,11 +20,11 @@ struct ImageReader {
   Tensor<T> operator()(const std::filesystem::path& file) const { return read_image<T>(file, options); }
 
   Tensor<T> recycling(const std::filesystem::path& file, const ReadContext& context) const {
-    return read_image<T>(file, options, context.recycler, nullptr);
+    return read_image<T>({{}, file, options, context.recycler});
   }
 
   Tensor<T> region(const std::filesystem::path& file, const ReadContext& context, ChooseRegion choose) const {
-    return read_image<T>(file, options, context.recycler, &choose);
+    return read_image<T>({{}, file, options, context.recycler, &choose});
   }
 };
 

@@ -8,6 +8,7 @@
 #include <millrace/data/sources/image_folder.hpp>
 #include <string>
 #include <utility>
+#include <vector>
 
 namespace millrace {
 
@@ -35,6 +36,15 @@ class Images {
   ImageReader<T> reader_;
 };
 
+/// Reads the targets of `image_pairs`.
+struct TargetImageReader {
+  ImageOptions options;
+
+  Tensor<float> operator()(const std::filesystem::path& file) const {
+    return read_image<float>({.bytes = {}, .file = file, .options = options, .is_target = true});
+  }
+};
+
 /// Images, each with a file of the same name in another folder. `Targets` reads those.
 template <class T, class Targets>
 class PairedImages {
@@ -60,6 +70,9 @@ class PairedImages {
   /// The inputs, in natural order.
   const FileList& files() const { return pairs_->inputs; }
 
+  /// The entries of both folders that are in no pair, each with the reason why it was left out.
+  const std::vector<SkippedFile>& skipped() const { return pairs_->skipped; }
+
  private:
   std::shared_ptr<const FilePairs> pairs_;
   ImageReader<T> reader_;
@@ -75,14 +88,13 @@ auto image_files(const std::filesystem::path& folder, const ImageOptions& readin
 }
 
 /// Images paired by name with target images, which may be a whole number of times as large. The targets are
-/// floats from 0 to 1, as a model's scaled input is.
+/// floats: from 0 to 1 for `uint8` and `uint16` files, as a model's scaled input is, and otherwise the stored values.
 template <Element T = std::uint8_t>
 auto image_pairs(const std::filesystem::path& inputs, const std::filesystem::path& targets,
                  const Suffixes& suffixes = {}, const ImageOptions& reading = {}) {
-  detail::ImageReader<float> read_target{reading};
+  detail::TargetImageReader read_target{reading};
   read_target.options.rescale = true;
-  return detail::PairedImages<T, detail::ImageReader<float>>(inputs, targets, suffixes, reading,
-                                                             std::move(read_target));
+  return detail::PairedImages<T, detail::TargetImageReader>(inputs, targets, suffixes, reading, std::move(read_target));
 }
 
 }  // namespace millrace

@@ -27,6 +27,10 @@ struct AugmentOptions {
   double hue = 0;         ///< in degrees
   double noise = 0;       ///< the deviation, as a share of the type's maximum, which is 1 for floating point
   double cutout = 0;      ///< blanks a box at a random place; its sides are this share of the image's
+
+  /// Whether the last of 2 or 4 channels is alpha, which brightness and contrast leave alone, or a band like the
+  /// others. If this is not set, it is taken for alpha, with a warning.
+  std::optional<bool> alpha{};
 };
 
 namespace detail {

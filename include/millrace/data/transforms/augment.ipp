@@ -27,7 +27,7 @@ MILLRACE_HOT_API Augmentation Augment::plan(const Frame& frame, Random& random) 
   if (o.rotation != 0 || o.shear != 0 || o.translation != 0 || o.scale.low != 1 || o.scale.high != 1)
     drawn.warp = draw_warp(frame, random);
   drawn.colours = {1 + either_way(o.brightness, random), 1 + either_way(o.contrast, random),
-                   1 + either_way(o.saturation, random), either_way(o.hue * degree, random)};
+                   1 + either_way(o.saturation, random), either_way(o.hue * degree, random), o.alpha};
   drawn.noise = random.branch("noise");
   const auto side = [&](Index whole) { return std::max<Index>(std::lround(o.cutout * static_cast<double>(whole)), 1); };
   drawn.cutout = {random.integer(0, frame.height - 1) - side(frame.height) / 2,

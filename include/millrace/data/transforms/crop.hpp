@@ -33,6 +33,7 @@ Tensor<T> Cutting::cut(const Pixels<T>& all, Role role, const ReadContext& conte
   const Index left = std::max<Index>(region.left, 0);
   const Region inside{top, left, std::min(region.top + region.height, all.height) - top,
                       std::min(region.left + region.width, all.width) - left};
+  check_result_size({region.height, region.width, all.channels});
   Tensor<T> result = context.tensor<T>({region.height, region.width, all.channels});
   if (inside != region) std::fill(result.begin(), result.end(), fill_for<T>(fill, role));
   if (inside.height > 0 && inside.width > 0) {
@@ -111,6 +112,7 @@ inline auto random_crop(Extent length, const CropOptions& options = {}) {
 /// Adds `border` pixels on each side of an image, or at both ends of a signal.
 inline auto pad(Extent border, const Border& fill = {}) {
   detail::check_option(border >= 0, "the padding", border, "at least 0");
+  detail::check_option(border <= detail::longest_side, "the padding", border, "at most 2^30");
   return detail::moving(detail::Pad{border, fill});
 }
 

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <millrace/data/transforms/values.hpp>
 #include <numbers>
+#include <optional>
 
 // Random changes of an image's values, in place.
 namespace millrace::detail {
@@ -13,6 +14,7 @@ struct ColourChange {
   double contrast = 1;
   double saturation = 1;
   double hue = 0;  // in radians
+  std::optional<bool> alpha{};
 
   /// A signal's channels are not colours. An image's alpha is left alone.
   template <class T>
@@ -20,17 +22,22 @@ struct ColourChange {
     if (brightness == 1 && contrast == 1 && saturation == 1 && hue == 0) return;
     const std::size_t channels = to_size(image.shape()[2]);
     const bool is_rgb = !is_signal && (channels == 3 || channels == 4);
-    const std::size_t changed = !is_signal && (channels == 2 || channels == 4) ? channels - 1 : channels;
-    const double offset = contrast == 1 ? 0 : brightness * (1 - contrast) * mean_of(image, changed, is_rgb);
+    const std::size_t changed = is_signal ? channels : bands_among(channels);
+    const double offset =
+        contrast == 1 ? 0 : brightness * (1 - contrast) * mean_of(image, changed, is_rgb && changed == 3);
     const double gain = brightness * contrast;
-    if (is_rgb) return mix_colours(image, matrix(gain, offset / full_scale<T>));
-    for (std::size_t pixel = 0; pixel < image.size(); pixel += channels) {
-      for (std::size_t i = pixel; i < pixel + changed; ++i)
+    if (is_rgb) mix_colours(image, matrix(gain, offset / full_scale<T>));
+    const std::size_t mixed = is_rgb ? 3 : 0;
+    for (std::size_t pixel = 0; mixed < changed && pixel < image.size(); pixel += channels) {
+      for (std::size_t i = pixel + mixed; i < pixel + changed; ++i)
         image[i] = saturated<T>(gain * static_cast<double>(image[i]) + offset);
     }
   }
 
  private:
+  /// The number of an image's channels that are not alpha. It warns of what it has to guess or to leave out.
+  std::size_t bands_among(std::size_t channels) const;
+
   template <class T>
   static double mean_of(const Tensor<T>& image, std::size_t counted, bool is_rgb) {
     const std::size_t channels = to_size(image.shape()[2]);

@@ -7,6 +7,19 @@
 
 namespace millrace::detail {
 
+MILLRACE_HOT_API std::size_t ColourChange::bands_among(std::size_t channels) const {
+  if (channels > 4 && (saturation != 1 || hue != 0)) {
+    warn("augment-bands", "augment's saturation and hue need RGB, so they do nothing to an image of ", channels,
+         " channels; leave them at 0");
+  }
+  if (channels != 2 && channels != 4) return channels;
+  if (!alpha && (brightness != 1 || contrast != 1)) {
+    warn("augment-bands", "augment takes the last of ", channels, " channels for alpha, and leaves its brightness and ",
+         "contrast alone; set alpha to false if it is a band such as infrared, or to true");
+  }
+  return alpha.value_or(true) ? channels - 1 : channels;
+}
+
 MILLRACE_HOT_API ColourMatrix ColourChange::matrix(double gain, double offset) const {
   constexpr std::array luma{0.299, 0.587, 0.114};
   const double level = (1 - std::cos(hue)) / 3;

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <millrace/core/pixels.hpp>
+#include <millrace/core/warning.hpp>
 #include <millrace/data/views/transform.hpp>
 #include <millrace/io/element_type.hpp>
 #include <optional>
@@ -9,12 +10,6 @@
 
 // How the built-in transforms apply to samples: either to the input alone, or to the input and an aligned target.
 namespace millrace {
-
-/// Both ends are included.
-struct Range {
-  double low = 1;
-  double high = 1;
-};
 
 /// What a transform puts where its source has no pixel.
 struct Border {
@@ -64,6 +59,12 @@ auto on_values(Function function) {
   return step_for(OnValues<Function>{std::move(function)});
 }
 
+/// The longest side that a transform may be asked for. A product of two sides cannot overflow.
+inline constexpr Index longest_side = Index{1} << 30U;
+
+/// Refuses a result of more than 2^34 values, before anything is allocated for it.
+void check_result_size(const Shape& shape);
+
 /// An image's extents. A signal is an image of one row.
 struct Frame {
   Index height = 1;
@@ -89,7 +90,13 @@ enum class Role : std::uint8_t {
 
 template <class T>
 T fill_for(const Border& fill, Role role) {
-  if (role != Role::mask) return saturated<T>(fill.value);
+  if (role != Role::mask) {
+    if (is_clipped<T>(fill.value)) {
+      warn("transform-clipped", "the fill value ", fill.value, " is clipped, because ", type_name<T>,
+           " cannot hold it; set fill.value in the image's stored units");
+    }
+    return saturated<T>(fill.value);
+  }
   const int label = fill.label.value_or(no_label);
   if (!can_hold<T>(label)) {
     fail<DataError>("this transform makes new border pixels, and a mask of ", type_name<T>,

@@ -5,6 +5,11 @@
 
 namespace millrace::detail {
 
+MILLRACE_HOT_API void check_result_size(const Shape& shape) {
+  if (stored_size(shape, 1) <= std::uint64_t{1} << 34U) return;
+  fail<ShapeError>("the transform's result would be ", shape, ", which is over the limit of 2^34 values");
+}
+
 MILLRACE_HOT_API Frame Frame::of(const Shape& input) {
   if (input.rank() < 1 || input.rank() > 3 || input.elements() == 0) {
     fail<ShapeError>("this transform takes height x width x channels or length x channels, but got ", input);
@@ -14,11 +19,14 @@ MILLRACE_HOT_API Frame Frame::of(const Shape& input) {
 
 MILLRACE_HOT_API Frame Frame::image(Index height, Index width) {
   check_option(height > 0 && width > 0, "the size", Shape{height, width}, "positive");
+  check_option(height <= longest_side && width <= longest_side, "the size", Shape{height, width},
+               "at most 2^30 a side");
   return {height, width, false};
 }
 
 MILLRACE_HOT_API Frame Frame::signal(Index length) {
   check_option(length > 0, "the length", length, "positive");
+  check_option(length <= longest_side, "the length", length, "at most 2^30");
   return {1, length, true};
 }
 

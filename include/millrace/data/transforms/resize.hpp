@@ -26,6 +26,7 @@ struct Resizing {
 
   template <class T>
   Tensor<T> operator()(const Tensor<T>& image, Role role, const ReadContext& context) const {
+    check_result_size({to.height, to.width, image.shape()[2]});
     return resampled(pixels_of(image).cropped(from), to.height, to.width,
                      role == Role::mask ? Interpolation::nearest : options.interpolation, options.antialias,
                      context.recycler);

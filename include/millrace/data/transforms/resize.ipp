@@ -43,8 +43,8 @@ MILLRACE_API void check_crop_options(const ResizedCropOptions& options) {
   const auto& [area, aspect, resize] = options;
   check_option(area.low > 0 && area.low <= area.high && area.high <= 1, "a crop's area",
                text(area.low, " to ", area.high), "a range above 0 and up to 1");
-  check_option(aspect.low > 0 && aspect.low <= aspect.high, "a crop's aspect", text(aspect.low, " to ", aspect.high),
-               "a positive range");
+  check_option(aspect.low >= 1e-6 && aspect.low <= aspect.high && aspect.high <= 1e6, "a crop's aspect",
+               text(aspect.low, " to ", aspect.high), "a positive range, within a factor of a million of 1");
 }
 
 }  // namespace millrace::detail

@@ -21,7 +21,12 @@ Tensor<float> clean_image(Item item) {
   if constexpr (is_sample<Item>) {
     return clean_image(std::move(item.input));
   } else {
-    return std::move(item) | cast<float>(1.0 / full_scale<typename Item::value_type>);
+    using T = typename Item::value_type;
+    if constexpr (std::is_integral_v<T> && sizeof(T) > 2) {
+      warn("image-levels", "restoration pairs divide ", type_name<T>, " images by that type's maximum, which leaves ",
+           "most of them black; read them as float, and set window to the values of black and white");
+    }
+    return std::move(item) | cast<float>(1.0 / full_scale<T>);
   }
 }
 
@@ -102,8 +107,8 @@ inline auto super_resolution_pairs(std::vector<Extent> scales) {
 /// Gaussian noise on the input, not clipped, with a deviation drawn from a range of shares of the full scale.
 /// This step is cheapest after the patches are cut.
 inline auto denoising_pairs(const Range& deviation) {
-  detail::check_option(deviation.low >= 0 && deviation.low <= deviation.high, "the noise's deviation",
-                       detail::text(deviation.low, " to ", deviation.high),
+  detail::check_option(deviation.low >= 0 && deviation.low <= deviation.high && deviation.high <= 1e30,
+                       "the noise's deviation", detail::text(deviation.low, " to ", deviation.high),
                        "a range from 0 or more, such as {0.1, 0.1}");
   return transform(detail::Denoising{deviation});
 }

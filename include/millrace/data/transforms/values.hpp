@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 #include <cstdint>
 #include <millrace/core/axes.hpp>
 #include <millrace/data/transforms/operation.hpp>
@@ -10,13 +11,25 @@
 // Transforms of an input's type, axes and colours. They leave the target alone.
 namespace millrace {
 
+struct CastOptions {
+  bool clip = false;  ///< values beyond the new type's range are meant to be clipped, so they give no warning
+};
+
 /// Each value times `factor`, as the nearest `T` within its range.
 template <Element T>
-auto cast(double factor = 1) {
-  return detail::on_values([factor]<class From>(Tensor<From> from, const ReadContext& context) {
+auto cast(double factor = 1, const CastOptions& options = {}) {
+  detail::check_option(std::isfinite(factor), "cast's factor", factor, "finite");
+  return detail::on_values([factor, options]<class From>(Tensor<From> from, const ReadContext& context) {
     Tensor<T> to = context.tensor<T>(from.shape());
+    const auto scaled = [factor](From value) { return static_cast<double>(value) * factor; };
+    if (!options.clip &&
+        std::any_of(from.begin(), from.end(), [&](From v) { return detail::is_clipped<T>(scaled(v)); })) {
+      detail::warn("transform-clipped", "cast from ", detail::type_name<From>, " with the factor ", factor,
+                   " clips values that ", detail::type_name<T>,
+                   " cannot hold; choose another type or factor, or set clip if that is meant");
+    }
     std::transform(from.begin(), from.end(), to.begin(),
-                   [&](From value) { return detail::saturated<T>(static_cast<double>(value) * factor); });
+                   [&](From value) { return detail::saturated<T>(scaled(value)); });
     context.recycle(from);
     return to;
   });
@@ -26,6 +39,7 @@ auto cast(double factor = 1) {
 inline auto reshape(const Shape& shape) {
   detail::check_option(std::count_if(shape.begin(), shape.end(), [](Index extent) { return extent <= 0; }) <= 1,
                        "the new shape", shape, "positive, but for one dynamic extent");
+  detail::check_result_size(shape);
   return detail::on_values([shape]<class T>(Tensor<T> tensor, const ReadContext& /*context*/) {
     Shape full = shape;
     if (const Index axis = std::find(shape.begin(), shape.end(), dynamic) - shape.begin(); axis < shape.rank()) {
@@ -112,6 +126,10 @@ inline auto to_luma() {
   return detail::on_values([]<class T>(Tensor<T> image, const ReadContext& context) {
     if (image.shape().rank() != 3 || image.shape()[2] < 3)
       return detail::with_channels(std::move(image), 1, context.recycler);
+    if (image.shape()[2] > 4) {
+      detail::warn("image-bands", "to_luma takes the first three of ", image.shape()[2],
+                   " channels for RGB; pick the bands first, with transform_input");
+    }
     Tensor<T> luma = context.tensor<T>({image.shape()[0], image.shape()[1], 1});
     for (Index i = 0; i < detail::to_index(luma.size()); ++i) {
       luma[i] = detail::saturated<T>(

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <cstdint>
 #include <millrace/core/linkage.hpp>
 #include <millrace/io/image/decoding.hpp>
 
@@ -8,7 +7,7 @@ namespace millrace::detail {
 
 /// Decodes Windows and OS/2 bitmaps, with a palette of 1 to 8 bits (plain or run-length coded) or with colours of 16,
 /// 24 or 32 bits.
-Tensor<std::uint8_t> decode_bmp(const Decoding& job);
+StoredImage decode_bmp(const Decoding& job);
 
 }  // namespace millrace::detail
 

@@ -19,10 +19,10 @@ class BmpDecoder {
     if (header_ >= 20) coding_ = number<std::uint32_t>(30);
     top_down_ = height_ < 0;
     height_ = std::abs(height_);
-    job.check_size<std::uint8_t>(height_, width_, 1);
+    job.check_size(height_, width_, 1);
   }
 
-  Tensor<std::uint8_t> decode() const {
+  StoredImage decode() const {
     const bool has_palette = bits_ == 1 || bits_ == 2 || bits_ == 4 || bits_ == 8;
     if (has_palette && coding_ == plain) return coloured(plain_indices());
     if ((bits_ == 8 && coding_ == runs_of_8) || (bits_ == 4 && coding_ == runs_of_4)) return coloured(run_indices());
@@ -98,19 +98,24 @@ class BmpDecoder {
   }
 
   /// A palette of greys gives one channel: BMP has no other way to store a grey image.
-  Tensor<std::uint8_t> coloured(Tensor<std::uint8_t> indices) const {
+  StoredImage coloured(Tensor<std::uint8_t> indices) const {
     const std::size_t entry = header_ == 12 ? 3 : 4;
     const std::size_t first = 14 + header_;
     std::size_t count = header_ >= 36 ? number<std::uint32_t>(46) : 0;
     if (count == 0) count = std::size_t{1} << static_cast<unsigned>(bits_);
     count = std::min({count, std::size_t{256}, (std::max(start_, first) - first) / entry});
-    std::array<std::array<std::uint8_t, 3>, 256> palette{};
+    Palette palette(256);
     bool grey = true;
     for (std::size_t i = 0; i < count; ++i) {
       for (std::size_t c = 0; c < 3; ++c) palette[i][c] = number<std::uint8_t>(first + i * entry + 2 - c);
       grey = grey && palette[i][0] == palette[i][1] && palette[i][0] == palette[i][2];
     }
-    if (job_.options.indices && !grey) return indices;
+    if (job_.options.indices) {
+      StoredImage image = std::move(indices);
+      image.palette = std::move(palette);
+      image.is_grey_bitmap = grey;
+      return image;
+    }
 
     const std::size_t channels = grey ? 1 : 3;
     auto image = job_.allocate<std::uint8_t>(height_, width_, to_index(channels));
@@ -120,7 +125,7 @@ class BmpDecoder {
     return image;
   }
 
-  Tensor<std::uint8_t> direct_colours() const {
+  StoredImage direct_colours() const {
     std::array<std::uint32_t, 4> fields{0xFF0000, 0xFF00, 0xFF, 0};
     if (bits_ == 16) fields = {0x7C00, 0x3E0, 0x1F, 0};
     const std::size_t stated = header_ >= 56 || coding_ == masks_with_alpha ? 4 : 3;
@@ -128,10 +133,11 @@ class BmpDecoder {
 
     stored_row(height_ - 1);
     const Index channels = fields[3] != 0 ? 4 : 3;
-    auto image = job_.allocate<std::uint8_t>(height_, width_, channels);
+    StoredImage image = job_.allocate<std::uint8_t>(height_, width_, channels);
+    image.has_alpha = channels == 4;
     for (Index row = 0; row < height_; ++row) {
       const std::byte* from = stored_row(row);
-      std::uint8_t* to = &image[upright(row) * width_ * channels];
+      std::uint8_t* to = &image.bytes[upright(row) * width_ * channels];
       for (Index x = 0; x < width_; ++x) {
         std::uint32_t pixel = 0;
         for (int shift = 0; shift < bits_; shift += 8)
@@ -159,6 +165,6 @@ class BmpDecoder {
   bool top_down_ = false;
 };
 
-MILLRACE_HOT_API Tensor<std::uint8_t> decode_bmp(const Decoding& job) { return BmpDecoder(job).decode(); }
+MILLRACE_HOT_API StoredImage decode_bmp(const Decoding& job) { return BmpDecoder(job).decode(); }
 
 }  // namespace millrace::detail

@@ -6,7 +6,7 @@
 #include <functional>
 #include <millrace/core/function_ref.hpp>
 #include <millrace/core/pixels.hpp>
-#include <millrace/io/element_type.hpp>
+#include <millrace/io/image/stored_image.hpp>
 #include <optional>
 #include <span>
 #include <string>
@@ -16,7 +16,7 @@
 // What every image decoder takes and gives.
 namespace millrace {
 
-/// Height x width x channels, in the first of these types that holds what a file can store.
+/// What a format of your own decodes to: height x width x channels, or height x width.
 using AnyImage = std::variant<Tensor<std::uint8_t>, Tensor<std::uint16_t>, Tensor<float>, Tensor<double>>;
 
 /// A format of your own. `decode` is called from several threads at once, and may capture.
@@ -29,10 +29,16 @@ struct ImageFormat {
 struct ImageOptions {
   int channels = 0;      ///< 1 for grey, 3 for RGB, 2 and 4 for those with alpha; 0 for what the file has
   bool upright = true;   ///< turn it as its EXIF or TIFF orientation says
-  bool rescale = false;  ///< map the stored type's full scale to the wanted type's, which is 1 for a real
+  bool rescale = false;  ///< map the full scale of uint8, uint16 or a real (1) to the wanted type's
   bool indices = false;  ///< give a palette image's indices, as one channel, and not its colours
   std::size_t max_bytes = detail::default_size_limit;  ///< an image that decodes to more is refused
   std::vector<ImageFormat> formats{};                  ///< tried before the built-in ones
+
+  /// The stored values of black and white, which become 0 and the wanted type's full scale. Values outside the window
+  /// are clipped to it. It takes the place of `rescale`.
+  std::optional<Range> window{};
+  std::optional<int> page{};  ///< read just this page of a TIFF, counted from 0
+  bool all_pages = false;     ///< read all the full-size pages of a TIFF, as channels
 };
 
 namespace detail {
@@ -46,6 +52,7 @@ struct Decoding {
   const ImageOptions& options;
   Recycler* recycler = nullptr;
   const ChooseRegion* choose = nullptr;  // a decoder that honours this sets `region`
+  bool is_target = false;                // a mask or a target image, which is read with the options of its input
 
   int orientation = 1;  // EXIF's number
   std::optional<Region> region{};
@@ -53,17 +60,37 @@ struct Decoding {
   /// Allocates an image, after checking the size that the file's header claims.
   template <class T>
   Tensor<T> allocate(Index height, Index width, Index channels) const {
-    check_size<T>(height, width, channels);
+    check_size(height, width, channels, sizeof(T));
     return take_from<T>(recycler, {height, width, channels});
   }
 
-  template <class T>
-  void check_size(Index height, Index width, Index channels) const {
+  StoredImage allocate(Index height, Index width, Index channels, PixelType type) const {
+    check_size(height, width, channels, to_size(size_of(type)));
+    StoredImage image = take_from<std::uint8_t>(recycler, {height, width, channels * size_of(type)});
+    image.type = type;
+    return image;
+  }
+
+  void check_size(Index height, Index width, Index channels, std::size_t value_size = 1) const {
     if (height <= 0 || width <= 0 || channels <= 0)
       fail_file(file, "its header gives it a size of ", height, 'x', width);
-    check_size_limit({height, width, channels}, sizeof(T), options.max_bytes, file);
+    check_size_limit({height, width, channels}, value_size, options.max_bytes, file);
+  }
+
+  /// Takes an array of two or three axes as an image.
+  template <class T>
+  StoredImage image_of(Tensor<T> array) const {
+    if (array.shape().rank() == 2) array.reshape({array.shape()[0], array.shape()[1], 1});
+    if (array.shape().rank() != 3 || array.empty())
+      fail_file(file, "it holds a ", array.shape(), " array, which is not an image");
+    return array;
   }
 };
+
+[[noreturn]] inline void refuse_page(const Decoding& job, Index pages) {
+  fail_file(job.file, "page is ", job.options.page.value_or(0), ", but the file has ", pages,
+            " page(s), which are counted from 0");
+}
 
 /// Value `index` of a row whose values are packed `bits` wide, the high bits first.
 inline std::uint32_t packed_value(const std::byte* row, Index index, int bits) {

@@ -1,75 +1,18 @@
 #pragma once
 
-#include <array>
-#include <csetjmp>
+#include <algorithm>
 #include <cstdint>
-#include <cstdio>
 #include <cstdlib>
 #include <memory>
+#include <millrace/core/warning.hpp>
+#include <millrace/io/image/jpeg_session.hpp>
 #include <millrace/io/image/png.hpp>
-
-// libjpeg's headers need those above, and come in this order.
-#include <jpeglib.h>
-// (kept apart, so that they are not sorted)
-#include <jerror.h>
+#include <string>
+#include <string_view>
 
 namespace millrace {
 
 namespace detail {
-
-/// libjpeg's state for reading or writing, with its errors turned into exceptions.
-template <class State>
-class JpegSession : jpeg_error_mgr {
- public:
-  explicit JpegSession(const std::filesystem::path& file) : jpeg_error_mgr(), file_(file) {
-    state.err = jpeg_std_error(this);
-    error_exit = &leave;
-    emit_message = &on_message;
-  }
-
-  JpegSession(const JpegSession&) = delete;
-  JpegSession& operator=(const JpegSession&) = delete;
-  ~JpegSession() { jpeg_destroy(common()); }
-
-  /// libjpeg leaves `calls` by a long jump, so they must hold nothing that has a destructor.
-  [[gnu::noinline]] void run(FunctionRef<void()> calls) {
-    if (setjmp(exit_) != 0) explain();
-    calls();
-  }
-
-  /// Whether the data ended before its end marker.
-  bool ran_out() const { return ran_out_; }
-
-  State state{};
-
- private:
-  j_common_ptr common() { return reinterpret_cast<j_common_ptr>(&state); }
-
-  [[noreturn]] static void leave(j_common_ptr from) { std::longjmp(static_cast<JpegSession*>(from->err)->exit_, 1); }
-
-  /// libjpeg only warns of damage, and fills in grey.
-  static void on_message(j_common_ptr from, int level) {
-    const int code = from->err->msg_code;
-    if (level >= 0) return;
-    if (code == JWRN_JPEG_EOF) static_cast<JpegSession*>(from->err)->ran_out_ = true;
-    if (code == JWRN_HIT_MARKER || code == JWRN_HUFF_BAD_CODE || code == JWRN_MUST_RESYNC) leave(from);
-  }
-
-  [[noreturn, gnu::cold]] void explain() {
-    if (ran_out_) fail_file(file_, "its JPEG data is cut short");
-    if (msg_code == JERR_BAD_PRECISION)
-      fail_file(file_, "it is a ", msg_parm.i[0], "-bit JPEG, and only 8-bit ones can be read");
-    if (msg_code == JERR_EMPTY_IMAGE)
-      fail_file(file_, "its height is not in its header but in a DNL marker, which is not supported");
-    std::array<char, JMSG_LENGTH_MAX> message{};
-    format_message(common(), message.data());
-    fail_file(file_, "libjpeg refuses it: ", static_cast<const char*>(message.data()));
-  }
-
-  const std::filesystem::path& file_;
-  std::jmp_buf exit_{};
-  bool ran_out_ = false;
-};
 
 /// Converts CMYK to RGB without a colour profile. Adobe's files store each ink's complement.
 template <class T>
@@ -86,6 +29,41 @@ Tensor<T> rgb_of_inks(const Tensor<T>& inks, bool complemented, Recycler* recycl
   return rgb;
 }
 
+/// EXIF data that is too long for one segment goes on in others, and only the first has the orientation.
+inline int orientation_of(const jpeg_decompress_struct& jpeg) {
+  for (const jpeg_marker_struct* marker = jpeg.marker_list; marker != nullptr; marker = marker->next) {
+    const Bytes data = std::as_bytes(std::span(marker->data, marker->data_length));
+    if (data.size() > 6 && as_text(data).starts_with("Exif")) return exif_orientation(data.subspan(6));
+  }
+  return 1;
+}
+
+/// Whether the scans so far have brought every component, with all the bits of its coefficients.
+inline bool has_every_scan(const jpeg_decompress_struct& jpeg) {
+  for (int c = 0; c < jpeg.num_components; ++c) {
+    if (jpeg.comp_info[c].quant_table == nullptr) return false;
+    if (jpeg.coef_bits != nullptr && std::count(jpeg.coef_bits[c], jpeg.coef_bits[c] + DCTSIZE2, 0) < DCTSIZE2)
+      return false;
+  }
+  return true;
+}
+
+/// Zeros, which a stopped download leaves, are valid codes. They show only in that the image and its data do not end
+/// together. `decoded` is the data from which the image was made.
+inline void check_ending(JpegSession<jpeg_decompress_struct>& session, const Decoding& job, std::string_view decoded) {
+  const bool complete = has_every_scan(session.state);
+  session.run([&] { jpeg_finish_decompress(&session.state); });
+  const std::string zeros(32, '\0');
+  const bool ends_in_zeros = as_text(job.bytes).ends_with(std::string_view(zeros).substr(0, 8));
+  const bool has_surplus = session.unused_bytes > 8;  // Some cameras leave a few bytes.
+  if (session.ran_out() ? ends_in_zeros : has_surplus && decoded.find(zeros) != std::string_view::npos)
+    fail_file(job.file, "its JPEG data is damaged: a part of it is zeros, as after a stopped download");
+  if (session.ran_out() && (!complete || has_surplus)) fail_file(job.file, "its JPEG data is cut short");
+  if (!has_surplus) return;
+  warn_file("jpeg-unused-data", job.file, session.unused_bytes, " bytes of its JPEG data belong to no pixel, so it ",
+            "may be damaged; look at it, and replace it or save it again");
+}
+
 /// If only a region is wanted, the inverse DCT is skipped outside it. The pixels are the same as in a full decode.
 inline Tensor<std::uint8_t> decode_jpeg(Decoding& job) {
   JpegSession<jpeg_decompress_struct> session(job.file);
@@ -98,11 +76,11 @@ inline Tensor<std::uint8_t> decode_jpeg(Decoding& job) {
   });
   const Index height = jpeg->image_height;
   const Index width = jpeg->image_width;
-  job.check_size<std::uint8_t>(height, width, jpeg->num_components);
-  for (const jpeg_marker_struct* marker = jpeg->marker_list; marker != nullptr; marker = marker->next) {
-    const Bytes data = std::as_bytes(std::span(marker->data, marker->data_length));
-    if (data.size() > 6 && as_text(data).starts_with("Exif")) job.orientation = exif_orientation(data.subspan(6));
-  }
+  job.check_size(height, width, jpeg->num_components);
+  job.orientation = orientation_of(*jpeg);
+  session.unused_bytes = 0;  // Padding among the header's segments is harmless.
+  const auto bytes_read = [&] { return job.bytes.size() - (session.ran_out() ? 0 : jpeg->src->bytes_in_buffer); };
+  const std::size_t header_size = bytes_read();
 
   // A file with no end marker is read whole, so that it is refused in every epoch or in none.
   const bool turned = job.options.upright && job.orientation != 1;
@@ -112,9 +90,7 @@ inline Tensor<std::uint8_t> decode_jpeg(Decoding& job) {
   constexpr Index margin = 8;  // colour is interpolated between neighbours, which must be decoded too
   auto left = static_cast<JDIMENSION>(std::max<Index>(wanted.left - margin, 0));
   auto columns = static_cast<JDIMENSION>(std::min(wanted.left + wanted.width + margin, width)) - left;
-  bool in_several_scans = false;
   session.run([&] {
-    in_several_scans = jpeg_has_multiple_scans(jpeg) != 0;
     jpeg_start_decompress(jpeg);
     if (columns < width) jpeg_crop_scanline(jpeg, &left, &columns);
     if (wanted.top > 0) jpeg_skip_scanlines(jpeg, static_cast<JDIMENSION>(wanted.top));
@@ -128,7 +104,7 @@ inline Tensor<std::uint8_t> decode_jpeg(Decoding& job) {
       jpeg_read_scanlines(jpeg, &row, 1);
     }
   });
-  if (in_several_scans && session.ran_out()) fail_file(job.file, "its JPEG data is cut short");
+  if (!job.region) check_ending(session, job, as_text(job.bytes.first(bytes_read())).substr(header_size));
   if (job.region) job.region = Region{0, wanted.left - left, wanted.height, wanted.width};
   return channels == 4 ? rgb_of_inks(image, jpeg->saw_Adobe_marker != 0, job.recycler) : std::move(image);
 }

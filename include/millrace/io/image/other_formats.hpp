@@ -7,8 +7,8 @@
 // Files that `read_image` meets and that no image codec handles.
 namespace millrace::detail {
 
-/// Decodes an .npy array as the narrowest image type that holds its element type.
-AnyImage decode_npy_image(const Decoding& job);
+/// Decodes an .npy array in its own element type.
+StoredImage decode_npy_image(const Decoding& job);
 
 /// Says what a file of an unsupported format seems to be, for an error message.
 const char* unsupported_kind(std::string_view bytes);

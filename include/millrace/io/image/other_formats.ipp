@@ -9,13 +9,13 @@
 
 namespace millrace::detail {
 
-MILLRACE_HOT_API AnyImage decode_npy_image(const Decoding& job) {
+MILLRACE_HOT_API StoredImage decode_npy_image(const Decoding& job) {
   const NpyFile array(job.bytes, job.file);
-  const std::size_t limit = job.options.max_bytes;
-  if (array.type() == "u1" || array.type() == "b1") return array.decode<std::uint8_t>(limit);
-  if (array.type() == "u2") return array.decode<std::uint16_t>(limit);
-  if (array.type() == "f4") return array.decode<float>(limit);
-  return array.decode<double>(limit);
+  const std::string_view code = array.type();
+  PixelType type = code == "f8" ? PixelType::float64 : PixelType::float32;
+  if (code.size() == 2 && code.find_first_of("uib") == 0 && code.find_last_of("1248") == 1)
+    type = integer_pixel_type(code[0] == 'i', to_size(code[1] - '0'));
+  return with_pixel_type(type, [&]<class T>(T) { return job.image_of(array.decode<T>(job.options.max_bytes)); });
 }
 
 MILLRACE_API const char* unsupported_kind(std::string_view bytes) {
@@ -30,6 +30,8 @@ MILLRACE_API const char* unsupported_kind(std::string_view bytes) {
   if (has("dicm")) return "a DICOM file, which is not supported; give it a reader of your own";
   if (has("<html") || has("<!doctype html")) return "an HTML page, not an image";
   if (has("<svg") || has("<?xml")) return "XML text, not an image";
+  if (bytes.starts_with("PK")) return "a zip archive, as an .npz file is, and not an image; unzip it";
+  if (bytes.starts_with("\x1F\x8B")) return "compressed with gzip; unpack it with gunzip";
   if (bytes.starts_with("%PDF")) return "a PDF document, not an image";
   return "not a PNG, JPEG, TIFF, BMP, PNM or .npy file";
 }

@@ -75,7 +75,7 @@ Tensor<T> read_png_rows(PngSession& session, Decoding& job, int passes) {
 }
 
 /// Gamma and colour profiles are left alone: the stored values are what is wanted.
-inline AnyImage decode_png(Decoding& job) {
+inline StoredImage decode_png(Decoding& job) {
   PngSession session(job.file, false);
   png_structp png = session.png;
   png_infop info = session.info;
@@ -88,8 +88,7 @@ inline AnyImage decode_png(Decoding& job) {
   });
   png_set_user_limits(png, PNG_UINT_31_MAX, PNG_UINT_31_MAX);
   session.run([&] { png_read_info(png, info); });
-  job.check_size<std::uint8_t>(png_get_image_height(png, info), png_get_image_width(png, info),
-                               png_get_channels(png, info));
+  job.check_size(png_get_image_height(png, info), png_get_image_width(png, info), png_get_channels(png, info));
 
   int passes = 0;
   session.run([&] {
@@ -102,8 +101,16 @@ inline AnyImage decode_png(Decoding& job) {
     passes = png_set_interlace_handling(png);
     png_read_update_info(png, info);
   });
-  if (png_get_bit_depth(png, info) == 16) return read_png_rows<std::uint16_t>(session, job, passes);
-  return read_png_rows<std::uint8_t>(session, job, passes);
+  StoredImage image = png_get_bit_depth(png, info) == 16
+                          ? StoredImage(read_png_rows<std::uint16_t>(session, job, passes))
+                          : read_png_rows<std::uint8_t>(session, job, passes);
+  image.has_alpha = image.channels() % 2 == 0;
+  png_colorp colours = nullptr;
+  int count = 0;
+  if (png_get_color_type(png, info) == PNG_COLOR_TYPE_PALETTE) png_get_PLTE(png, info, &colours, &count);
+  for (const png_color& colour : std::span(colours, to_size(count)))
+    image.palette.push_back({colour.red, colour.green, colour.blue});
+  return image;
 }
 
 inline void check_writable(const Shape& shape, bool channels_fit, const char* rule, const std::filesystem::path& file) {

@@ -7,7 +7,7 @@ namespace millrace::detail {
 
 /// Decodes PBM, PGM and PPM, as text (P1 to P3) or binary (P4 to P6). Values are kept as they are stored, unless the
 /// maximum is below 255. Then they are scaled up to 255, as for other formats with fewer than 8 bits.
-AnyImage decode_pnm(const Decoding& job);
+StoredImage decode_pnm(const Decoding& job);
 
 }  // namespace millrace::detail
 

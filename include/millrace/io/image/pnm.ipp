@@ -12,7 +12,7 @@ class PnmDecoder {
   explicit PnmDecoder(const Decoding& job)
       : job_(job), rest_(as_text(job.bytes).substr(2)), kind_(as_text(job.bytes)[1] - '0') {}
 
-  AnyImage decode() {
+  StoredImage decode() {
     width_ = number();
     height_ = number();
     maximum_ = is_bitmap() ? 1 : number();
@@ -48,7 +48,7 @@ class PnmDecoder {
   Tensor<T> pixels() {
     const Index channels = kind_ % 3 == 0 ? 3 : 1;
     const int bits = is_bitmap() ? 1 : 8 * int{sizeof(T)};
-    job_.check_size<T>(height_, width_, channels);
+    job_.check_size(height_, width_, channels, sizeof(T));
     const Index row_bytes = kind_ > 3 ? divide_up(width_ * channels * bits, 8) : width_ * channels;
     if (to_size(row_bytes * height_) > rest_.size()) fail_file(job_.file, "its PNM data is cut short");
 
@@ -78,6 +78,6 @@ class PnmDecoder {
   Index maximum_ = 0;
 };
 
-MILLRACE_HOT_API AnyImage decode_pnm(const Decoding& job) { return PnmDecoder(job).decode(); }
+MILLRACE_HOT_API StoredImage decode_pnm(const Decoding& job) { return PnmDecoder(job).decode(); }
 
 }  // namespace millrace::detail

@@ -1,0 +1,184 @@
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <filesystem>
+#include <map>
+#include <memory>
+#include <millrace/data/sources/file_pairs.hpp>
+#include <millrace/io/image/read_image.hpp>
+#include <mutex>
+#include <optional>
+#include <string>
+#include <tuple>
+#include <vector>
+
+namespace millrace {
+
+/// What a mask's pixel holds: a grey value or a palette index, such as `255`, or a colour, such as `{128, 64, 128}`.
+struct MaskValue {
+  MaskValue(std::int64_t value) : red(value), green(value), blue(value) {}  // NOLINT(*-explicit-*)
+  MaskValue(std::int64_t r, std::int64_t g, std::int64_t b) : red(r), green(g), blue(b), is_color(true) {}
+
+  std::int64_t red;
+  std::int64_t green;
+  std::int64_t blue;
+  bool is_color = false;
+
+  /// A grey value compares equal to the colour that has that value in each channel.
+  friend bool operator<(const MaskValue& a, const MaskValue& b) {
+    return std::tie(a.red, a.green, a.blue) < std::tie(b.red, b.green, b.blue);
+  }
+
+  friend std::string to_string(const MaskValue& value) {
+    return value.red == value.green && value.red == value.blue
+               ? detail::digits(value.red)
+               : detail::text("the colour ", value.red, ':', value.green, ':', value.blue);
+  }
+};
+
+struct MaskClass {
+  std::string name;
+  MaskValue value;
+};
+
+struct MaskOptions {
+  /// In the order of their labels. A name may come again, with another value. With none, the values are the labels.
+  std::vector<MaskClass> classes{};
+  std::vector<MaskValue> ignore{};  ///< these become `no_label`. Nothing is ignored by default.
+  Suffixes suffixes{};
+  /// Whether the values of a mask with a palette are its indices, or else its colours. By default they are the indices,
+  /// unless a class is given by its colour, and palettes that disagree are a warning.
+  std::optional<bool> indices{};
+};
+
+namespace detail {
+
+/// The entries of an image's palette that its pixels use. The indices have 8 or 16 bits.
+inline std::vector<std::size_t> used_indices(StoredImage& image) {
+  std::vector<bool> is_used(image.type == PixelType::uint8 ? 256 : 65536);
+  const auto mark = [&, step = to_size(image.channels())](const auto& indices) {
+    for (std::size_t i = 0; i < indices.size(); i += step) is_used[indices[i]] = true;
+  };
+  image.type == PixelType::uint8 ? mark(image.values<std::uint8_t>()) : mark(image.values<std::uint16_t>());
+  std::vector<std::size_t> used;
+  for (std::size_t index = 0; index < image.palette.size(); ++index) {
+    if (is_used[index]) used.push_back(index);
+  }
+  return used;
+}
+
+/// Remembers the colour of each palette index that a mask has used, and warns of a mask that gives it another.
+class PaletteCheck {
+ public:
+  void add(std::size_t index, const MaskValue& colour, const std::filesystem::path& file) {
+    std::unique_lock lock(mutex_);
+    const auto& [first_colour, first_file] = seen_.try_emplace(index, colour, file).first->second;
+    lock.unlock();  // An entry of the map never changes or moves.
+    if (!(colour < first_colour) && !(first_colour < colour)) return;
+    warn_file("mask-palettes", file, "the palettes disagree: index ", index, " is ", colour, " here, but ",
+              first_colour, " in ", first_file, "; give the classes by their colours, or set indices if the indices ",
+              "are right");
+  }
+
+ private:
+  std::mutex mutex_;
+  std::map<std::size_t, std::pair<MaskValue, std::filesystem::path>> seen_;
+};
+
+}  // namespace detail
+
+/// Reads a mask of any integer type as height x width labels.
+class MaskReader {
+ public:
+  /// A mask shares `upright`, `max_bytes`, `formats` and `page` with its image, so those are taken from `reading`.
+  [[gnu::cold]] explicit MaskReader(const MaskOptions& options, const ImageOptions& reading = {})
+      : reading_{.upright = reading.upright,
+                 .indices = true,
+                 .max_bytes = reading.max_bytes,
+                 .formats = reading.formats,
+                 .page = reading.page} {
+    const auto add = [&](const MaskValue& value, Index label) {
+      if (labels_.emplace(value, label).first->second != label)
+        detail::fail("the mask value ", value, " is given two meanings");
+      if (value.is_color) reading_.indices = false;
+    };
+    std::map<std::string, Index> numbers;
+    for (const auto& [name, value] : options.classes) {
+      const auto [known, is_new] = numbers.emplace(name, names_.size());
+      if (is_new) names_.push_back(name);
+      detail::check_option(known->second <= INT16_MAX, "the number of classes", names_.size(), "at most 32768");
+      add(value, known->second);
+    }
+    for (const MaskValue& value : options.ignore) add(value, no_label);
+    reading_.indices = options.indices.value_or(reading_.indices);
+    if (!options.indices) palettes_ = std::make_shared<detail::PaletteCheck>();
+  }
+
+  Tensor<std::int16_t> operator()(const std::filesystem::path& file) const {
+    const detail::Decoding job{.bytes = {}, .file = file, .options = reading_, .is_target = true};
+    detail::StoredImage image = detail::read_stored(job);
+    const std::size_t channels = detail::to_size(image.channels());
+    if (const std::size_t bands = channels - (image.has_alpha ? 1 : 0); bands != 1 && bands != 3) {
+      detail::warn_file("image-bands", file, "a mask has one value or one colour in each pixel, so only the first ",
+                        channels < 3 ? "one" : "three", " of its ", channels, " channels count; save it with fewer");
+    }
+    if (palettes_ != nullptr && !image.palette.empty()) check_palette(image, file);
+
+    Tensor<std::int16_t> mask({image.shape()[0], image.shape()[1]});
+    detail::with_pixel_type(image.type, [&]<class Stored>(Stored) {
+      const Stored* pixel = image.values<Stored>().data();
+      const auto value = [&](std::size_t channel) { return detail::exactly<std::int64_t>(pixel[channel], job); };
+      for (std::size_t i = 0; i < mask.size(); ++i, pixel += channels) {
+        const bool as_before = i > 0 && std::equal(pixel, pixel + channels, pixel - channels);
+        mask[i] = as_before
+                      ? mask[i - 1]
+                      : label_of(channels < 3 ? MaskValue(value(0)) : MaskValue(value(0), value(1), value(2)), file);
+      }
+    });
+    return mask;
+  }
+
+  const std::vector<std::string>& class_names() const { return names_; }
+
+ private:
+  /// Compares the palette with those of other masks. If a grey BMP's greys are all known values, they replace its
+  /// indices.
+  void check_palette(detail::StoredImage& image, const std::filesystem::path& file) const {
+    const detail::Palette& palette = image.palette;
+    const std::vector<std::size_t> used = detail::used_indices(image);
+    const auto all_used = [&](const auto& holds) { return std::all_of(used.begin(), used.end(), holds); };
+
+    if (!image.is_grey_bitmap || !all_used([&](std::size_t i) { return labels_.contains(palette[i][0]); })) {
+      for (const std::size_t i : used) palettes_->add(i, {palette[i][0], palette[i][1], palette[i][2]}, file);
+      return;
+    }
+    if (all_used([&](std::size_t i) { return labels_.contains(detail::to_index(i)); }) &&
+        !all_used([&](std::size_t i) { return palette[i][0] == i; })) {
+      detail::warn_file("mask-palettes", file, "both its indices and its greys are known mask values, and the greys ",
+                        "are taken; set indices to say which are meant");
+    }
+    for (std::uint8_t& value : image.bytes) value = palette[value][0];
+  }
+
+  std::int16_t label_of(const MaskValue& value, const std::filesystem::path& file) const {
+    if (const auto known = labels_.find(value); known != labels_.end()) return known->second;
+    if (names_.empty() && value.red == value.green && value.red == value.blue && value.red >= 0 &&
+        value.red <= INT16_MAX)
+      return static_cast<std::int16_t>(value.red);
+    detail::fail<DataError>(
+        file, " holds ", value, ", which is not ",
+        names_.empty() ? "a label from 0 to 32767" : detail::text("one of the ", names_.size(), " classes"),
+        "; map it to a class or mark it ignored",
+        detail::lower_case(detail::utf8(file.extension())).starts_with(".jp")
+            ? ". JPEG changes values, so save masks as PNG"
+            : "");
+  }
+
+  std::vector<std::string> names_;
+  std::map<MaskValue, std::int16_t> labels_;
+  ImageOptions reading_;
+  std::shared_ptr<detail::PaletteCheck> palettes_;  // null if the options say what a palette means
+};
+
+}  // namespace millrace

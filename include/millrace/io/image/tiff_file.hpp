@@ -1,0 +1,98 @@
+#pragma once
+
+#include <tiffio.h>
+
+#include <array>
+#include <cstdarg>
+#include <cstdint>
+#include <cstdio>
+#include <cstring>
+#include <memory>
+#include <millrace/io/image/decoding.hpp>
+#include <string_view>
+#include <vector>
+
+namespace millrace::detail {
+
+/// libtiff over bytes in memory. Its messages stay with this file, and nothing global is touched.
+class TiffFile {
+ public:
+  explicit TiffFile(const Decoding& job) : job_(job) {
+    const std::unique_ptr<TIFFOpenOptions, void (*)(TIFFOpenOptions*)> options(TIFFOpenOptionsAlloc(),
+                                                                               &TIFFOpenOptionsFree);
+    TIFFOpenOptionsSetErrorHandlerExtR(options.get(), &on_error, this);
+    TIFFOpenOptionsSetWarningHandlerExtR(
+        options.get(), [](TIFF*, void*, const char*, const char*, std::va_list) { return 1; }, nullptr);
+    TIFFOpenOptionsSetMaxSingleMemAlloc(
+        options.get(), static_cast<tmsize_t>(std::clamp<std::size_t>(job.options.max_bytes, 1U << 20U, SIZE_MAX / 2)));
+    tiff_.reset(TIFFClientOpenExt(
+        "the file", "rm", this, &read, [](thandle_t, void*, tmsize_t) { return tmsize_t{-1}; }, &seek,
+        [](thandle_t) { return 0; },
+        [](thandle_t self) { return toff_t{static_cast<TiffFile*>(self)->job_.bytes.size()}; }, nullptr, nullptr,
+        options.get()));
+    check(tiff_ != nullptr);
+  }
+
+  TiffFile(const TiffFile&) = delete;
+  TiffFile& operator=(const TiffFile&) = delete;
+  ~TiffFile() = default;
+
+  TIFF* get() const { return tiff_.get(); }
+
+  template <class T>
+  T field(std::uint32_t tag, T otherwise = 0) const {
+    TIFFGetFieldDefaulted(get(), tag, &otherwise);
+    return otherwise;
+  }
+
+  /// The current page's height x width x samples.
+  Shape page_shape() const {
+    return {field<std::uint32_t>(TIFFTAG_IMAGELENGTH), field<std::uint32_t>(TIFFTAG_IMAGEWIDTH),
+            field<std::uint16_t>(TIFFTAG_SAMPLESPERPIXEL, 1)};
+  }
+
+  /// The current page's description. It lasts until another page is read.
+  std::string_view description() const { return field<const char*>(TIFFTAG_IMAGEDESCRIPTION, ""); }
+
+  /// The offsets of the current page's SubIFDs.
+  std::vector<toff_t> child_pages() const {
+    std::uint16_t count = 0;
+    const toff_t* offsets = nullptr;
+    if (TIFFGetField(get(), TIFFTAG_SUBIFD, &count, &offsets) == 0) return {};
+    return {offsets, offsets + count};
+  }
+
+  void check(bool succeeded) const {
+    if (!succeeded) fail_file(job_.file, "libtiff refuses it: ", static_cast<const char*>(message_.data()));
+  }
+
+ private:
+  [[gnu::format(printf, 4, 0)]] static int on_error(TIFF* /*tiff*/, void* self, const char* /*module*/,
+                                                    const char* format, std::va_list arguments) {
+    auto& message = static_cast<TiffFile*>(self)->message_;
+    if (message[0] == '\0') std::vsnprintf(message.data(), message.size(), format, arguments);
+    return 1;
+  }
+
+  static tmsize_t read(thandle_t handle, void* to, tmsize_t wanted) {
+    auto& self = *static_cast<TiffFile*>(handle);
+    const Bytes rest = self.job_.bytes.subspan(std::min<std::size_t>(self.position_, self.job_.bytes.size()));
+    const std::size_t count = std::min(rest.size(), static_cast<std::size_t>(wanted));
+    std::memcpy(to, rest.data(), count);
+    self.position_ += count;
+    return static_cast<tmsize_t>(count);
+  }
+
+  static toff_t seek(thandle_t handle, toff_t offset, int whence) {
+    auto& self = *static_cast<TiffFile*>(handle);
+    if (whence == SEEK_END) self.position_ = self.job_.bytes.size();
+    return self.position_ = offset + (whence == SEEK_SET ? 0 : self.position_);
+  }
+
+  const Decoding& job_;
+  toff_t position_ = 0;
+  std::array<char, 256> message_{};
+  std::unique_ptr<TIFF, void (*)(TIFF*)> tiff_{nullptr, &TIFFClose};
+};
+
+}  // namespace millrace::detail
