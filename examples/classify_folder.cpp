@@ -25,8 +25,8 @@ using Classifier = mr::Model<mr::Input<mr::dynamic, mr::dynamic, mr::dynamic>, N
 
 /// A model that is built already, from `--weights`, trains on with its own size, classes and scaling.
 template <class Model>
-void train(Model& model, const example::ClassifyingFlags& flags, const example::ImageFlags& image_flags,
-           std::optional<int> size, bool mirror) {
+void train_classifier(Model& model, const example::ClassifyingFlags& flags, const example::ImageFlags& image_flags,
+                      std::optional<int> size, bool mirror) {
   const mr::Index side = model.is_built() ? model.input_shape()[0] : size.value_or(32);
   if (size && *size != side) throw mr::FileError(flags.weights, "its model needs --size " + std::to_string(side));
 
@@ -47,7 +47,7 @@ void train(Model& model, const example::ClassifyingFlags& flags, const example::
 }
 
 /// The steps that prepare a datastore prepare a single picture too.
-void predict(auto& model, const example::ClassifyingFlags& flags, const example::ImageFlags& image_flags) {
+void classify_pictures(auto& model, const example::ClassifyingFlags& flags, const example::ImageFlags& image_flags) {
   const example::ImageReading reading = example::ImageReading::for_model(model, image_flags);
   const auto prepare = mr::resize(model.input_shape()[0], model.input_shape()[1]);
   reading.with_pixel_type([&]<class Pixel>(Pixel) {
@@ -70,7 +70,8 @@ void run(int count, char** arguments) {
 
   flags.on_device([&](const auto& device) {
     auto model = flags.saved_model<Classifier<std::remove_cvref_t<decltype(device)>>>(device);
-    flags.predicts() ? predict(model, flags, image_flags) : train(model, flags, image_flags, size, mirror);
+    flags.predicts() ? classify_pictures(model, flags, image_flags)
+                     : train_classifier(model, flags, image_flags, size, mirror);
   });
 }
 

@@ -33,8 +33,8 @@ auto square(mr::Index side) {
   return mr::resize_shorter_side(side, {mr::Interpolation::bicubic}) | mr::center_crop(side, side);
 }
 
-void train(const auto& device, const example::ClassifyingFlags& flags, const example::ImageFlags& image_flags, int size,
-           double body_rate) {
+void train_classifier(const auto& device, const example::ClassifyingFlags& flags,
+                      const example::ImageFlags& image_flags, int size, double body_rate) {
   const mr::FolderOptions labels{.label_list = flags.label_list()};
   const auto reading =
       example::ImageReading::for_files(mr::image_folder(flags.folder(), labels).files(), image_flags, 3);
@@ -48,7 +48,8 @@ void train(const auto& device, const example::ClassifyingFlags& flags, const exa
 }
 
 template <class Backend>
-void predict(const Backend& device, const example::ClassifyingFlags& flags, const example::ImageFlags& image_flags) {
+void classify_pictures(const Backend& device, const example::ClassifyingFlags& flags,
+                       const example::ImageFlags& image_flags) {
   auto model = flags.saved_model<Classifier<Backend>>(device);
   const example::ImageReading reading = example::ImageReading::for_model(model, image_flags);
   reading.with_pixel_type([&]<class Pixel>(Pixel) {
@@ -79,7 +80,8 @@ void run(int count, char** arguments) {
   flags.warn_of({count, arguments}, {"--size", "--body-rate"});
 
   flags.on_device([&](const auto& device) {
-    flags.predicts() ? predict(device, flags, image_flags) : train(device, flags, image_flags, size, body_rate);
+    flags.predicts() ? classify_pictures(device, flags, image_flags)
+                     : train_classifier(device, flags, image_flags, size, body_rate);
   });
 }
 

@@ -124,7 +124,7 @@ void train_on(Model& model, const example::ImageReading& reading, const Settings
             << " weighted_iou=" << confusion.weighted_iou() << " mean_iou=" << confusion.mean_iou() << '\n';
 }
 
-void train(auto& model, const Settings& settings, const example::TrainingFlags& flags) {
+void train_segmenter(auto& model, const Settings& settings, const example::TrainingFlags& flags) {
   if (model.is_built() && model.options().notes.at("classes") != settings.masks.classes)
     throw mr::FileError(settings.weights, "its model needs --classes " + model.options().notes.at("classes"));
   const mr::FileList files =
@@ -135,7 +135,7 @@ void train(auto& model, const Settings& settings, const example::TrainingFlags& 
   reading.with_pixel_type([&]<class Pixel>(Pixel) { train_on<Pixel>(model, reading, settings, flags); });
 }
 
-void predict(auto& model, const Settings& settings) {
+void write_masks(auto& model, const Settings& settings) {
   if (settings.weights.empty()) throw mr::Error("predict needs --weights FILE");
   const mr::MaskOptions masks = example::mask_options(model.options().notes.at("classes"), "");
   const example::ImageReading reading = example::ImageReading::for_model(model, settings.images);
@@ -193,7 +193,7 @@ void run(int count, char** arguments) {
     if (!settings.weights.empty()) mr::load(model, settings.weights);
     if (model.is_built() && !model.options().notes.contains("classes"))
       throw mr::FileError(settings.weights, "segment did not save it");
-    predicts ? predict(model, settings) : train(model, settings, flags);
+    predicts ? write_masks(model, settings) : train_segmenter(model, settings, flags);
   });
 }
 

@@ -112,6 +112,7 @@ class ImageReading {
     if (any_of(groups, is_other_integer) || !fills_its_range(*types.begin())) notes["pixel_values"] = "stored";
     if (types.size() == 1 || fills_its_range(*types.rbegin()) || !flags.window.empty()) return;
     std::vector<std::string> examples;
+    examples.reserve(groups.size());
     for (const millrace::ImageGroup& group : groups)
       examples.push_back(to_string(group.format.type) + " in " + group.example.string());
     millrace::detail::warn("image-types", "the images are of several types, whose units may differ: ",

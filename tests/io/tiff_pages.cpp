@@ -11,8 +11,9 @@ using test::decode, test::TiffPage;
 namespace {
 
 /// Pages of one pixel, which holds the page's number.
-std::string stack(int count, const std::string& description) {
+std::string stack(std::uint8_t count, const std::string& description) {
   std::vector<TiffPage> pages;
+  pages.reserve(count);
   for (std::uint8_t i = 0; i < count; ++i) pages.emplace_back(Bytes({1, 1, 1}, i));
   pages[0].description = description;
   return test::tiff(pages);
@@ -37,6 +38,7 @@ TEST_CASE("pages that a TIFF's description calls channels are one image") {
 TEST_CASE("an array that tifffile cut into a page for each row is put together again") {
   const auto image = test::picture<std::uint16_t>(6, 7, 5);
   std::vector<TiffPage> rows;
+  rows.reserve(6);
   for (std::size_t y = 0; y < 6; ++y)
     rows.emplace_back(mr::Tensor<std::uint16_t>({7, 5, 1}, std::span(image).subspan(35 * y, 35)));
   rows[0].description = R"({"shape": [6, 7, 5]})";
