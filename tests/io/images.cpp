@@ -221,6 +221,11 @@ TEST_CASE("a JPEG with zeros in place of its data is damaged, and one that lacks
   }
 }
 
+TEST_CASE("a short run of zeros inside a JPEG is damage") {
+  std::string jpeg = jpeg_of(test::picture(128, 128));
+  CHECK_THROWS_AS(decode(jpeg.replace(jpeg.size() / 2, 80, 80, '\0')), mr::FileError);
+}
+
 TEST_CASE("the orientation is that of the first EXIF segment") {
   const auto segment = [](const std::string& data) {
     return "\xFF\xE1" + big(data.size() + 8, 2) + "Exif\0\0"s + data;

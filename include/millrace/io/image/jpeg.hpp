@@ -1,13 +1,13 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <cstdint>
 #include <cstdlib>
 #include <memory>
 #include <millrace/core/warning.hpp>
 #include <millrace/io/image/jpeg_session.hpp>
 #include <millrace/io/image/png.hpp>
-#include <string>
 #include <string_view>
 
 namespace millrace {
@@ -48,15 +48,25 @@ inline bool has_every_scan(const jpeg_decompress_struct& jpeg) {
   return true;
 }
 
-/// Zeros, which a stopped download leaves, are valid codes. They show only in that the image and its data do not end
-/// together. `decoded` is the data from which the image was made.
+/// Whether a long run of zeros can be a part of the image. In a single scan it can only stand for a flat area, and then
+/// the first Huffman code must be the end of a block.
+inline bool may_hold_zeros(const jpeg_decompress_struct& jpeg) {
+  if (jpeg.progressive_mode != 0 || jpeg.arith_code != 0 || jpeg.comps_in_scan < jpeg.num_components) return true;
+  const JHUFF_TBL* codes = jpeg.ac_huff_tbl_ptrs[jpeg.comp_info[0].ac_tbl_no];
+  return codes == nullptr || codes->huffval[0] == 0;
+}
+
+/// Zeros, which a stopped download leaves, are valid codes, so libjpeg reads them. Where an image may hold them, they
+/// show only in that the image and its data do not end together. `decoded` is the data from which the image was made.
 inline void check_ending(JpegSession<jpeg_decompress_struct>& session, const Decoding& job, std::string_view decoded) {
   const bool complete = has_every_scan(session.state);
+  const bool zeros_are_damage = !may_hold_zeros(session.state);
   session.run([&] { jpeg_finish_decompress(&session.state); });
-  const std::string zeros(32, '\0');
-  const bool ends_in_zeros = as_text(job.bytes).ends_with(std::string_view(zeros).substr(0, 8));
+  static constexpr std::array<char, 64> zeros{};
   const bool has_surplus = session.unused_bytes > 8;  // Some cameras leave a few bytes.
-  if (session.ran_out() ? ends_in_zeros : has_surplus && decoded.find(zeros) != std::string_view::npos)
+  const bool has_hole =
+      (zeros_are_damage || has_surplus) && decoded.find(zeros.data(), 0, zeros.size()) != std::string_view::npos;
+  if (has_hole || (session.ran_out() && as_text(job.bytes).ends_with(std::string_view(zeros.data(), 8))))
     fail_file(job.file, "its JPEG data is damaged: a part of it is zeros, as after a stopped download");
   if (session.ran_out() && (!complete || has_surplus)) fail_file(job.file, "its JPEG data is cut short");
   if (!has_surplus) return;
