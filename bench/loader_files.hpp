@@ -52,7 +52,7 @@ inline fs::path jpeg(const fs::path& folder) {
       image = std::move(image) | mr::resize(375 / scale, 500 / scale);
       for (float& value : image) value += static_cast<float>(std::log(8 * scale) * random.uniform(-8, 8));
     }
-    mr::write_jpeg(std::move(image) | mr::resize(375, 500) | mr::cast<std::uint8_t>(), file);
+    mr::write_jpeg(std::move(image) | mr::resize(375, 500) | mr::cast<std::uint8_t>(1, {.clip = true}), file);
   });
 }
 

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <filesystem>
 #include <iostream>
-#include <millrace/core/printable.hpp>
 #include <millrace/image.hpp>
 #include <millrace/millrace.hpp>
 #include <string>
@@ -11,6 +10,7 @@
 
 #include "common/image_reading.hpp"
 #include "common/mask_values.hpp"
+#include "common/scaling_flags.hpp"
 #include "common/training_flags.hpp"
 #include "common/unused_flags.hpp"
 
@@ -24,10 +24,12 @@ using Segmenter =
     mr::Model<mr::Input<mr::dynamic, mr::dynamic, mr::dynamic>, mr::UNet<3, 16, mr::dynamic, mr::BatchNorm>, Backend>;
 
 struct Settings {
-  explicit Settings(example::CommandLine& command_line) : masks(command_line), images(command_line) {}
+  explicit Settings(example::CommandLine& command_line)
+      : masks(command_line), images(command_line), scaling(command_line) {}
 
   example::MaskFlags masks;
   example::ImageFlags images;
+  example::ScalingFlags scaling;
   std::vector<std::string> arguments;
   std::optional<int> test_last;
   int steps = 600;
@@ -49,8 +51,10 @@ fs::path output_for(const fs::path& folder, std::string_view relative) {
 std::vector<double> weigh_classes(const auto& fit) {
   const std::vector<mr::LabelCount> counts = mr::count_pixels(fit);
   for (const auto& [name, pixels] : counts) {
-    std::cout << mr::detail::printable(name) << ": " << pixels << " pixels"
-              << (pixels == 0 ? " (warning: none to learn from; is its value right?)\n" : "\n");
+    std::cout << mr::printable(name) << ": " << pixels << " pixels\n";
+    if (pixels == 0)
+      mr::emit_warning(
+          {"empty-class", "the class " + name + " has no pixels to learn from; check its value in --classes"});
   }
   return mr::class_weights(counts, 0.25);
 }
@@ -62,7 +66,7 @@ void train_on(Model& model, const example::ImageReading& reading, const Settings
   const auto all = mr::segmentation_folder<Pixel>(settings.arguments[0], settings.arguments[1],
                                                   settings.masks.options(), reading.options);
   for (const mr::SkippedFile& file : all.skipped())
-    std::cout << mr::detail::printable("skipped " + file.path.string() + ", as " + file.reason) << '\n';
+    std::cout << mr::printable("skipped " + file.path.string() + ", as " + file.reason) << '\n';
   const mr::DatastoreReport found = mr::check_datastore(all);
   if (!found) throw mr::DataError(found.bad[0].message + " (bad pairs: " + std::to_string(found.bad.size()) + ')');
 
@@ -78,7 +82,7 @@ void train_on(Model& model, const example::ImageReading& reading, const Settings
     model = Model({.seed = flags.seed,
                    .input = {settings.patch, settings.patch, found.shapes[0].shape[2]},
                    .class_names = all.class_names(),
-                   .scaling = mr::measure_scaling(fit, {.samples = 100}),
+                   .scaling = mr::measure_scaling(fit, settings.scaling.applied_to({.samples = 100})),
                    .notes = notes},
                   model.backend());
   }
@@ -109,7 +113,8 @@ void train_on(Model& model, const example::ImageReading& reading, const Settings
 
   const fs::path overlays = settings.to.empty() ? "overlays" : settings.to;
   mr::ConfusionMatrix confusion(model.output_shape().back(), all.class_names());
-  if (kept == count) std::cout << "warning: no image is held out, so these scores are on the training images\n";
+  if (kept == count)
+    mr::emit_warning({"nothing-held-out", "the scores are on the training images; hold some out with --test-last"});
   for (auto i = static_cast<std::size_t>(kept % count); i < all.size(); ++i) {
     const auto [image, truth] = all.read(i);
     const auto predicted = mr::predict_mask(model, image);
@@ -120,7 +125,7 @@ void train_on(Model& model, const example::ImageReading& reading, const Settings
   std::cout << '\n'
             << confusion << '\n'
             << confusion.per_class_table() << "\nimage, truth and prediction are side by side in "
-            << mr::detail::printable(overlays.string()) << "\naccuracy=" << confusion.accuracy()
+            << mr::printable(overlays.string()) << "\naccuracy=" << confusion.accuracy()
             << " weighted_iou=" << confusion.weighted_iou() << " mean_iou=" << confusion.mean_iou() << '\n';
 }
 
@@ -156,7 +161,7 @@ void write_masks(auto& model, const Settings& settings) {
       throw mr::FileError(folder, "it holds the images; give --to another folder");
     reading.with_pixel_type([&]<class Pixel>(Pixel) {
       const fs::path written = example::write_mask(mr::predict_mask(model, reading.read<Pixel>(image)), mask, masks);
-      std::cout << mr::detail::printable(written.string()) << '\n';
+      std::cout << mr::printable(written.string()) << '\n';
     });
   }
   std::cout << "masks=" << jobs.size() << '\n';
@@ -185,8 +190,9 @@ void run(int count, char** arguments) {
   const bool predicts = settings.arguments[0] == "predict";
   if (predicts) {
     example::UnusedFlags(count, arguments)
-        .warn_outside_training("in predict", {"--classes", "--ignore", "--suffix", "--input-suffix", "--indices",
-                                              "--test-last", "--steps", "--patch", "--batch-size", "--turn"});
+        .warn_outside_training(
+            "in predict", {"--classes", "--ignore", "--suffix", "--input-suffix", "--indices", "--test-last", "--steps",
+                           "--patch", "--batch-size", "--turn", "--constant-channels"});
   }
   flags.on_device([&]<class Backend>(const Backend& device) {
     Segmenter<Backend> model({.seed = flags.seed}, device);

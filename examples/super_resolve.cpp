@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <filesystem>
 #include <iostream>
-#include <millrace/core/printable.hpp>
 #include <millrace/image.hpp>
 #include <millrace/millrace.hpp>
 #include <optional>
@@ -139,7 +138,7 @@ void score(auto& model, const Settings& settings) {
                         mr::center_crop(clean.shape()[0] - 2 * border, clean.shape()[1] - 2 * border);
     const auto truth = clean | scored;
     const auto sharp = mr::predict_tiled(model, blurred) | scored;
-    std::cout << mr::detail::printable(images.files.relative(i)) << ": " << mr::psnr(sharp, truth) << " dB\n";
+    std::cout << mr::printable(images.files.relative(i)) << ": " << mr::psnr(sharp, truth) << " dB\n";
     bicubic += mr::psnr(blurred | scored, truth) / count;
     psnr += mr::psnr(sharp, truth) / count;
     ssim += mr::ssim(sharp, truth) / count;

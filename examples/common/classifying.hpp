@@ -2,13 +2,13 @@
 
 #include <cstddef>
 #include <iostream>
-#include <millrace/core/printable.hpp>
 #include <millrace/image.hpp>
 #include <millrace/millrace.hpp>
 #include <string>
 #include <type_traits>
 #include <vector>
 
+#include "scaling_flags.hpp"
 #include "training_flags.hpp"
 #include "unused_flags.hpp"
 
@@ -17,7 +17,7 @@ namespace example {
 
 struct ClassifyingFlags : TrainingFlags {
   explicit ClassifyingFlags(CommandLine& command_line, int usual_epochs = 10)
-      : TrainingFlags(command_line), epochs(usual_epochs) {
+      : TrainingFlags(command_line), scaling(command_line), epochs(usual_epochs) {
     command_line.positional(arguments);
     command_line.flag("--epochs", "N", epochs,
                       ("passes over the training part (default: " + std::to_string(epochs) + ')').c_str());
@@ -51,7 +51,8 @@ struct ClassifyingFlags : TrainingFlags {
       unused.warn(predicts() ? "in predict" : "without --labels", {"--file-column", "--label-column", "--encoding"});
     if (!predicts()) return;
     unused.warn("in predict", for_training);
-    unused.warn_outside_training("in predict", {"--epochs", "--batch-size", "--labels", "--sheet", "--skip-bad"});
+    unused.warn_outside_training(
+        "in predict", {"--epochs", "--batch-size", "--labels", "--sheet", "--skip-bad", "--constant-channels"});
   }
 
   /// The model in the file that `--weights` names. Without that flag, a training gets one that is not built yet.
@@ -63,6 +64,7 @@ struct ClassifyingFlags : TrainingFlags {
     return model;
   }
 
+  ScalingFlags scaling;
   std::vector<std::string> arguments;
   int epochs;
   int batch_size = 32;
@@ -78,7 +80,7 @@ struct ClassifyingFlags : TrainingFlags {
 /// Prints a file's likeliest class, and its probability.
 void print_prediction(auto& model, const std::string& file, const auto& input) {
   const millrace::ClassPrediction best = millrace::predict_class(model, input);
-  std::cout << millrace::detail::printable(file + ": " + best.name) << " (" << best.probability << ")\n";
+  std::cout << millrace::printable(file + ": " + best.name) << " (" << best.probability << ")\n";
 }
 
 /// Reading everything once finds bad files before any training, and fills the cache.
@@ -99,12 +101,12 @@ void classify(const auto& all, millrace::AugmentOptions changes, const Classifyi
   if (all.class_names().size() < 2) throw mr::DataError(flags.folder() + " has only the class " + all.class_names()[0]);
   const auto good = checked(all | mr::cache(), flags);
   for (const mr::LabelCount& label : mr::count_each_label(good))
-    std::cout << mr::detail::printable(label.name) << ": " << label.count << '\n';
+    std::cout << mr::printable(label.name) << ": " << label.count << '\n';
   const auto [fit, held_out] = mr::split_each_label(good, 0.9, flags.seed);
   if (held_out.size() == 0) throw mr::DataError("no class has a second sample to hold out");
 
   using Value = typename decltype(fit.read(0).input)::value_type;
-  const mr::InputScaling scaling = mr::measure_scaling(fit);
+  const mr::InputScaling scaling = mr::measure_scaling(fit, flags.scaling.applied_to({}));
   if (std::is_floating_point_v<Value>) changes.fill.value = scaling.mean[0];  // 0 may be far from all the values
   const auto augmentation = mr::augment(changes);
   if (!flags.sheet.empty()) mr::write_png(mr::contact_sheet(fit | augmentation), flags.sheet);

@@ -52,8 +52,9 @@ class ImageReading {
     if (!notes.contains("pixel_types") || options.window || (options.rescale && fills_its_range(type))) return;
     const std::string& known = notes.at("pixel_types");
     if ((' ' + known).find(' ' + to_string(type)) != std::string::npos) return;
-    millrace::detail::warn_file("image-types", file, "it holds ", type, " values, but the model learnt from ", known,
-                                "; convert it, unless its units are the same");
+    millrace::emit_warning({"image-types", file.string() + ": it holds " + to_string(type) +
+                                               " values, but the model learnt from " + known +
+                                               "; convert it, unless its units are the same"});
   }
 
   /// The same for all the files that a saved model is about to learn from.
@@ -104,19 +105,18 @@ class ImageReading {
     if (!any_of(groups, [](PixelFormat format) { return format.type != PixelType::uint8; })) return;
     std::set<PixelType> types;
     for (const millrace::ImageGroup& group : groups) types.insert(group.format.type);
-    notes["pixel_types"] = millrace::detail::joined(types);
+    for (const PixelType type : types) notes["pixel_types"] += (type == *types.begin() ? "" : ", ") + to_string(type);
 
     const auto is_other_integer = [](PixelFormat f) {
-      return !fills_its_range(f.type) && !millrace::detail::is_real(f.type);
+      return !fills_its_range(f.type) && f.type != PixelType::float32 && f.type != PixelType::float64;
     };
     if (any_of(groups, is_other_integer) || !fills_its_range(*types.begin())) notes["pixel_values"] = "stored";
     if (types.size() == 1 || fills_its_range(*types.rbegin()) || !flags.window.empty()) return;
-    std::vector<std::string> examples;
-    examples.reserve(groups.size());
+    std::string examples;
     for (const millrace::ImageGroup& group : groups)
-      examples.push_back(to_string(group.format.type) + " in " + group.example.string());
-    millrace::detail::warn("image-types", "the images are of several types, whose units may differ: ",
-                           millrace::detail::abridged(examples), "; convert them, or give one --window for all");
+      examples += to_string(group.format.type) + " in " + group.example.string() + "; ";
+    millrace::emit_warning({"image-types", "the images are of several types, whose units may differ: " + examples +
+                                               "convert them, or give one --window for all"});
   }
 };
 

@@ -93,7 +93,7 @@ inline std::filesystem::path write_mask(const millrace::Tensor<std::int16_t>& la
     if (values.size() < reader.class_names().size() && name == reader.class_names()[values.size()])
       values.push_back(value);
     colour = colour || value.is_color;
-    const auto [low, high] = std::minmax({value.red, value.green, value.blue});
+    const auto [low, high] = std::ranges::minmax(value.channels());
     deep = deep || high > 255;
     fits_png = fits_png && low >= 0 && high <= 65535;
   }
@@ -101,11 +101,8 @@ inline std::filesystem::path write_mask(const millrace::Tensor<std::int16_t>& la
     millrace::Tensor<T> mask({labels.shape()[0], labels.shape()[1], colour ? 3 : 1});
     T* to = mask.data();
     for (const std::int16_t label : labels) {
-      const millrace::MaskValue& value = values.at(static_cast<std::size_t>(label));
-      *to++ = static_cast<T>(value.red);
-      if (!colour) continue;
-      *to++ = static_cast<T>(value.green);
-      *to++ = static_cast<T>(value.blue);
+      const auto channels = values.at(static_cast<std::size_t>(label)).channels();
+      for (std::size_t i = 0; i < (colour ? 3U : 1U); ++i) *to++ = static_cast<T>(channels.at(i));
     }
     return mask;
   };

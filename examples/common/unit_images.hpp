@@ -6,6 +6,7 @@
 #include <filesystem>
 #include <millrace/image.hpp>
 #include <millrace/millrace.hpp>
+#include <sstream>
 #include <string>
 #include <utility>
 
@@ -42,8 +43,10 @@ class UnitImage {
       return millrace::write_png(std::move(image) | millrace::cast<std::uint16_t>(1, {.clip = true}), file);
     }
     if (is_stretched_) {
-      millrace::detail::warn_file("image-levels", file, "it has 8 bits, with ", black, " as black and ", white,
-                                  " as white; name it .npy to keep the values, or give --window");
+      std::ostringstream message;
+      message << file.string() << ": it has 8 bits, with " << black << " as black and " << white
+              << " as white; name it .npy to keep the values, or give --window";
+      millrace::emit_warning({"image-levels", message.str()});
     }
     // A sharpened edge overshoots black and white a little.
     millrace::write_image(std::move(image) | millrace::cast<std::uint8_t>(255, {.clip = true}), file);

@@ -1,8 +1,9 @@
 #pragma once
 
 #include <initializer_list>
-#include <millrace/core/warning.hpp>
+#include <millrace/data.hpp>
 #include <span>
+#include <string>
 #include <string_view>
 
 namespace example {
@@ -17,7 +18,8 @@ class UnusedFlags {
     for (const std::string_view argument : arguments_) {
       for (const std::string_view flag : flags) {
         if (argument.substr(0, argument.find('=')) == flag)
-          millrace::detail::warn("unused-flag", flag, " has no effect ", when, "; leave it out");
+          millrace::emit_warning(
+              {"unused-flag", std::string(flag) + " has no effect " + std::string(when) + "; leave it out"});
       }
     }
   }

@@ -19,7 +19,7 @@ TEST_CASE("a handler takes each distinct warning once, from any thread") {
     };
     std::jthread(twice).join();
     twice();
-    warn("gap", "another");
+    mr::emit_warning({"gap", "another"});
   });
   CHECK(taken == "[gap] a.csv: line 3 is empty\n[gap] another\n");
 }

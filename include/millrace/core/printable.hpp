@@ -15,6 +15,13 @@ std::string printable_lines(std::string_view lines);
 
 }  // namespace millrace::detail
 
+namespace millrace {
+
+/// Makes a name safe to print: control characters, and bytes that are not UTF-8, become escapes such as `\x1b`.
+using detail::printable;  // NOLINT(misc-unused-using-decls)
+
+}  // namespace millrace
+
 #if !defined(MILLRACE_COMPILED)
 #include <millrace/core/printable.ipp>
 #endif

@@ -4,6 +4,7 @@
 #include <functional>
 #include <initializer_list>
 #include <millrace/core/error.hpp>
+#include <millrace/core/printable.hpp>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -36,6 +37,9 @@ void print_warning(const Warning& warning);
 
 /// The handler that turns each warning into a `WarningError`.
 [[noreturn]] void throw_warning(const Warning& warning);
+
+/// Sends a warning of your own, such as a reader's, to wherever Millrace's go.
+void emit_warning(const Warning& warning);
 
 namespace detail {
 

@@ -91,6 +91,10 @@ MILLRACE_API void print_warning(const Warning& warning) {
   std::cerr << detail::text(erase_progress_bar, "warning: ", detail::printable(channel.printed.back().message), '\n');
 }
 
+MILLRACE_API void emit_warning(const Warning& warning) {
+  detail::warn(detail::printable(warning.kind), warning.message);
+}
+
 MILLRACE_API void throw_warning(const Warning& warning) { throw WarningError(warning.message); }
 
 }  // namespace millrace

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <cstdint>
 #include <filesystem>
 #include <map>
@@ -10,31 +11,37 @@
 #include <mutex>
 #include <optional>
 #include <string>
-#include <tuple>
 #include <vector>
 
 namespace millrace {
 
 /// What a mask's pixel holds: a grey value or a palette index, such as `255`, or a colour, such as `{128, 64, 128}`.
 struct MaskValue {
-  MaskValue(std::int64_t value) : red(value), green(value), blue(value) {}  // NOLINT(*-explicit-*)
-  MaskValue(std::int64_t r, std::int64_t g, std::int64_t b) : red(r), green(g), blue(b), is_color(true) {}
+  MaskValue(std::int64_t value) : MaskValue(value, value, value) { is_color = false; }  // NOLINT(*-explicit-*)
+  MaskValue(std::int64_t r, std::int64_t g, std::int64_t b)
+      : red(static_cast<int>(r)), green(static_cast<int>(g)), blue(static_cast<int>(b)), given_{r, g, b} {}
 
-  std::int64_t red;
-  std::int64_t green;
-  std::int64_t blue;
-  bool is_color = false;
+  int red;
+  int green;
+  int blue;
+  bool is_color = true;
+
+  /// The three values in full, also where an `int` cannot hold them.
+  std::array<std::int64_t, 3> channels() const {
+    const auto full = [](int field, std::int64_t given) { return field == static_cast<int>(given) ? given : field; };
+    return {full(red, given_[0]), full(green, given_[1]), full(blue, given_[2])};
+  }
 
   /// A grey value compares equal to the colour that has that value in each channel.
-  friend bool operator<(const MaskValue& a, const MaskValue& b) {
-    return std::tie(a.red, a.green, a.blue) < std::tie(b.red, b.green, b.blue);
-  }
+  friend bool operator<(const MaskValue& a, const MaskValue& b) { return a.channels() < b.channels(); }
 
   friend std::string to_string(const MaskValue& value) {
-    return value.red == value.green && value.red == value.blue
-               ? detail::digits(value.red)
-               : detail::text("the colour ", value.red, ':', value.green, ':', value.blue);
+    const auto [r, g, b] = value.channels();
+    return r == g && r == b ? detail::digits(r) : detail::text("the colour ", r, ':', g, ':', b);
   }
+
+ private:
+  std::array<std::int64_t, 3> given_;
 };
 
 struct MaskClass {
@@ -163,9 +170,8 @@ class MaskReader {
 
   std::int16_t label_of(const MaskValue& value, const std::filesystem::path& file) const {
     if (const auto known = labels_.find(value); known != labels_.end()) return known->second;
-    if (names_.empty() && value.red == value.green && value.red == value.blue && value.red >= 0 &&
-        value.red <= INT16_MAX)
-      return static_cast<std::int16_t>(value.red);
+    const auto [r, g, b] = value.channels();
+    if (names_.empty() && r == g && r == b && r >= 0 && r <= INT16_MAX) return static_cast<std::int16_t>(r);
     detail::fail<DataError>(
         file, " holds ", value, ", which is not ",
         names_.empty() ? "a label from 0 to 32767" : detail::text("one of the ", names_.size(), " classes"),
