@@ -1,11 +1,11 @@
 #pragma once
 
-#include <memory>
 #include <millrace/core/core_budget.hpp>
 #include <millrace/core/error.hpp>
 #include <millrace/core/float_mode.hpp>
 #include <millrace/core/function_ref.hpp>
 #include <millrace/core/index.hpp>
+#include <millrace/core/os/fork.hpp>
 #include <millrace/core/stopwatch.hpp>
 
 namespace millrace::detail {
@@ -26,12 +26,13 @@ class ThreadPool {
 
   int threads() const { return threads_; }
 
-  /// Runs tasks [0, count), fewer than 2^32, and returns when all are done. One caller at a time.
+  /// Runs tasks [0, count), fewer than 2^32, and returns when all are done. One caller at a time. In a forked child,
+  /// the caller runs them all.
   void run(Index count, Task task);
 
  private:
   int threads_;
-  std::unique_ptr<WorkStealingScheduler> scheduler_;
+  os::ThreadOwner<WorkStealingScheduler> scheduler_;
 };
 
 }  // namespace millrace::detail

@@ -6,11 +6,13 @@
 
 namespace millrace::detail {
 
-MILLRACE_API ThreadPool::ThreadPool(int threads)
-    : threads_(threads), scheduler_(std::make_unique<WorkStealingScheduler>(threads)) {}
+MILLRACE_API ThreadPool::ThreadPool(int threads) : threads_(threads), scheduler_(new WorkStealingScheduler(threads)) {}
 
 MILLRACE_API ThreadPool::~ThreadPool() = default;
 
-[[gnu::noinline]] MILLRACE_HOT_API void ThreadPool::run(Index count, Task task) { scheduler_->run(count, task); }
+[[gnu::noinline]] MILLRACE_HOT_API void ThreadPool::run(Index count, Task task) {
+  if (!scheduler_.get_deleter().in_child()) return scheduler_->run(count, task);
+  for (Index i = 0; i < count; ++i) task(i, 0);
+}
 
 }  // namespace millrace::detail

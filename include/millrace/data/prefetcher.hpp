@@ -9,6 +9,7 @@
 #include <millrace/core/core_budget.hpp>
 #include <millrace/core/error.hpp>
 #include <millrace/core/index.hpp>
+#include <millrace/core/os/fork.hpp>
 #include <millrace/core/stopwatch.hpp>
 #include <mutex>
 #include <optional>
@@ -29,7 +30,8 @@ class Prefetcher {
   /// With no workers, the consumer does the filling, as worker 0.
   [[gnu::cold]] Prefetcher(std::size_t workers, std::size_t slots, Fill fill) : fill_(std::move(fill)), slots_(slots) {
     try {
-      for (std::size_t worker = 0; worker < workers; ++worker) workers_.emplace_back([this, worker] { work(worker); });
+      for (std::size_t worker = 0; worker < workers; ++worker)
+        threads_->workers.emplace_back([this, worker] { work(worker); });
     } catch (const std::system_error& error) {
       shut_down();
       fail("cannot start ", workers, " loader threads: ", error.what());
@@ -37,26 +39,29 @@ class Prefetcher {
   }
   Prefetcher(const Prefetcher&) = delete;
   Prefetcher& operator=(const Prefetcher&) = delete;
-  ~Prefetcher() { shut_down(); }
+  ~Prefetcher() {
+    if (!lost_workers()) shut_down();
+  }
 
   /// Drops what was prefetched, and returns once no fill is running.
   void cancel() {
-    std::unique_lock lock(mutex_);
+    require_workers();
+    std::unique_lock lock(threads_->mutex);
     numbers_.end = numbers_.begin = wanted_ = 0;
     cancelled_ = true;
-    filled_.wait(lock, [&] { return filling_ == 0; });
+    threads_->filled.wait(lock, [&] { return filling_ == 0; });
     for (Slot& slot : slots_) slot = {};
   }
 
   /// Starts to prefetch a range of items. Call `cancel` first if an earlier range was started.
   void start(Interval numbers) {
     {
-      const std::lock_guard lock(mutex_);
+      const std::lock_guard lock(threads_->mutex);
       numbers_ = numbers;
       wanted_ = in_use_ = numbers.begin;
       cancelled_ = false;
     }
-    freed_.notify_all();
+    threads_->freed.notify_all();
   }
 
   /// Whether the running fills are no longer wanted. A long fill should poll this.
@@ -65,13 +70,14 @@ class Prefetcher {
   /// Frees the previous slot, and waits for the next item's slot. An exception from a fill is rethrown here when its
   /// item is due, and cancels the remaining items.
   std::optional<std::size_t> next() {
-    std::unique_lock lock(mutex_);
+    require_workers();
+    std::unique_lock lock(threads_->mutex);
     if (wanted_ >= numbers_.end) return std::nullopt;
     in_use_ = wanted_++;
-    freed_.notify_one();
-    if (workers_.empty()) fill_next(lock, 0);
+    threads_->freed.notify_one();
+    if (threads_->workers.empty()) fill_next(lock, 0);
     const std::size_t place = slot_of(in_use_);
-    filled_.wait(lock, [&] { return slots_[place].ready; });
+    threads_->filled.wait(lock, [&] { return slots_[place].ready; });
     const Slot slot = std::exchange(slots_[place], {});
     if (slot.holds_item) return place;
     lock.unlock();
@@ -86,6 +92,19 @@ class Prefetcher {
     bool holds_item = false;
     std::exception_ptr error;
   };
+
+  struct Threads {
+    std::mutex mutex;
+    std::condition_variable freed;
+    std::condition_variable filled;
+    std::vector<std::thread> workers;
+  };
+
+  bool lost_workers() const { return threads_.get_deleter().in_child() && !threads_->workers.empty(); }
+
+  void require_workers() const {
+    if (lost_workers()) fail("this loader's threads stayed in the parent process; make a new loader after a fork");
+  }
 
   std::size_t slot_of(Index number) const { return to_size(number) % slots_.size(); }
 
@@ -104,14 +123,14 @@ class Prefetcher {
     if (!slot.holds_item) numbers_.end = std::min(numbers_.end, number + 1);
     slots_[slot_of(number)] = std::move(slot);
     --filling_;
-    filled_.notify_one();
+    threads_->filled.notify_one();
   }
 
   void work(std::size_t worker) {
     bool computes = false;  // a reader that mostly waits for a disk needs no core of its own
-    std::unique_lock lock(mutex_);
+    std::unique_lock lock(threads_->mutex);
     while (true) {
-      freed_.wait(lock, [&] {
+      threads_->freed.wait(lock, [&] {
         return stopping_ || (numbers_.size() > 0 && numbers_.begin - in_use_ < to_index(slots_.size()));
       });
       if (stopping_) return;
@@ -124,18 +143,16 @@ class Prefetcher {
 
   void shut_down() {
     {
-      const std::lock_guard lock(mutex_);
+      const std::lock_guard lock(threads_->mutex);
       stopping_ = true;
       cancelled_ = true;
     }
-    freed_.notify_all();
-    for (std::thread& worker : workers_) worker.join();
+    threads_->freed.notify_all();
+    for (std::thread& worker : threads_->workers) worker.join();
   }
 
   Fill fill_;
-  std::mutex mutex_;
-  std::condition_variable freed_;
-  std::condition_variable filled_;
+  os::ThreadOwner<Threads> threads_{new Threads};
   std::vector<Slot> slots_;
   Interval numbers_;  // the items that no worker has taken yet
   Index wanted_ = 0;  // the item that the consumer gets next
@@ -143,7 +160,6 @@ class Prefetcher {
   int filling_ = 0;
   bool stopping_ = false;
   std::atomic<bool> cancelled_ = false;
-  std::vector<std::thread> workers_;
 };
 
 }  // namespace millrace::detail
