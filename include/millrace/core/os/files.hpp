@@ -22,7 +22,8 @@ using File = std::unique_ptr<std::FILE, CloseFile>;
 File create_file(const std::filesystem::path& path);
 
 /// Writes a file that is either whole or absent: the bytes go to a temporary file in the same folder, which `commit`
-/// syncs and renames. Without a commit, whatever was at the path before is untouched.
+/// syncs and renames. Without a commit, whatever was at the path before is untouched. A file that is replaced keeps
+/// its permissions.
 class AtomicFile {
  public:
   explicit AtomicFile(const std::filesystem::path& path);
@@ -32,6 +33,7 @@ class AtomicFile {
 
   void write(std::span<const std::byte> bytes);
 
+  /// Warns if the file system cannot sync a file.
   void commit();
 
  private:
@@ -40,11 +42,13 @@ class AtomicFile {
 
   void check(bool succeeded) const;
 
+  std::filesystem::path folder() const { return path_.has_parent_path() ? path_.parent_path() : "."; }
+
   // Makes the rename itself survive a power cut, on the file systems that can sync a folder.
   void sync_folder() const;
 
   std::filesystem::path path_;
-  std::filesystem::path temporary_;
+  std::filesystem::path temporary_;  // empty once it has been renamed
   File file_;
 };
 

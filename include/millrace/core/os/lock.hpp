@@ -1,11 +1,12 @@
 #pragma once
 
 #include <filesystem>
+#include <millrace/core/os/fork.hpp>
 
 namespace millrace::detail::os {
 
 /// An exclusive lock on a file, which also excludes other locks in this process. The operating system releases the
-/// lock if the process dies.
+/// lock if the process dies. On a file system that has no locks, it warns and counts as held.
 class FileLock {
  public:
   explicit FileLock(const std::filesystem::path& path);
@@ -21,6 +22,7 @@ class FileLock {
  private:
   int descriptor_ = -1;
   bool held_ = false;
+  ForkWatch fork_;
 };
 
 }  // namespace millrace::detail::os
