@@ -6,34 +6,28 @@
 #include <millrace/millrace.hpp>
 #include <span>
 #include <string>
+#include <utility>
 #include <vector>
 
 namespace example {
 
 /// Whether mpirun or Slurm started this process.
 inline bool is_a_rank() {
-  // NOLINTNEXTLINE(concurrency-mt-unsafe): nothing sets variables
+  // NOLINTNEXTLINE(concurrency-mt-unsafe): there are no other threads yet
   return std::getenv("PMIX_RANK") != nullptr || std::getenv("PMI_RANK") != nullptr;
 }
 
-/// Replaces this process by `ranks` copies of it on this machine, which talk over shared memory and loopback only.
+/// Replaces this process by `ranks` copies of it on this machine, which talk over shared memory only.
 [[noreturn]] inline void relaunch_as_ranks(int ranks, std::span<char*> arguments) {
-  std::vector<std::string> words{"mpirun",
-                                 "-n",
-                                 std::to_string(ranks),
-                                 "--oversubscribe",
-                                 "--bind-to",
-                                 "none",
-                                 "--quiet",
-                                 "--mca",
-                                 "pml",
-                                 "ob1",
-                                 "--mca",
-                                 "btl",
-                                 "self,vader",
-                                 "--mca",
-                                 "oob_tcp_if_include",
-                                 "lo"};
+  // Open MPI 4 and 5 refuse each other's flags for these settings, but ignore each other's variables.
+  for (const auto& [name, value] : {std::pair{"OMPI_MCA_oob_tcp_if_include", "lo"},
+                                    {"OMPI_MCA_orte_execute_quiet", "1"},
+                                    {"PRTE_MCA_prte_execute_quiet", "1"}}) {
+    ::setenv(name, value, 0);  // NOLINT(concurrency-mt-unsafe): there are no other threads yet
+  }
+  std::vector<std::string> words{
+      "mpirun", "-n",  std::to_string(ranks), "--oversubscribe", "--bind-to", "none", "--mca", "pml", "ob1",
+      "--mca",  "btl", "self,vader"};
   if (::geteuid() == 0) words.emplace_back("--allow-run-as-root");
   words.insert(words.end(), arguments.begin(), arguments.end());
   std::vector<char*> pointers(words.size() + 1);

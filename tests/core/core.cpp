@@ -11,10 +11,12 @@
 #include <millrace/core/os/files.hpp>
 #include <millrace/core/permutation.hpp>
 #include <millrace/core/thread_pool.hpp>
+#include <optional>
 #include <set>
 #include <thread>
 
 #include "support/checks.hpp"
+#include "support/forked.hpp"
 #include "support/scratch_folder.hpp"
 
 namespace core_tests {
@@ -114,6 +116,22 @@ TEST_CASE("compute threads stay idle on cores that loading has taken") {
 }
 
 #if defined(__linux__)
+TEST_CASE("a forked child can run tasks on its parent's pool, and destroy the pool") {
+  std::optional<detail::ThreadPool> pool(4);
+  const auto sum = [&] {
+    std::atomic<mr::Index> total = 0;
+    pool->run(100, [&](mr::Index task, int /*thread*/) { total += task; });
+    return total.load();
+  };
+  CHECK(sum() == 4950);
+  CHECK(test::holds_in_child([&] {
+    const bool right = sum() == 4950;
+    pool.reset();
+    return right;
+  }));
+  CHECK(sum() == 4950);
+}
+
 TEST_CASE("the core budget is the smaller of the affinity mask and the cgroup quota") {
   const test::ScratchFolder root;
   const auto cores = [&](int affinity) { return detail::os::usable_cores(root.path().string(), affinity); };
@@ -136,6 +154,15 @@ TEST_CASE("the core budget is the smaller of the affinity mask and the cgroup qu
     CHECK(cores(64) == 64);
     root.write("sys/fs/cgroup/cpu,cpuacct/cpu.cfs_quota_us", "250000\n");
     CHECK(cores(64) == 2);
+  }
+  SUBCASE("version 1, where the folder's name is not the kernel's list of controllers") {
+    root.write("proc/self/cgroup", "4:cpuacct,cpu:/box\n");
+    for (const std::string mount : {"cpu,cpuacct", "cpuacct,cpu", "cpu"}) {
+      root.write("sys/fs/cgroup/" + mount + "/box/cpu.cfs_period_us", "100000\n");
+      root.write("sys/fs/cgroup/" + mount + "/box/cpu.cfs_quota_us", "300000\n");
+      CHECK(cores(64) == 3);
+      std::filesystem::remove_all(root / "sys");
+    }
   }
   SUBCASE("a thread that is pinned to one core") {
     std::jthread([] {

@@ -2,13 +2,14 @@
 # check.sh PROGRAM: runs the scenes of ranks.cpp under a real mpirun, over shared memory and loopback only.
 set -euo pipefail
 program=$1
+export OMPI_MCA_oob_tcp_if_include=lo # Open MPI 5 refuses this as a flag
 cd "$(mktemp -d)" && trap 'rm -rf "$PWD"' EXIT
 
 # scene STATUS TEXT RANKS ARGUMENT...: it "passes" or "fails", within a minute, and prints the text.
 scene() {
   local output status=0 outcome=passes
   output=$(timeout 60 mpirun -n "$3" --allow-run-as-root --oversubscribe --bind-to none --mca pml ob1 \
-    --mca btl "${transport:-self,vader}" --mca btl_tcp_if_include lo --mca oob_tcp_if_include lo \
+    --mca btl "${transport:-self,vader}" --mca btl_tcp_if_include lo \
     "$program" "${@:4}" 2>&1 </dev/null) || status=$?
   ((status == 0)) || outcome=fails
   ((status != 124)) || outcome=hangs
@@ -18,6 +19,7 @@ scene() {
 for ranks in 1 2 3 4; do scene passes "$ranks rank(s) agree with one" "$ranks" same; done
 transport=self,tcp scene passes '2 rank(s) agree with one' 2 same
 scene passes '2 rank(s) agree with one' 4 own
+scene passes 'MPI failed to reach the other ranks' 2 error
 scene passes solved 3 solver
 scene passes '29 samples' 3 stream
 

@@ -47,7 +47,19 @@ void solve_same_as_alone(mr::Mpi& world) {
   std::cout << "solved\n";
 }
 
+void broadcast_from_nowhere(mr::Mpi& world) {
+  int value = world.rank();
+  try {
+    world.broadcast(std::as_writable_bytes(std::span(&value, 1)), world.size());
+  } catch (const mr::Error& error) {
+    std::cout << std::string(error.what()) + '\n';
+  }
+  world.broadcast(std::as_writable_bytes(std::span(&value, 1)), 0);
+  require(value == 0, "the ranks go on after an error");
+}
+
 void play(mr::Mpi& world, const std::string& scene, const std::string& folder) {
+  if (scene == "error") return broadcast_from_nowhere(world);
   const bool is_last = world.rank() + 1 == world.size();
   test::BlotRun run;
   if (!folder.empty()) run.checkpoints = mr::checkpoint_to(folder, {.every_steps = 1});
@@ -83,10 +95,17 @@ void play_with_own_communicator() {
   MPI_Init(nullptr, nullptr);
   int rank = 0;
   MPI_Comm_rank(MPI_COMM_WORLD, &rank);
+  int size = 0;
+  MPI_Comm_size(MPI_COMM_WORLD, &size);
   MPI_Comm half = MPI_COMM_NULL;
   MPI_Comm_split(MPI_COMM_WORLD, rank % 2, rank, &half);
   {
     mr::Mpi ranks(half);
+    require(mr::core_budget() == std::max(mr::detail::os::usable_cores() / size, 1), "the halves share the cores");
+    {
+      const mr::Mpi self(MPI_COMM_SELF);
+      require(mr::core_budget() == std::max(mr::detail::os::usable_cores() / size, 1), "single ranks share the cores");
+    }
     require_same_as_alone(ranks, {});
   }
   MPI_Comm_free(&half);

@@ -3,14 +3,15 @@
 #include <mpi.h>
 
 #include <algorithm>
-#include <array>
 #include <cstdint>
 #include <cstdlib>
 #include <exception>
 #include <iostream>
 #include <limits>
 #include <millrace/core/core_budget.hpp>
+#include <millrace/core/os/fork.hpp>
 #include <millrace/parallel/communicator.hpp>
+#include <millrace/parallel/mpi_node.hpp>
 #include <span>
 #include <string>
 #include <thread>
@@ -19,7 +20,8 @@
 namespace millrace {
 
 /// The processes of an MPI job, for `replicas(world)`. All the ranks must construct an `Mpi` together, before any
-/// backend. From then on, each rank uses its share of its machine's cores, and opens the GPU of its local rank.
+/// backend. From then on, each rank uses its share of its machine's cores, and opens the GPU of its local rank. An
+/// error in an MPI call is thrown as an `Error`.
 class Mpi {
  public:
   /// Uses `MPI_COMM_WORLD`. If MPI is not initialised yet, this object initialises it, and later finalises it.
@@ -32,10 +34,11 @@ class Mpi {
   Mpi& operator=(const Mpi&) = delete;
 
   /// During an exception the destructor does not wait for the other ranks. The launcher ends them when
-  /// this process ends.
+  /// this process ends. In a forked child, it leaves MPI alone.
   ~Mpi() {
     detail::NodeShare::of_this_process().local_rank = local_rank_before_;
     detail::NodeShare::of_this_process().most_cores = cores_before_;
+    if (fork_.in_child()) return;
     int finalised = 0;
     MPI_Finalized(&finalised);
     if (finalised != 0) return;
@@ -53,7 +56,7 @@ class Mpi {
   int rank() const { return rank_; }
   int size() const { return size_; }
 
-  /// This process's rank among the ranks on its machine.
+  /// This process's rank among the communicator's ranks on its machine.
   int local_rank() const { return local_rank_; }
 
   // The remaining functions implement `Communicator`.
@@ -96,50 +99,36 @@ class Mpi {
     if (state != 0) detail::fail("MPI has ended, and cannot start again; keep one millrace::Mpi for the whole program");
     MPI_Initialized(&state);
     if (state != 0) return false;
-    check(MPI_Init_thread(nullptr, nullptr, MPI_THREAD_FUNNELED, &state), "start");
+    detail::check_mpi(MPI_Init_thread(nullptr, nullptr, MPI_THREAD_FUNNELED, &state), "start");
     return true;
-  }
-
-  static void check(int status, const char* doing) {
-    if (status == MPI_SUCCESS) return;
-    std::array<char, MPI_MAX_ERROR_STRING> cause{};
-    int length = 0;
-    MPI_Error_string(status, cause.data(), &length);
-    detail::fail("MPI failed to ", doing, ": ", std::string_view(cause.data()));
   }
 
   void join(MPI_Comm ranks) {
     int running = 0;
+    int finalised = 0;
     MPI_Initialized(&running);
-    if (running == 0 || ranks == MPI_COMM_NULL)
+    MPI_Finalized(&finalised);
+    if (running == 0 || finalised != 0 || ranks == MPI_COMM_NULL)
       detail::fail("millrace::Mpi needs a running MPI, and a communicator that this rank is in");
-    check(MPI_Comm_dup(ranks, &ranks_), "copy the communicator");
+    duplicate(ranks);
     MPI_Comm_rank(ranks_, &rank_);
     MPI_Comm_size(ranks_, &size_);
-    share_node();
-    check(MPI_Irecv(&neighbour_calls_, 1, MPI_UINT64_T, (rank_ + size_ - 1) % size_, 0, ranks_, &farewell_), "listen");
+    const detail::NodePlace place = detail::place_on_node(ranks_);
+    detail::check_mpi(MPI_Irecv(&neighbour_calls_, 1, MPI_UINT64_T, (rank_ + size_ - 1) % size_, 0, ranks_, &farewell_),
+                      "listen");
+    detail::NodeShare::of_this_process().local_rank = local_rank_ = place.local_rank;
+    detail::NodeShare::of_this_process().most_cores = place.cores;
   }
 
-  /// Works out this rank's share of the cores. Each processor is divided equally among the ranks that may run on it,
-  /// and a container's CPU quota is divided equally among the machine's ranks.
-  void share_node() {
-    MPI_Comm node = MPI_COMM_NULL;
-    check(MPI_Comm_split_type(ranks_, MPI_COMM_TYPE_SHARED, rank_, MPI_INFO_NULL, &node), "find its neighbours");
-    int neighbours = 1;
-    MPI_Comm_rank(node, &local_rank_);
-    MPI_Comm_size(node, &neighbours);
-    const std::vector<int> own = detail::os::affinity_mask();
-    int processors = own.back() + 1;
-    MPI_Allreduce(MPI_IN_PLACE, &processors, 1, MPI_INT, MPI_MAX, node);
-    std::vector<int> users(detail::to_size(processors));
-    for (const int processor : own) users[detail::to_size(processor)] = 1;
-    MPI_Allreduce(MPI_IN_PLACE, users.data(), processors, MPI_INT, MPI_SUM, node);
-    MPI_Comm_free(&node);
-    double cores = 1e-6;  // keeps a rounding error from truncating a whole number to the number below
-    for (const int processor : own) cores += 1.0 / users[detail::to_size(processor)];
-    cores = std::min(cores, detail::os::cgroup_quota("") / neighbours);
-    detail::NodeShare::of_this_process().local_rank = local_rank_;
-    detail::NodeShare::of_this_process().most_cores = std::max(static_cast<int>(cores), 1);
+  /// By default MPI aborts at an error. The copy returns its errors instead, and the original keeps its own handler.
+  void duplicate(MPI_Comm ranks) {
+    MPI_Errhandler earlier = MPI_ERRHANDLER_NULL;
+    detail::check_mpi(MPI_Comm_get_errhandler(ranks, &earlier), "copy the communicator");
+    MPI_Comm_set_errhandler(ranks, MPI_ERRORS_RETURN);
+    const int status = MPI_Comm_dup(ranks, &ranks_);
+    MPI_Comm_set_errhandler(ranks, earlier);
+    MPI_Errhandler_free(&earlier);
+    detail::check_mpi(status, "copy the communicator");
   }
 
   /// Splits a long array over several calls, because MPI's counts are of type `int`.
@@ -147,14 +136,15 @@ class Mpi {
   void in_pieces(std::span<T> values, const auto& begin) {
     for (std::size_t count = 0; !values.empty(); values = values.subspan(count), ++calls_) {
       count = std::min(values.size(), std::size_t{1} << 27U);
-      check(begin(values.data(), static_cast<int>(count), &requests_.emplace_back()), "reach the other ranks");
+      detail::check_mpi(begin(values.data(), static_cast<int>(count), &requests_.emplace_back(MPI_REQUEST_NULL)),
+                        "reach the other ranks");
     }
   }
 
   bool all_done() {
     int done = 0;
-    check(MPI_Testall(static_cast<int>(requests_.size()), requests_.data(), &done, MPI_STATUSES_IGNORE),
-          "reach the other ranks");
+    detail::check_mpi(MPI_Testall(static_cast<int>(requests_.size()), requests_.data(), &done, MPI_STATUSES_IGNORE),
+                      "reach the other ranks");
     return done != 0;
   }
 
@@ -162,13 +152,14 @@ class Mpi {
   /// would wait for ever, so it aborts.
   void check_neighbour() {
     int left = 0;
-    MPI_Test(&farewell_, &left, MPI_STATUS_IGNORE);
+    detail::check_mpi(MPI_Test(&farewell_, &left, MPI_STATUS_IGNORE), "listen");
     if (left == 0 || neighbour_calls_ >= calls_) return;
     std::this_thread::sleep_for(std::chrono::seconds(1));  // gives the rank that left time to print its error
     abort(detail::text("rank ", (rank_ + size_ - 1) % size_, " has left, and this one still needs it"));
   }
 
   bool owns_mpi_ = false;
+  detail::os::ForkWatch fork_;
   int exceptions_ = std::uncaught_exceptions();
   int local_rank_before_ = detail::NodeShare::of_this_process().local_rank;
   int cores_before_ = detail::NodeShare::of_this_process().most_cores;

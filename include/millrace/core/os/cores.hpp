@@ -8,10 +8,13 @@ namespace millrace::detail::os {
 
 inline constexpr double unlimited = std::numeric_limits<double>::infinity();
 
-/// The numbers of the processors that this thread may run on.
-std::vector<int> affinity_mask();
+/// The numbers of the processors that a process may run on. Process 0 is the calling thread.
+std::vector<int> affinity_mask(int process = 0);
 
 int cores_in_affinity_mask();
+
+/// The number of processors that the parent process, such as an MPI launcher, may run on.
+int cores_of_parent();
 
 /// The tightest quota on this process's cgroup and its ancestors, under the file system at `root`.
 double cgroup_quota(const std::string& root);

@@ -13,16 +13,17 @@
 
 #if defined(__linux__)
 #include <sched.h>
+#include <unistd.h>
 #endif
 
 namespace millrace::detail::os {
 
-MILLRACE_API std::vector<int> affinity_mask() {
+MILLRACE_API std::vector<int> affinity_mask([[maybe_unused]] int process) {
   std::vector<int> processors;
 #if defined(__linux__)
   std::array<cpu_set_t, 8> mask{};  // one set holds 1,024 processors, and the call fails if it is too small
   constexpr std::size_t bytes = sizeof(mask);
-  if (::sched_getaffinity(0, bytes, mask.data()) == 0) {
+  if (::sched_getaffinity(process, bytes, mask.data()) == 0) {
     for (std::size_t i = 0; i < 8 * bytes; ++i) {
       if (CPU_ISSET_S(i, bytes, mask.data())) processors.push_back(static_cast<int>(i));
     }
@@ -35,6 +36,14 @@ MILLRACE_API std::vector<int> affinity_mask() {
 }
 
 MILLRACE_API int cores_in_affinity_mask() { return static_cast<int>(affinity_mask().size()); }
+
+MILLRACE_API int cores_of_parent() {
+#if defined(__linux__)
+  return static_cast<int>(affinity_mask(::getppid()).size());
+#else
+  return cores_in_affinity_mask();
+#endif
+}
 
 /// The processors' worth of time that one cgroup folder grants, in either version's files.
 MILLRACE_API double quota_of_group(const std::string& folder) {
@@ -56,6 +65,10 @@ MILLRACE_API double cgroup_quota(const std::string& root) {
     for (group += '/'; group.find('/') != std::string::npos;) {
       group.resize(group.rfind('/'));
       quota = std::min(quota, quota_of_group(text(root, "/sys/fs/cgroup/", controllers, group)));
+      if (controllers.empty()) continue;
+      // In version 1, the folder's name need not list the controllers as the kernel does.
+      for (const char* mount : {"cpu", "cpu,cpuacct", "cpuacct,cpu"})
+        quota = std::min(quota, quota_of_group(text(root, "/sys/fs/cgroup/", mount, group)));
     }
   }
   return quota;
