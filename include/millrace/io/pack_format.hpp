@@ -5,6 +5,7 @@
 #include <filesystem>
 #include <millrace/core/linkage.hpp>
 #include <millrace/core/os/files.hpp>
+#include <millrace/core/os/random_access_file.hpp>
 #include <millrace/io/element_type.hpp>
 #include <span>
 #include <string>
@@ -28,6 +29,7 @@ struct PackedSample {
   std::uint64_t group = 0;
   PackedPart input;
   PackedPart target;
+  Tensor<std::uint8_t> memory{};  // what the views above point into, if the sample was read from a file
 };
 
 struct PackDescription {
@@ -64,28 +66,43 @@ class PackWriter {
 /// Opening reads only the two ends of the file. Each sample is checked when it is read.
 class PackReader {
  public:
-  /// The bytes and the path must outlive the reader.
+  /// The file must outlive the reader.
+  explicit PackReader(const os::RandomAccessFile& file);
+
+  /// Reads a pack that is in memory. The bytes and the path must outlive the reader, and samples point into the bytes.
   PackReader(Bytes bytes, const std::filesystem::path& file);
 
-  std::size_t size() const { return size_; }
+  std::size_t size() const { return starts_.size() - 1; }
   const PackDescription& description() const { return description_; }
 
-  /// Without `verify`, the checksum is skipped, so the memory pages that hold the sample's values are not read.
-  PackedSample sample(std::size_t index, bool verify = true) const;
+  /// Without `verify`, the checksum is skipped.
+  PackedSample sample(std::size_t index, bool verify = true, Recycler* recycler = nullptr) const;
+
+  /// These two read only a few bytes, and so skip the checksum. `target_end` gives the last bytes of the target's
+  /// values.
+  std::uint64_t group(std::size_t index) const;
+  Bytes target_end(std::size_t index, std::span<std::byte> buffer) const;
 
  private:
   struct Cursor;
 
-  [[noreturn]] void damaged(const char* part) const { fail_file(file_, "it is damaged: ", part, " is wrong"); }
-  std::uint64_t number_at(std::size_t at) const { return read_number<std::uint64_t>(&bytes_[at], std::endian::little); }
-  std::uint64_t start_of(std::size_t index) const { return index < size_ ? number_at(table_ + 8 * index) : table_; }
+  [[noreturn]] void damaged(const char* part) const { fail_file(path_, "it is damaged: ", part, " is wrong"); }
 
-  Bytes block(std::uint64_t begin, std::uint64_t end, bool verify) const;
+  void read_ends(std::size_t file_size);
+  Bytes read(std::size_t offset, std::span<std::byte> buffer) const;
+  std::uint64_t number_at(std::size_t offset) const;
 
+  /// The size of a block with its checksum, which must be `least` or more.
+  std::size_t block_size(std::uint64_t begin, std::uint64_t end, std::size_t least) const;
+
+  /// Reads a block into `memory`, and gives its contents.
+  Bytes block(std::uint64_t begin, std::uint64_t end, bool verify, Tensor<std::uint8_t>& memory,
+              Recycler* recycler) const;
+
+  const os::RandomAccessFile* file_ = nullptr;  // null if the pack is in `bytes_`
   Bytes bytes_;
-  const std::filesystem::path& file_;
-  std::uint64_t table_ = 0;
-  std::size_t size_ = 0;
+  const std::filesystem::path& path_;
+  std::vector<std::uint64_t> starts_;  // of each sample's block, and then of the table
   PackDescription description_;
 };
 

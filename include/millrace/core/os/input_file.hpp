@@ -31,6 +31,12 @@ class InputFile {
 
   void read_exactly(std::span<std::byte> to) const;
 
+#if !defined(_WIN32)
+  /// Reads from `offset`, with no position to share between threads. It fails if the file has become shorter since it
+  /// was opened, because even the part that is left may then be another file's.
+  void read_at(std::size_t offset, std::span<std::byte> to) const;
+#endif
+
   void seek(std::size_t offset) const;
 
   /// Reads from the current position to the end.

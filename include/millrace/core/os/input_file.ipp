@@ -51,6 +51,25 @@ MILLRACE_HOT_API void InputFile::read_exactly(std::span<std::byte> to) const {
   if (read(to) != to.size()) fail_file(path_, "it became shorter while it was being read");
 }
 
+#if !defined(_WIN32)
+MILLRACE_HOT_API void InputFile::read_at(std::size_t offset, std::span<std::byte> to) const {
+  while (!to.empty()) {
+    const std::size_t piece = std::min(to.size(), std::size_t{1} << 30U);
+    const auto count = ::pread(descriptor_, to.data(), piece, static_cast<off_t>(offset));
+    if (count == 0) break;
+    if (count < 0 && errno != EINTR) fail_file(path_, "cannot read it: ", last_error());
+    if (count < 0) continue;
+    offset += static_cast<std::size_t>(count);
+    to = to.subspan(static_cast<std::size_t>(count));
+  }
+  struct stat status{};
+  if (to.empty() && (::fstat(descriptor_, &status) != 0 || static_cast<std::size_t>(status.st_size) >= size_)) return;
+  fail_file(path_,
+            "it was overwritten or cut short while it was open; open it again, and to replace a file that is "
+            "in use, write the new one beside it and rename that");
+}
+#endif
+
 MILLRACE_HOT_API void InputFile::seek(std::size_t offset) const {
 #if defined(_WIN32)
   const bool moved = ::_lseeki64(descriptor_, static_cast<long long>(offset), SEEK_SET) >= 0;

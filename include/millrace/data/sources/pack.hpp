@@ -1,9 +1,10 @@
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <filesystem>
 #include <memory>
-#include <millrace/core/os/mapped_file.hpp>
+#include <millrace/core/os/random_access_file.hpp>
 #include <millrace/data/read_all.hpp>
 #include <millrace/data/views/adaptor.hpp>
 #include <millrace/io/pack_format.hpp>
@@ -27,7 +28,8 @@ PackedPart packed(const Part& part) {
 
 }  // namespace detail
 
-/// A file that `pack` wrote, as a datastore of `Sample<In, Target>`. It is mapped, so it may be larger than memory.
+/// A file that `pack` wrote, as a datastore of `Sample<In, Target>`. Samples are read on demand, so it may be
+/// larger than memory.
 template <detail::SamplePart In, detail::SamplePart Target>
 class Pack {
  public:
@@ -42,22 +44,25 @@ class Pack {
   std::size_t size() const { return open_->reader.size(); }
 
   Sample<In, Target> read(std::size_t index, const ReadContext& context = {}) const {
-    const detail::PackedSample sample = stored(index, true);
-    return {unpacked<In>(sample.input, context), unpacked<Target>(sample.target, context)};
+    detail::PackedSample stored = reader_for(index).sample(index, true, context.recycler);
+    Sample<In, Target> sample{unpacked<In>(stored.input, context), unpacked<Target>(stored.target, context)};
+    context.recycle(stored.memory);
+    return sample;
   }
 
   Index label(std::size_t index) const
     requires std::integral<Target>
   {
-    return static_cast<Index>(unpacked<Target>(stored(index, false).target, {}));
+    std::array<std::byte, sizeof(Target)> buffer{};
+    return static_cast<Index>(unpacked<Target>({{}, reader_for(index).target_end(index, buffer)}, {}));
   }
 
-  std::size_t group(std::size_t index) const { return stored(index, false).group; }
+  std::size_t group(std::size_t index) const { return reader_for(index).group(index); }
   const std::vector<std::string>& class_names() const { return open_->reader.description().class_names; }
 
   std::string name(std::size_t index) const {
     try {
-      return detail::text(stored(index, true).name, " in ", open_->file.path());
+      return detail::text(reader_for(index).sample(index).name, " in ", open_->file.path());
     } catch (const FileError&) {
       return detail::text("sample ", index, " in ", open_->file.path());
     }
@@ -65,15 +70,15 @@ class Pack {
 
  private:
   struct Open {
-    explicit Open(const std::filesystem::path& path) : file(path), reader(file.bytes(), file.path()) {}
+    explicit Open(const std::filesystem::path& path) : file(path), reader(file) {}
 
-    detail::os::MappedFile file;
+    detail::os::RandomAccessFile file;
     detail::PackReader reader;
   };
 
-  detail::PackedSample stored(std::size_t index, bool verify) const {
+  const detail::PackReader& reader_for(std::size_t index) const {
     detail::check_index(index, size());
-    return open_->reader.sample(index, verify);
+    return open_->reader;
   }
 
   template <class Part>
