@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 #include <filesystem>
 #include <millrace/core/linkage.hpp>
@@ -30,8 +31,13 @@ struct Json {
   std::vector<Json> members{};  ///< of an array or an object
 };
 
-/// Parses `source`. An error names `file` and `part`, which is a phrase such as "its header".
-Json parse_json(std::string_view source, const std::filesystem::path& file, std::string_view part);
+/// A `Json` takes about a hundred bytes for each value, where the text may take two.
+inline constexpr std::size_t default_json_limit = std::size_t{1} << 20U;
+
+/// Parses `source`, after checking that it has at most `most_values` values. An error names `file` and `part`, which is
+/// a phrase such as "its header".
+Json parse_json(std::string_view source, const std::filesystem::path& file, std::string_view part,
+                std::size_t most_values = default_json_limit);
 
 /// Quotes and escapes `value` as a JSON string.
 std::string json_string(std::string_view value);

@@ -68,7 +68,22 @@ class JsonBuilder {
   std::string key_;
 };
 
-MILLRACE_API Json parse_json(std::string_view source, const std::filesystem::path& file, std::string_view part) {
+/// Every value but the outermost comes after a comma or an opening bracket.
+MILLRACE_HOT_API std::size_t count_json_values(std::string_view source) {
+  std::size_t count = 1;
+  bool in_string = false;
+  for (std::size_t i = 0; i < source.size(); ++i) {
+    if (source[i] == '"') in_string = !in_string;
+    if (!in_string && (source[i] == ',' || source[i] == '[' || source[i] == '{')) ++count;
+    if (source[i] == '\\') ++i;
+  }
+  return count;
+}
+
+MILLRACE_API Json parse_json(std::string_view source, const std::filesystem::path& file, std::string_view part,
+                             std::size_t most_values) {
+  if (const std::size_t count = count_json_values(source); count > most_values)
+    fail_file(file, part, " has ", count, " JSON values, which is over the limit of ", most_values);
   JsonBuilder builder;
   if (!nlohmann::json::sax_parse(source.data(), source.data() + source.size(), &builder)) {
     fail_file(file, part, " is damaged: ", builder.problem);

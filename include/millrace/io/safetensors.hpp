@@ -4,6 +4,7 @@
 #include <concepts>
 #include <cstddef>
 #include <filesystem>
+#include <map>
 #include <millrace/core/linkage.hpp>
 #include <millrace/core/os/files.hpp>
 #include <millrace/io/element_type.hpp>
@@ -38,11 +39,14 @@ StoredTensor stored_tensor(const std::string& name, const Tensor<T>& tensor) {
   return {name, sizeof(T) == 4 ? "F32" : "F64", tensor.shape(), std::as_bytes(std::span(tensor))};
 }
 
+/// Fails unless a tensor is stored as F16, BF16, F32 or F64.
+void require_reals(const StoredTensor& stored, const std::filesystem::path& file);
+
 Tensor<float> decode_floats(const StoredTensor& stored, const std::filesystem::path& file);
 Tensor<double> decode_doubles(const StoredTensor& stored, const std::filesystem::path& file);
 
 /// Converts a tensor that is stored as F16, BF16, F32 or F64 to `T`.
-template <std::floating_point T>
+template <Element T>
 Tensor<T> decode_tensor(const StoredTensor& stored, const std::filesystem::path& file) {
   if constexpr (std::is_same_v<T, float>) {
     return decode_floats(stored, file);
@@ -58,9 +62,14 @@ Tensor<T> decode_tensor(const StoredTensor& stored, const std::filesystem::path&
 void write_safetensors(const std::filesystem::path& file, const std::vector<StoredTensor>& tensors,
                        const std::vector<MetadataEntry>& metadata);
 
+/// Reads only a file's first bytes, and says what they show to be wrong: another format, or a header that is longer
+/// than the file or the limit. The result is empty if nothing is.
+std::string fault_at_start(const std::filesystem::path& file);
+
 /// A file in memory, with its header checked.
 class SafetensorsFile {
  public:
+  explicit SafetensorsFile(const std::filesystem::path& file);
   SafetensorsFile(std::vector<std::byte> contents, std::filesystem::path file);
   SafetensorsFile(const SafetensorsFile&) = delete;  // the tensors point into the contents
   SafetensorsFile& operator=(const SafetensorsFile&) = delete;
@@ -78,17 +87,23 @@ class SafetensorsFile {
   /// The text of a metadata entry, which is empty if there is no such entry.
   std::string_view metadata(std::string_view key) const;
 
+  /// Parses the header or one of its entries, within a limit that grows with the size of the tensors.
+  Json parse(std::string_view json, std::string_view part) const;
+
   /// Reads a JSON array of whole numbers from 0 to below 2^53. An error calls the array `what`.
   std::vector<Index> sizes(const Json* array, std::string_view what) const;
 
   Shape shape(const Json* array, std::string_view what) const;
 
  private:
-  StoredTensor tensor_from(const Json& entry, Bytes values) const;
+  StoredTensor tensor_from(const Json& entry) const;
+  void check_places() const;
 
   std::filesystem::path file_;
   std::vector<std::byte> contents_;
+  Bytes values_;  // the contents after the header
   std::vector<StoredTensor> tensors_;
+  std::map<std::string_view, const StoredTensor*> by_name_;
   std::vector<MetadataEntry> metadata_;
 };
 

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <algorithm>
+#include <array>
 #include <bit>
 #include <cstddef>
 #include <cstdint>
@@ -7,6 +9,7 @@
 #include <millrace/core/names.hpp>
 #include <millrace/core/os/files.hpp>
 #include <millrace/io/safetensors.hpp>
+#include <millrace/io/safetensors_limits.hpp>
 #include <span>
 #include <string>
 #include <string_view>
@@ -15,15 +18,18 @@
 
 namespace millrace::detail {
 
+MILLRACE_API void require_reals(const StoredTensor& stored, const std::filesystem::path& file) {
+  if (stored.type == "F32" || stored.type == "F64" || stored.type == "F16" || stored.type == "BF16") return;
+  fail_file(file, "its tensor ", stored.name, " holds ", stored.type,
+            ", and only F16, BF16, F32 and F64 can be read as real numbers");
+}
+
 template <std::floating_point T>
 Tensor<T> decode_reals(const StoredTensor& stored, const std::filesystem::path& file) {
+  require_reals(stored, file);
   if (stored.type == "F32") return decode_numbers<T, float>(stored.bytes, stored.shape, std::endian::little, file);
   if (stored.type == "F64") return decode_numbers<T, double>(stored.bytes, stored.shape, std::endian::little, file);
   const bool is_half = stored.type == "F16";
-  if (!is_half && stored.type != "BF16") {
-    fail_file(file, "its tensor ", stored.name, " holds ", stored.type,
-              ", and only F16, BF16, F32 and F64 can be read");
-  }
   const auto bits = decode_numbers<std::uint16_t, std::uint16_t>(stored.bytes, stored.shape, std::endian::little, file);
   Tensor<T> values(stored.shape);
   for (std::size_t i = 0; i < bits.size(); ++i)
@@ -57,6 +63,7 @@ MILLRACE_API void write_safetensors(const std::filesystem::path& file, const std
   if (!is_utf8(header)) fail_file(file, "it was not written, because a name in it is not UTF-8");
 
   const std::uint64_t length = header.size();
+  if (length > header_limit(offset)) fail_file(file, "it was not written, because ", header_over_limit(length));
   os::AtomicFile out(file);
   out.write(std::as_bytes(std::span(&length, 1)));
   out.write(std::as_bytes(std::span(header)));
@@ -64,33 +71,48 @@ MILLRACE_API void write_safetensors(const std::filesystem::path& file, const std
   out.commit();
 }
 
+MILLRACE_API std::string fault_at_start(const std::filesystem::path& file) {
+  if (std::error_code ignored; !is_regular_file(file, ignored)) return {};  // a pipe can be read only once
+  const os::InputFile input(file);
+  std::array<std::byte, signature_bytes> start{};
+  return fault_in_start(std::span(start).first(input.read(start)), input.size());
+}
+
+inline std::vector<std::byte> read_unless_refused(const std::filesystem::path& file) {
+  if (const std::string fault = fault_at_start(file); !fault.empty()) fail_file(file, fault);
+  return os::read_file(file);
+}
+
+MILLRACE_API SafetensorsFile::SafetensorsFile(const std::filesystem::path& file)
+    : SafetensorsFile(read_unless_refused(file), file) {}
+
 MILLRACE_API SafetensorsFile::SafetensorsFile(std::vector<std::byte> contents, std::filesystem::path file)
     : file_(std::move(file)), contents_(std::move(contents)) {
   const Bytes all = contents_;
-  if (all.size() < 9 || all[8] != std::byte{'{'}) fail_file(file_, "it is not a safetensors file");
+  if (const std::string fault = fault_in_start(all, all.size()); !fault.empty()) fail_file(file_, fault);
   const auto length = read_number<std::uint64_t>(all.data(), std::endian::little);
-  if (length > all.size() - 8) fail_file(file_, "it is cut short, inside its header");
-  const Json header = parse_json({reinterpret_cast<const char*>(&all[8]), length}, file_, "its header");
-
-  const Bytes values = all.subspan(8 + length);
-  std::size_t used = 0;
+  values_ = all.subspan(8 + length);
+  const Json header = parse(as_text(all.subspan(8, length)), "its header");
   for (const Json& member : header.members) {
     if (member.key == "__metadata__") {
       for (const Json& entry : member.members) metadata_.push_back({entry.key, entry.string});
     } else {
-      tensors_.push_back(tensor_from(member, values));
-      used += tensors_.back().bytes.size();
+      tensors_.push_back(tensor_from(member));
     }
   }
-  if (used != values.size())
-    fail_file(file_, "it has ", values.size(), " bytes of values, but its header lists ", used);
+  check_places();
+  for (const StoredTensor& tensor : tensors_) {
+    if (!by_name_.emplace(tensor.name, &tensor).second) fail_file(file_, "it has two tensors named ", tensor.name);
+  }
+}
+
+MILLRACE_API Json SafetensorsFile::parse(std::string_view json, std::string_view part) const {
+  return parse_json(json, file_, part, default_json_limit + values_.size() / sizeof(float));
 }
 
 MILLRACE_API const StoredTensor* SafetensorsFile::find(std::string_view name) const {
-  for (const StoredTensor& stored : tensors_) {
-    if (stored.name == name) return &stored;
-  }
-  return nullptr;
+  const auto found = by_name_.find(name);
+  return found != by_name_.end() ? found->second : nullptr;
 }
 
 MILLRACE_API const StoredTensor& SafetensorsFile::at(std::string_view name) const {
@@ -127,18 +149,40 @@ MILLRACE_API Shape SafetensorsFile::shape(const Json* array, std::string_view wh
   return result;
 }
 
-MILLRACE_API StoredTensor SafetensorsFile::tensor_from(const Json& entry, Bytes values) const {
+MILLRACE_API StoredTensor SafetensorsFile::tensor_from(const Json& entry) const {
   const std::vector<Index> offsets = sizes(entry.find("data_offsets"), "the place of " + entry.key);
   const Json* type = entry.find("dtype");
   if (type == nullptr || offsets.size() != 2 || offsets[0] > offsets[1]) {
     fail_file(file_, "its header is damaged: the entry for ", entry.key, " has no type or no place");
   }
-  if (to_size(offsets[1]) > values.size()) {
+  if (to_size(offsets[1]) > values_.size()) {
     fail_file(file_, "it is cut short: ", entry.key, " ends at byte ", offsets[1], " of its values, and there are ",
-              values.size());
+              values_.size());
   }
-  return {entry.key, type->string, shape(entry.find("shape"), "the shape of " + entry.key),
-          values.subspan(to_size(offsets[0]), to_size(offsets[1] - offsets[0]))};
+  StoredTensor tensor{entry.key, type->string, shape(entry.find("shape"), "the shape of " + entry.key),
+                      values_.subspan(to_size(offsets[0]), to_size(offsets[1] - offsets[0]))};
+  const std::size_t element_size = bytes_in_type(tensor.type);
+  if (element_size > 0 && stored_size(tensor.shape, element_size) != tensor.bytes.size()) {
+    fail_file(file_, "its header is damaged: it claims ", tensor.shape, " values of ", tensor.type, " for ",
+              tensor.name, ", but the file holds ", tensor.bytes.size(), " bytes for them");
+  }
+  return tensor;
+}
+
+MILLRACE_API void SafetensorsFile::check_places() const {
+  std::map<const std::byte*, const StoredTensor*> by_place;
+  std::size_t used = 0;
+  for (const StoredTensor& tensor : tensors_) {
+    used += tensor.bytes.size();
+    if (!tensor.bytes.empty()) by_place.emplace(tensor.bytes.data(), &tensor);
+  }
+  if (used != values_.size())
+    fail_file(file_, "it has ", values_.size(), " bytes of values, but its header lists ", used);
+  std::size_t covered = 0;
+  for (const auto& [start, tensor] : by_place) {
+    if (start == values_.data() + covered) covered += tensor->bytes.size();
+  }
+  if (covered != used) fail_file(file_, "its header is damaged: some of its tensors overlap");
 }
 
 }  // namespace millrace::detail

@@ -10,7 +10,7 @@ namespace millrace::detail {
 /// A model file, or the model in a checkpoint, of a known version and with its checksum verified.
 class ModelFile {
  public:
-  explicit ModelFile(const std::filesystem::path& path) : file_(os::read_file(path), path) {
+  explicit ModelFile(const std::filesystem::path& path) : file_(path) {
     const bool is_checkpoint = file_.metadata("format") == checkpoint_format;
     if (!is_checkpoint && file_.metadata("format") != model_format)
       fail_file(path, "it is a safetensors file, but not a model that Millrace saved; for PyTorch's, use load_pytorch");
@@ -38,17 +38,22 @@ class ModelFile {
     return options;
   }
 
-  /// Refuses a file from another network.
-  void check_against(const Blueprint& model) const {
+  /// The first difference between the file's layers and a model's. It is empty if there is none.
+  std::string difference_from(const std::vector<LayerInfo>& layers) const {
     const Json saved = list("layers");
-    const std::vector<std::string> own = layer_list(model.layers);
+    const std::vector<std::string> own = layer_list(layers);
     for (std::size_t i = 0; i < std::max(own.size(), saved.members.size()); ++i) {
       const std::string theirs = i < saved.members.size() ? "layer " + saved.members[i].string : "no more layers";
       const std::string ours = i < own.size() ? "layer " + own[i] : "no more layers";
-      if (theirs != ours)
-        fail_file(file_.path(), "it is from another network: it has ", theirs, " where this model has ", ours);
+      if (theirs != ours) return text("it has ", theirs, " where this model has ", ours);
     }
+    return {};
+  }
+
+  /// Refuses a file that does not hold exactly a model's tensors. So no file makes a model much larger than itself.
+  void check_tensors(const Blueprint& model) const {
     for (const ParameterInfo& info : model.parameters) {
+      require_reals(tensor(info.name), file_.path());
       if (const Shape& shape = tensor(info.name).shape; shape != info.shape) {
         fail_file(file_.path(), "its tensor ", info.name, " is ", shape, ", but the model's is ", info.shape);
       }
@@ -62,9 +67,7 @@ class ModelFile {
   const StoredTensor& tensor(const std::string& name) const { return file_.at(text(prefix_, name)); }
 
  private:
-  Json list(std::string_view key) const {
-    return parse_json(file_.metadata(key), file_.path(), text("its entry ", key));
-  }
+  Json list(std::string_view key) const { return file_.parse(file_.metadata(key), text("its entry ", key)); }
 
   SafetensorsFile file_;
   std::string_view prefix_;

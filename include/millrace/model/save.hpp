@@ -2,7 +2,7 @@
 
 #include <filesystem>
 #include <millrace/core/function_ref.hpp>
-#include <millrace/model/any_model.hpp>
+#include <millrace/model/model.hpp>
 #include <optional>
 #include <utility>
 
@@ -12,8 +12,13 @@ namespace detail {
 void save_model(const AnyModel& model, const std::filesystem::path& file);
 
 /// Checks a file against `model`, and reads it into the new model that `make` gives for the file's options.
-void read_model(const AnyModel& model, const std::filesystem::path& file,
+void read_model(const AnyModel& model, const NetworkDefinition& network, const std::filesystem::path& file,
                 FunctionRef<AnyModel&(const ModelOptions&)> make);
+
+template <class In, class Net, class B, class... Tags>
+const NetworkDefinition& network_of(const Model<In, Net, B, Tags...>& /*model*/) {
+  return definition_of<In, Net, typename PrecisionOf<Tags...>::Scalar, B>();
+}
 
 }  // namespace detail
 
@@ -29,7 +34,7 @@ void save(const Model& model, const std::filesystem::path& file) {
 template <class Model>
 void load(Model& model, const std::filesystem::path& file) {
   std::optional<Model> loaded;
-  detail::read_model(model, file, [&](const ModelOptions& options) -> detail::AnyModel& {
+  detail::read_model(model, detail::network_of(model), file, [&](const ModelOptions& options) -> detail::AnyModel& {
     return loaded.emplace(options, model.backend());
   });
   model = std::move(*loaded);

@@ -1,7 +1,9 @@
 #pragma once
 
 #include <millrace/model/model_file.hpp>
+#include <millrace/model/option_checks.hpp>
 #include <millrace/model/save.hpp>
+#include <string>
 
 namespace millrace::detail {
 
@@ -11,17 +13,25 @@ MILLRACE_API void save_model(const AnyModel& model, const std::filesystem::path&
   write_versioned(file, model_format, model_format_version, tensors.list, model_metadata(model));
 }
 
-MILLRACE_API void read_model(const AnyModel& model, const std::filesystem::path& file,
+MILLRACE_API void read_model(const AnyModel& model, const NetworkDefinition& network, const std::filesystem::path& file,
                              FunctionRef<AnyModel&(const ModelOptions&)> make) {
   const ModelFile saved(file);
   ModelOptions options = saved.options();
   options.seed = model.options().seed;
   options.layer_rates = model.options().layer_rates;
   options.fusions = model.options().fusions;
+
+  // The layers come first, because the file's widths, classes and scaling mean nothing to another network.
+  TraceLog declared;
+  network.trace(network.input, Widths(), declared);
+  const std::string difference = saved.difference_from(declared.layers);
   try {
-    saved.check_against(model.blueprint_for(options));
+    checked_sample_shape(network.input, options.input);
+    if (!difference.empty()) fail_file(file, "it is from another network: ", difference);
+    saved.check_tensors(model.blueprint_for(options));
   } catch (const ShapeError& error) {
-    fail_file(file, "it does not fit this model: ", error.what());
+    fail_file(file, difference.empty() ? "" : "it is from another network, and ",
+              "it does not fit this model: ", error.what());
   }
 
   AnyModel& loaded = make(options);

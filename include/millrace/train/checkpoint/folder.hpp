@@ -5,6 +5,7 @@
 #include <filesystem>
 #include <memory>
 #include <millrace/core/os/lock.hpp>
+#include <millrace/core/warning.hpp>
 #include <millrace/train/checkpoint/checkpoint_archive.hpp>
 #include <millrace/train/checkpoint/serialize_run.hpp>
 #include <string>
@@ -33,7 +34,7 @@ class CheckpointFolder {
       std::string fault;
       const std::unique_ptr<SafetensorsFile> file = open(file_for(*step), fault);
       if (!file) {
-        run.say("warning: " + fault + "; trying the checkpoint before it");
+        warn("checkpoint-damaged", fault, "; trying the checkpoint before it");
         if (first_fault.empty()) first_fault = fault;
         continue;
       }
@@ -89,6 +90,10 @@ class CheckpointFolder {
 
   /// Gives null for a damaged file. It throws for a file that cannot be read at all, or is of a newer format.
   static std::unique_ptr<SafetensorsFile> open(const std::filesystem::path& path, std::string& fault) {
+    if (const std::string cause = fault_at_start(path); !cause.empty()) {
+      fault = text(path, ": ", cause);
+      return nullptr;
+    }
     std::vector<std::byte> bytes = os::read_file(path);
     std::unique_ptr<SafetensorsFile> file;
     try {

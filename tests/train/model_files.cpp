@@ -1,0 +1,100 @@
+#include <millrace/millrace.hpp>
+#include <millrace/model/model_format.hpp>
+#include <optional>
+
+#include "support/every_layer.hpp"
+#include "support/forked.hpp"
+#include "support/scratch_folder.hpp"
+#include "support/state_dict.hpp"
+#include "support/warnings.hpp"
+
+namespace model_files_tests {
+
+using namespace mr;  // NOLINT(*-using-namespace): these tests are lists of layers
+
+namespace {
+
+using Linear = Model<Input<dynamic>, Dense<dynamic, NoBias>, Cpu>;
+
+/// A model file with a right checksum, and four bytes for a weight that would not fit in any machine's memory.
+std::filesystem::path boastful(const std::filesystem::path& file, const std::string& type) {
+  std::vector<detail::MetadataEntry> metadata = detail::model_metadata(Linear({.input = {1}, .widths = {1}}));
+  for (detail::MetadataEntry& entry : metadata) {
+    if (entry.key == "input" || entry.key == "widths") entry.value = "[100000000]";
+  }
+  const std::string values = "1234";
+  detail::write_versioned(file, detail::model_format, detail::model_format_version,
+                          {{"0.weight", type, {100'000'000, 100'000'000}, test::bytes_of(values)}}, metadata);
+  return file;
+}
+
+}  // namespace
+
+TEST_CASE("a model file that claims more than it holds is refused before the model is made") {
+  const test::ScratchFolder folder;
+  Linear model;
+  CHECK_FAILS(FileError, "it claims 100000000x100000000 values of F32 for 0.weight, but the file holds 4 bytes",
+              load(model, boastful(folder / "model", "F32")));
+  CHECK_FAILS(FileError, "its tensor 0.weight holds F4", load(model, boastful(folder / "model", "F4")));
+  CHECK_FALSE(model.is_built());
+}
+
+TEST_CASE("a model with tens of thousands of class names loads") {
+  const test::ScratchFolder folder;
+  std::vector<std::string> names(50'000);
+  for (std::size_t i = 0; i < names.size(); ++i) names[i] = detail::text("\"class\", [{", i, "}] \\");
+  save(Linear({.input = {1}, .class_names = names}), folder / "model");
+  Linear model;
+  load(model, folder / "model");
+  CHECK((model.class_names() == names));
+}
+
+TEST_CASE("another network's file is named as that, whatever widths the caller has set") {
+  const test::ScratchFolder folder;
+  save(Model<Input<2>, Dense<3, NoBias>, Cpu>(), folder / "fixed");
+  for (const Shape& input : {Shape{}, Shape{2}}) {
+    Linear model({.input = input, .widths = {3}});
+    CHECK_FAILS(FileError,
+                "it is from another network: it has layer 0 Dense(3, no bias) where this model has layer 0 Dense(",
+                load(model, folder / "fixed"));
+  }
+  save(Linear({.input = {2}, .class_names = {"a", "b", "c"}}), folder / "open");
+  Model<Input<2>, Sequential<Dense<dynamic, NoBias>, Dense<dynamic, NoBias>, Dense<4>>, Cpu> deeper({.widths = {3, 3}});
+  CHECK_FAILS(FileError, "it is from another network: it has no more layers where", load(deeper, folder / "open"));
+}
+
+TEST_CASE("load and load_pytorch name another format") {
+  const test::ScratchFolder folder;
+  Linear model({.input = {1}, .widths = {1}});
+  const auto file = folder.write("weights.pth", "PK\3\4" + std::string(26, '\0') + "weights/data.pkl");
+  CHECK_FAILS(FileError, "safetensors.torch.save_file", load(model, file));
+  CHECK_FAILS(FileError, "safetensors.torch.save_file", load_pytorch(model, file));
+}
+
+TEST_CASE("a checkpoint whose header claims too much is passed over with a warning") {
+  const test::ScratchFolder folder;
+  const auto run = [&](Index epochs) {
+    Linear model({.input = {2}, .widths = {2}});
+    return train(model, arrays(test::noise({4, 2}), std::vector{0, 1, 0, 1}), CrossEntropy{}, SGD{0.1},
+                 {.epochs = epochs, .batch_size = 4, .progress = Progress::silent}, checkpoint_to(folder.path()));
+  };
+  CHECK_SILENT(run(1));
+  folder.write("step-2.checkpoint", test::little(1'000'000'000, 8) + "{}");
+  CHECK_WARNS("step-2.checkpoint: it is cut short, inside its header; trying the checkpoint before it", run(2));
+}
+
+#if defined(__linux__)
+TEST_CASE("a forked child can use a model, and destroy it") {
+  std::optional<Linear> model(std::in_place, ModelOptions{.input = {256}, .widths = {256}}, Cpu({.threads = 3}));
+  const Tensor<float> batch = test::noise({256, 256});
+  const Tensor<float> output = predict_batch(*model, batch);
+  CHECK(test::holds_in_child([&] {
+    const bool same = predict_batch(*model, batch) == output;
+    model.reset();
+    return same;
+  }));
+  CHECK(predict_batch(*model, batch) == output);
+}
+#endif
+
+}  // namespace model_files_tests
