@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 import onnx
 import onnxruntime
+from onnx import numpy_helper
 from safetensors.numpy import load_file
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
@@ -16,7 +17,7 @@ SCRIPT = '<script>alert("a, b")</script>'
 
 
 def check_onnx():
-    for name in ["cnn", "resnet", "unet", "vdsr", "enlarging", "signal"]:
+    for name in ["cnn", "resnet", "unet", "vdsr", "enlarging", "signal", "lenet", "pooled"]:
         onnx.checker.check_model(f"{name}.onnx", full_check=True)
         (got,) = onnxruntime.InferenceSession(f"{name}.onnx").run(None, {"input": np.load(f"{name}.input.npy")})
         wanted = np.load(f"{name}.output.npy")
@@ -25,6 +26,21 @@ def check_onnx():
         print(f"{name}: relative error {error:.1e}")
         assert error < 1e-4, name
     assert json.loads(onnx.load("cnn.onnx").metadata_props[0].value) == ["a", '"b"']
+
+    for name, sample in [("lenet", [14, 14, 1]), ("pooled", [5, 2])]:
+        assert onnxruntime.InferenceSession(f"{name}.onnx").get_inputs()[0].shape == ["batch", *sample], name
+
+
+def check_onnx_time_stamps():
+    """The mean is taken off before the input is rounded to float."""
+    for name in ["double", "int32", "int64"]:
+        onnx.checker.check_model(f"{name}.onnx", full_check=True)
+        stamps = np.load(f"{name}.input.npy")
+        (got,) = onnxruntime.InferenceSession(f"{name}.onnx").run(None, {"input": stamps})
+        weights = {tensor.name: numpy_helper.to_array(tensor) for tensor in onnx.load(f"{name}.onnx").graph.initializer}
+        wanted = (stamps - (1.7e9 + 300)) / 173 @ weights["0.weight"] + weights["0.bias"]
+        assert np.allclose(got, wanted, atol=1e-6), name
+        assert np.allclose(got, np.load(f"{name}.output.npy"), atol=1e-6), name
 
 
 def check_safetensors():
@@ -62,5 +78,5 @@ def check_report():
 
 
 if __name__ == "__main__":
-    for check in (check_onnx, check_safetensors, check_logs, check_report):
+    for check in (check_onnx, check_onnx_time_stamps, check_safetensors, check_logs, check_report):
         check()

@@ -45,6 +45,17 @@ int main() {
                                  GlobalMaxPool, BatchNorm, PReLU, Rescale>>(
       "signal", {.input = {20, 2}}, test::noise({3, 33, 2}) | cast<std::int16_t>(9));
 
+  export_with_example<Input<14, 14, 1>, Sequential<Conv2d<4, 5, Padding<0>>, MaxPool<2>, Conv2d<6, 5, Padding<0>>,
+                                                   Flatten, Dense<3, NoBias>>>("lenet", {},
+                                                                               test::noise({2, 14, 14, 1}));
+  export_with_example<Input<dynamic, 2>, Sequential<MaxPool<5>, Flatten, GroupNorm<1>, Softmax>>(
+      "pooled", {.input = {5, 2}}, test::noise({3, 5, 2}));
+  const ModelOptions clock{.scaling = {.mean = {1.7e9 + 300}, .deviation = {173}}};
+  export_with_example<Input<1>, Dense<3>>("double", clock,
+                                          Tensor<double>({3, 1}, {1.7e9 + 0.25, 1.7e9 + 310, 1.7e9 + 599}));
+  export_with_example<Input<1>, Dense<3>>("int32", clock, Tensor<std::int32_t>({2, 1}, {1'700'000'001, 1'700'000'310}));
+  export_with_example<Input<1>, Dense<3>>("int64", clock, Tensor<std::int64_t>({2, 1}, {1'700'000'001, 1'700'000'310}));
+
   const std::vector<std::string> names{"=1+1", "<script>alert(\"a, b\")</script>", "é"};
   const auto data = arrays(test::noise({60, 4, 4, 1}), std::vector<int>(60, 1), names);
   const Metric odd{"@SUM(A1)\",<b>", [](Metric::Values, Metric::Values) { return 0.25; }};
