@@ -2,19 +2,11 @@
 
 #include <filesystem>
 #include <map>
+#include <millrace/interop/pytorch_options.hpp>
 #include <millrace/model/any_model.hpp>
 #include <string>
-#include <vector>
 
 namespace millrace {
-
-struct PyTorchOptions {
-  /// Maps a layer's position, as in the summary, to the name of its module: `{{"0", "conv1"}}`. The
-  /// other layers are matched in order.
-  std::map<std::string, std::string> names{};
-  /// Layers to leave out, such as a new head. A file that is loaded may then have modules that match no layer.
-  std::vector<std::string> skip{};
-};
 
 namespace detail {
 
@@ -25,9 +17,10 @@ void export_state_dict(const AnyModel& model, const std::filesystem::path& path,
 
 }  // namespace detail
 
-/// Loads a PyTorch state dict, saved as safetensors, into a built model, converting the layouts. Layers are matched
-/// with modules of the same kind in the natural order of the modules' names, which suits `nn.Sequential` and
-/// torchvision's ResNets. Returns the name of each layer's module. If loading throws, the model is unchanged.
+/// Loads a PyTorch state dict, saved as safetensors, into a built model, converting the layouts. A layer is matched
+/// with the module of its own name, and otherwise with the modules of its kind in the natural order of their names,
+/// which suits `nn.Sequential` and torchvision's ResNets. It warns if that order is a guess. Returns the name of each
+/// layer's module. If loading throws, the model is unchanged.
 template <class Model>
 std::map<std::string, std::string> load_pytorch(Model& model, const std::filesystem::path& path,
                                                 const PyTorchOptions& options = {}) {

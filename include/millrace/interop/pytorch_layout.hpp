@@ -1,8 +1,10 @@
 #pragma once
 
 #include <algorithm>
+#include <map>
 #include <millrace/core/axes.hpp>
-#include <millrace/model/any_model.hpp>
+#include <millrace/interop/pytorch_options.hpp>
+#include <millrace/interop/pytorch_order.hpp>
 #include <string>
 #include <string_view>
 
@@ -15,49 +17,38 @@ inline std::string_view owner_of(std::string_view name) {
 }
 inline std::string_view own_name(std::string_view name) { return name.substr(name.rfind('.') + 1); }
 
-inline bool has_dense_weight(const AnyModel& model, std::string_view layer) {
-  const ParameterTable& table = model.parameter_table();
-  return std::any_of(table.begin(), table.end(), [&](const ParameterInfo& info) {
-    return info.layout == ParameterLayout::dense && owner_of(info.name) == layer;
-  });
+inline bool is_skipped(const PyTorchOptions& options, std::string_view layer) {
+  return std::find(options.skip.begin(), options.skip.end(), layer) != options.skip.end();
 }
 
-/// The shape that a flat value had before it was flattened. It has no axes if the value was never an image or a
-/// signal, or if a dense layer has mixed its elements since.
-inline Shape shape_before_flattening(const AnyModel& model, ValueId value) {
-  const Graph& graph = model.lowered();
-  for (const Operation* writer = graph.producer_of(value); writer != nullptr;
-       writer = graph.producer_of(writer->inputs[0])) {
-    const Shape& input = graph.values[writer->inputs[0]].shape;
-    const Shape& output = graph.values[writer->outputs[0]].shape;
-    if (graph.flattens(*writer)) return input;
-    if (input != output || has_dense_weight(model, model.layers()[writer->layer].path)) break;
-  }
-  return {};
+/// The name of a module's tensor. The outermost module's own name is empty.
+inline std::string tensor_name(std::string_view module, std::string_view own) {
+  return text(module, module.empty() ? "" : ".", own);
 }
 
 /// To get PyTorch's tensor, reshape Millrace's tensor to `split`, permute its axes by `order`, and reshape to `theirs`.
 struct PyTorchLayout {
-  PyTorchLayout(const ParameterInfo& parameter, const AnyModel& model)
+  /// `operation` runs the parameter's layer.
+  PyTorchLayout(const ParameterInfo& parameter, const Operation& operation, const FlatOrders& orders)
       : ours(parameter.shape), split(ours), theirs(ours) {
-    Shape flattened;
-    for (const Operation& operation : model.lowered().forward) {
-      if (model.layers()[operation.layer].path == owner_of(parameter.name))
-        flattened = shape_before_flattening(model, operation.inputs[0]);
-    }
-    const Index pixels = flattened.rank() > 0 ? flattened.elements() / flattened.back() : 1;
+    const auto pixels_in = [&](ValueId value, Index extent) {
+      return orders[value].pixels * orders[value].channels == extent ? orders[value].pixels : 1;
+    };
     for (Index axis = 0; axis < ours.rank(); ++axis) order.push_back(axis);
 
     if (parameter.layout == ParameterLayout::dense) {
-      split = {pixels, ours[0] / pixels, ours[1]};
-      order = {2, 1, 0};
+      const Index in = pixels_in(operation.inputs[0], ours[0]);
+      const Index out = pixels_in(operation.outputs[0], ours[1]);
+      split = {in, ours[0] / in, out, ours[1] / out};
+      order = {3, 2, 1, 0};
       theirs = {ours[1], ours[0]};
     } else if (parameter.layout == ParameterLayout::filters) {
       for (Index axis = 1; axis < ours.rank(); ++axis) order[axis] = axis == 1 ? ours.rank() - 1 : axis - 1;
       for (Index axis = 0; axis < ours.rank(); ++axis) theirs[axis] = ours[order[axis]];
-    } else if (pixels > 1 && ours == Shape{flattened.elements()} &&
-               !has_dense_weight(model, owner_of(parameter.name))) {
-      split = {pixels, flattened.back()};
+    } else if (ours.rank() == 1) {  // a dense layer's bias, or a value for each input of another layer
+      const Index pixels =
+          pixels_in(orders.has_dense_weight(operation) ? operation.outputs[0] : operation.inputs[0], ours[0]);
+      split = {pixels, ours[0] / pixels};
       order = {1, 0};
     }
   }
@@ -87,5 +78,21 @@ struct PyTorchLayout {
   Shape order;
   Shape theirs;
 };
+
+/// The layout of each parameter, by its name.
+using PyTorchLayouts = std::map<std::string, PyTorchLayout>;
+
+inline PyTorchLayouts pytorch_layouts(const AnyModel& model, const PyTorchOptions& options) {
+  const FlatOrders orders(model, options.flatten_channels_last);
+  PyTorchLayouts layouts;
+  for (const Operation& operation : model.lowered().forward) {
+    for (const ParameterInfo& parameter : model.parameter_table()) {
+      if (!owns(model, operation, parameter)) continue;
+      layouts.emplace(parameter.name, PyTorchLayout(parameter, operation, orders));
+      if (!is_skipped(options, owner_of(parameter.name))) orders.warn_if_order_matters(operation);
+    }
+  }
+  return layouts;
+}
 
 }  // namespace millrace::detail

@@ -1,0 +1,119 @@
+#pragma once
+
+#include <algorithm>
+#include <cstddef>
+#include <iterator>
+#include <map>
+#include <millrace/core/names.hpp>
+#include <millrace/core/shape.hpp>
+#include <string>
+#include <string_view>
+#include <tuple>
+#include <vector>
+
+// The ways to pair layers with modules of one kind. A safetensors file does not keep the order of its modules, so their
+// names have to tell it.
+namespace millrace::detail {
+
+/// A module of a state dict, or the module that a layer needs.
+struct Module {
+  std::string name;
+  std::map<std::string, Shape> tensors{};
+  bool skipped = false;  // of a layer
+
+  /// The weight's number of axes, and whether there are running statistics.
+  Index kind() const {
+    const auto weight = tensors.find("weight");
+    return (weight != tensors.end() ? weight->second.rank() : 0) +
+           (tensors.contains("running_mean") ? Shape::max_rank + 1 : 0);
+  }
+
+  /// One value may stand for all, as in a PReLU with a single slope.
+  bool fits(const Module& layer) const {
+    return std::equal(tensors.begin(), tensors.end(), layer.tensors.begin(), layer.tensors.end(),
+                      [](const auto& held, const auto& needed) {
+                        return held.first == needed.first && (held.second == needed.second || held.second == Shape{1});
+                      });
+  }
+};
+
+using Modules = std::vector<const Module*>;
+
+/// Whether two names first differ in a number, as "layer1.conv" and "layer2.bn" do. Only then is their order meant.
+inline bool numbered_apart(std::string_view a, std::string_view b) {
+  const auto [rest_of_a, rest_of_b] = std::mismatch(a.begin(), a.end(), b.begin(), b.end());
+  const bool digit_in_a = rest_of_a != a.end() && is_digit(*rest_of_a);
+  const bool digit_in_b = rest_of_b != b.end() && is_digit(*rest_of_b);
+  const bool inside_number = rest_of_a != a.begin() && is_digit(*std::prev(rest_of_a));
+  return inside_number ? digit_in_a || digit_in_b : digit_in_a && digit_in_b;
+}
+
+/// One way to give each of `layers`, in the model's order, one of `modules`, in natural order.
+struct Pairing {
+  /// With `by_name`, equal names pair first. With `skipped_take_part`, a skipped layer uses up a module in its turn.
+  Pairing(const Modules& layers, Modules modules, bool by_name, bool skipped_take_part) : partners(layers.size()) {
+    for (std::size_t i = 0; by_name && i < layers.size(); ++i) {
+      const auto named = std::find_if(modules.begin(), modules.end(),
+                                      [&](const Module* module) { return module->name == layers[i]->name; });
+      if (named == modules.end()) continue;
+      partners[i] = *named;
+      modules.erase(named);
+    }
+    auto next = modules.begin();
+    for (std::size_t i = 0; i < layers.size(); ++i) {
+      if (partners[i] != nullptr || (layers[i]->skipped && !skipped_take_part)) continue;
+      all_named = all_named && layers[i]->skipped;
+      exact = exact && next != modules.end();
+      if (next != modules.end()) partners[i] = *next++;
+    }
+    exact = exact && next == modules.end();
+    possible = !against_numbers();
+    for (std::size_t i = 0; i < layers.size(); ++i) {
+      if (layers[i]->skipped) {
+        partners[i] = nullptr;
+      } else {
+        possible = possible && partners[i] != nullptr;
+        fits = fits && partners[i] != nullptr && partners[i]->fits(*layers[i]);
+      }
+    }
+  }
+
+  auto merit() const { return std::tuple(possible, all_named, fits, exact); }
+
+  Modules partners;       // one for each layer, or null
+  bool possible = true;   // Each layer that is loaded has a module, and numbered modules keep their order.
+  bool all_named = true;  // Each such layer's module has the layer's name.
+  bool fits = true;       // The shapes agree.
+  bool exact = true;      // The layers and the modules run out together.
+
+ private:
+  /// Names can be equal by chance, if one of two sequences has more layers without parameters, such as dropout.
+  bool against_numbers() const {
+    for (auto late = partners.begin(); late != partners.end(); ++late) {
+      for (auto early = partners.begin(); *late != nullptr && early != late; ++early) {
+        if (*early != nullptr && numbered_apart((*early)->name, (*late)->name) &&
+            natural_less((*late)->name, (*early)->name))
+          return true;
+      }
+    }
+    return false;
+  }
+};
+
+struct ChosenPairing {
+  Modules partners;
+  bool has_rival;  // Another pairing is possible, and neither the names nor the counts rule it out.
+};
+
+inline ChosenPairing choose_pairing(const Modules& layers, const Modules& modules) {
+  const std::vector<Pairing> ways{{layers, modules, true, false},
+                                  {layers, modules, true, true},
+                                  {layers, modules, false, false},
+                                  {layers, modules, false, true}};
+  const Pairing& best = *std::max_element(ways.begin(), ways.end(),
+                                          [](const Pairing& a, const Pairing& b) { return a.merit() < b.merit(); });
+  const auto is_rival = [&](const Pairing& way) { return way.possible && way.partners != best.partners; };
+  return {best.partners, !best.all_named && !best.exact && std::any_of(ways.begin(), ways.end(), is_rival)};
+}
+
+}  // namespace millrace::detail
