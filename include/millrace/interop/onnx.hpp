@@ -87,8 +87,11 @@ struct InputType {
 /// Returns the batch's shape with dynamic spatial extents. The weights fix the number of channels, and they also fix
 /// the spatial extents if the network flattens an image, even one that has shrunk to a single pixel.
 inline Shape with_free_size(Shape shape, const Graph& list) {
-  const bool flattens = std::any_of(list.forward.begin(), list.forward.end(),
-                                    [&](const Operation& operation) { return list.flattens(operation); });
+  const bool flattens = std::any_of(list.forward.begin(), list.forward.end(), [&](const Operation& operation) {
+    // A global pooling of a single pixel keeps all the elements too, but it takes any size.
+    const Shape& input = list.values[operation.inputs[0]].shape;
+    return list.flattens(operation) && (operation.kind == OperationKind::reshape || input.elements() != input.back());
+  });
   for (Index axis = 0; !flattens && axis + 1 < shape.rank(); ++axis) shape[axis] = dynamic;
   return shape.stacked(dynamic);
 }
