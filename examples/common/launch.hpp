@@ -6,7 +6,6 @@
 #include <millrace/millrace.hpp>
 #include <span>
 #include <string>
-#include <utility>
 #include <vector>
 
 namespace example {
@@ -19,12 +18,9 @@ inline bool is_a_rank() {
 
 /// Replaces this process by `ranks` copies of it on this machine, which talk over shared memory only.
 [[noreturn]] inline void relaunch_as_ranks(int ranks, std::span<char*> arguments) {
-  // Open MPI 4 and 5 refuse each other's flags for these settings, but ignore each other's variables.
-  for (const auto& [name, value] : {std::pair{"OMPI_MCA_oob_tcp_if_include", "lo"},
-                                    {"OMPI_MCA_orte_execute_quiet", "1"},
-                                    {"PRTE_MCA_prte_execute_quiet", "1"}}) {
-    ::setenv(name, value, 0);  // NOLINT(concurrency-mt-unsafe): there are no other threads yet
-  }
+  // These are for Open MPI 4. Version 5 refuses them as flags, but ignores them as variables.
+  ::setenv("OMPI_MCA_oob_tcp_if_include", "lo", 0);  // NOLINT(concurrency-mt-unsafe): there are no other threads yet
+  ::setenv("OMPI_MCA_orte_execute_quiet", "1", 0);   // NOLINT(concurrency-mt-unsafe)
   std::vector<std::string> words{
       "mpirun", "-n",  std::to_string(ranks), "--oversubscribe", "--bind-to", "none", "--mca", "pml", "ob1",
       "--mca",  "btl", "self,vader"};
