@@ -30,7 +30,7 @@ void export_with_example(const std::string& name, const ModelOptions& options, c
 
 int main() {
   using Image = Input<dynamic, dynamic, 3>;
-  const auto bytes = test::noise({2, 37, 50, 3}) | cast<std::uint8_t>(255);
+  const auto bytes = test::converted<std::uint8_t>(test::labels({2, 37, 50, 3}, 256));
   const ModelOptions small{.input = {16, 16, 3}, .scaling = {.mean = {0.1, 0.2, 0.3}, .deviation = {0.5}}};
   export_with_example<Image, test::EveryLayer>("cnn", {.input = {37, 50, 3}, .class_names = {"a", "\"b\""}}, bytes);
   export_with_example<Image, ResNet18<5>>("resnet", small, bytes);
