@@ -30,7 +30,7 @@ void export_with_example(const std::string& name, const ModelOptions& options, c
 
 int main() {
   using Image = Input<dynamic, dynamic, 3>;
-  const auto bytes = test::noise({2, 37, 50, 3}) | cast<std::uint8_t>(255);
+  const auto bytes = test::converted<std::uint8_t>(test::labels({2, 37, 50, 3}, 256));
   const ModelOptions small{.input = {16, 16, 3}, .scaling = {.mean = {0.1, 0.2, 0.3}, .deviation = {0.5}}};
   export_with_example<Image, test::EveryLayer>("cnn", {.input = {37, 50, 3}, .class_names = {"a", "\"b\""}}, bytes);
   export_with_example<Image, ResNet18<5>>("resnet", small, bytes);
@@ -44,6 +44,17 @@ int main() {
                       Sequential<Conv1d<4, 4, Dilation<2>>, ConcatSkip<MaxPool<2>, Upsample<2, Bilinear>>,
                                  GlobalMaxPool, BatchNorm, PReLU, Rescale>>(
       "signal", {.input = {20, 2}}, test::noise({3, 33, 2}) | cast<std::int16_t>(9));
+
+  export_with_example<Input<14, 14, 1>, Sequential<Conv2d<4, 5, Padding<0>>, MaxPool<2>, Conv2d<6, 5, Padding<0>>,
+                                                   Flatten, Dense<3, NoBias>>>("lenet", {},
+                                                                               test::noise({2, 14, 14, 1}));
+  export_with_example<Input<dynamic, 2>, Sequential<MaxPool<5>, Flatten, GroupNorm<1>, Softmax>>(
+      "pooled", {.input = {5, 2}}, test::noise({3, 5, 2}));
+  const ModelOptions clock{.scaling = {.mean = {1.7e9 + 300}, .deviation = {173}}};
+  export_with_example<Input<1>, Dense<3>>("double", clock,
+                                          Tensor<double>({3, 1}, {1.7e9 + 0.25, 1.7e9 + 310, 1.7e9 + 599}));
+  export_with_example<Input<1>, Dense<3>>("int32", clock, Tensor<std::int32_t>({2, 1}, {1'700'000'001, 1'700'000'310}));
+  export_with_example<Input<1>, Dense<3>>("int64", clock, Tensor<std::int64_t>({2, 1}, {1'700'000'001, 1'700'000'310}));
 
   const std::vector<std::string> names{"=1+1", "<script>alert(\"a, b\")</script>", "é"};
   const auto data = arrays(test::noise({60, 4, 4, 1}), std::vector<int>(60, 1), names);
