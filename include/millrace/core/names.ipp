@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <array>
 #include <cstddef>
+#include <cstdint>
+#include <cstring>
 #include <millrace/core/error.hpp>
 #include <millrace/core/names.hpp>
 #include <millrace/core/os/encoding.hpp>
@@ -99,9 +101,16 @@ MILLRACE_API std::string from_windows_1252(std::string_view bytes) {
 }
 
 MILLRACE_HOT_API bool is_utf8(std::string_view bytes) {
-  while (!bytes.empty() && take_character(bytes) <= 0x10FFFF) {
+  while (!bytes.empty()) {
+    std::uint64_t eight = 0x80;  // ASCII, in which no byte has its top bit set, is passed eight bytes at a time
+    if (bytes.size() >= sizeof eight) std::memcpy(&eight, bytes.data(), sizeof eight);
+    if ((eight & 0x8080'8080'8080'8080U) == 0) {
+      bytes.remove_prefix(sizeof eight);
+    } else if (take_character(bytes) > 0x10FFFF) {
+      return false;
+    }
   }
-  return bytes.empty();
+  return true;
 }
 
 MILLRACE_HOT_API std::string as_utf8(std::string_view bytes) {

@@ -1,45 +1,72 @@
 #pragma once
 
+#include <cmath>
 #include <cstddef>
+#include <cstdint>
 #include <filesystem>
+#include <limits>
 #include <millrace/core/linkage.hpp>
-#include <millrace/core/os/input_file.hpp>
+#include <millrace/io/csv_options.hpp>
 #include <millrace/io/element_type.hpp>
-#include <string>
 #include <type_traits>
-#include <vector>
 
 namespace millrace {
 
-struct CsvOptions {
-  std::vector<std::string> columns{};  ///< by name, in the order wanted; by default all. The others may hold anything.
-  bool allow_missing = false;          ///< an empty cell, or one such as "NA", becomes NaN, and is not an error
-  char delimiter = 0;                  ///< by default, the one that the file uses
-  char decimal = 0;                    ///< '.' or ','; by default, the one that the numbers show
-  std::string encoding{};              ///< such as "Shift_JIS"; by default UTF-8, Windows-1252, or UTF-16 with a BOM
-};
-
 namespace detail {
 
-/// Parses a table of numbers. A value for which `fits` is false is an error that names `type`.
-Tensor<double> decode_csv(Bytes bytes, const std::filesystem::path& file, const CsvOptions& options, TypeName type,
-                          bool (*fits)(double));
+/// A cell's value. From 2^53 up a double skips whole numbers, so those are also given exactly.
+struct CsvNumber {
+  static constexpr double exact_limit = 0x1p53;
+
+  double value = 0;
+  std::uint64_t magnitude = 0;  // 0 below the limit, and unless the value is whole and fits in 64 bits
+};
+
+/// Writes a number to `to` as a `T`. Returns false if it does not fit.
+template <class T>
+bool store_csv_number(CsvNumber number, void* to) {
+  T& element = *static_cast<T*>(to);
+  if constexpr (std::is_floating_point_v<T>) {
+    element = static_cast<T>(number.value);
+    return std::isinf(element) == std::isinf(number.value);
+  } else {
+    if (std::abs(number.value) < CsvNumber::exact_limit) {
+      if (!can_hold<T>(number.value)) return false;
+      element = static_cast<T>(number.value);
+      return true;
+    }
+    const bool negative = number.value < 0;
+    const auto largest = static_cast<std::uint64_t>(negative ? 0 : std::numeric_limits<T>::max());
+    const auto lowest = static_cast<std::uint64_t>(static_cast<std::int64_t>(+std::numeric_limits<T>::lowest()));
+    element = static_cast<T>(negative ? 0 - number.magnitude : number.magnitude);
+    return number.magnitude != 0 && number.magnitude <= (negative ? 0 - lowest : largest);
+  }
+}
+
+/// The tensor that a table is read into, without its element type.
+struct CsvDestination {
+  template <Element T>
+  explicit CsvDestination(Tensor<T>& tensor)
+      : storage(&tensor.storage()), type(type_name<T>), store(store_csv_number<T>) {}
+
+  TensorStorage* storage;
+  TypeName type;
+  bool (*store)(CsvNumber, void*);
+};
+
+void decode_csv(Bytes bytes, const std::filesystem::path& file, const CsvOptions& options, const CsvDestination& to);
+
+void read_csv_file(const std::filesystem::path& file, const CsvOptions& options, const CsvDestination& to);
 
 }  // namespace detail
 
 /// Reads a table of numbers as rows x columns. The delimiter, the decimal mark, titles and a header are recognised.
-/// Whatever is ambiguous is an error that names the line.
+/// Whatever is ambiguous gives an error or a warning that names the line, and the option that settles it.
 template <Element T = float>
 Tensor<T> read_csv(const std::filesystem::path& file, const CsvOptions& options = {}) {
-  Tensor<double> values =
-      detail::decode_csv(detail::os::read_file(file), file, options, detail::type_name<T>, detail::can_hold<T, double>);
-  if constexpr (std::is_same_v<T, double>) {
-    return values;
-  } else {
-    Tensor<T> converted(values.shape());
-    for (std::size_t i = 0; i < values.size(); ++i) converted[i] = static_cast<T>(values[i]);
-    return converted;
-  }
+  Tensor<T> table;
+  detail::read_csv_file(file, options, detail::CsvDestination(table));
+  return table;
 }
 
 }  // namespace millrace

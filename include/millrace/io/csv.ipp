@@ -1,157 +1,161 @@
 #pragma once
 
 #include <algorithm>
+#include <cmath>
 #include <cstddef>
+#include <cstring>
 #include <filesystem>
 #include <limits>
+#include <millrace/core/os/input_file.hpp>
+#include <millrace/core/os/mapped_file.hpp>
 #include <millrace/io/csv.hpp>
+#include <millrace/io/csv_columns.hpp>
+#include <millrace/io/csv_data_rows.hpp>
 #include <millrace/io/csv_numbers.hpp>
-#include <millrace/io/csv_records.hpp>
-#include <numeric>
-#include <span>
+#include <optional>
 #include <string>
 #include <string_view>
-#include <utility>
 #include <vector>
 
 namespace millrace::detail {
 
-/// The rows of numbers in a CSV file, which may follow title lines and a header.
-class CsvTable {
+/// Reads the wanted columns of each row straight into a tensor, so that no other cell is kept.
+class CsvReader {
  public:
-  [[gnu::cold]] CsvTable(Bytes bytes, const std::filesystem::path& path, CsvOptions options)
-      : options_(std::move(options)), file_(bytes, path, options_.delimiter, options_.encoding) {
-    check_option(options_.decimal == 0 || options_.decimal == '.' || options_.decimal == ',', "the decimal mark",
-                 options_.decimal, "'.' or ','");
-    find_header();
-    for (const std::string& name : options_.columns) columns_.push_back(file_.column(name, headings_));
-    if (columns_.empty()) {
-      columns_.resize(width_);
-      std::iota(columns_.begin(), columns_.end(), 0);
-    }
-    if (options_.decimal == 0) options_.decimal = guess_decimal();
-  }
+  [[gnu::cold]] CsvReader(const CsvFile& file, const CsvDestination& to)
+      : file_(file),
+        table_(file, HeaderSearch(file).find()),
+        columns_(file, table_),
+        to_(to),
+        size_(to.type.bits / 8) {}
 
-  Tensor<double> values(TypeName type, bool (*fits)(double)) const {
-    check_size_limit({rows().size(), columns_.size()}, 1, 64 * cells() + 4096, file_.path);
-    Tensor<double> tensor({rows().size(), columns_.size()});
-    double* to = tensor.data();
-    for (const CsvRecord& record : rows()) {
-      if (record.cells.size() > width_)
-        file_.fail_at(record, "it has ", record.cells.size(), " cells, but the table has ", width_, " columns");
-      for (const std::size_t column : columns_) {
-        const double value = number(record, column);
-        if (!fits(value)) refuse(record, column, text("which does not fit in ", type));
-        *to++ = value;
-      }
-    }
-    return tensor;
+  [[gnu::cold]] void read() {
+    // Most files have a decimal point, so the search for another mark waits until a cell calls for it.
+    decimal_ = file_.options.decimal;
+    if (decimal_ == 0 && file_.delimiter == ';') decimal_ = columns_.guess_decimal();
+    while (!try_to_read()) decimal_ = columns_.guess_decimal();
   }
 
  private:
-  std::span<const CsvRecord> rows() const { return std::span(file_.records).subspan(headings_); }
-
-  std::size_t cells() const {
-    return std::accumulate(rows().begin(), rows().end(), std::size_t{0},
-                           [](std::size_t sum, const CsvRecord& record) { return sum + record.cells.size(); });
-  }
-
-  static bool has_number(const CsvRecord& record) {
-    return std::any_of(record.cells.begin(), record.cells.end(), looks_numeric);
-  }
-
-  /// The header is the last leading record that is as wide as the table and holds no numbers. A title line that
-  /// holds a number is skipped only if a header follows it.
-  void find_header() {
-    const std::vector<CsvRecord>& records = file_.records;
-    width_ = usual_width(records).first;
-    const auto first_number = std::find_if(records.begin(), records.end(), has_number);
-    if (first_number == records.end()) fail_file(file_.path, "it has no row of numbers");
-    headings_ = to_size(first_number - records.begin());
-    for (std::size_t row = headings_; row + 1 < std::min<std::size_t>(records.size(), 64); ++row) {
-      const CsvRecord& record = records[row];
-      if (record.cells.size() < width_) continue;
-      if (has_number(record)) {
-        if (row == 0 && is_numbered_header(record)) headings_ = 1;
-        break;
-      }
-      headings_ = row + 1;  // the numbers above it were in a title
-    }
-    if (headings_ == 0) return;
-    const CsvRecord& header = records[headings_ - 1];
-    if (file_.delimiter == ',' && options_.delimiter == 0 && width_ == 2 && header.cells.size() == 1 && all_whole()) {
-      file_.fail_at(rows()[0], '"', rows()[0][0], ',', rows()[0][1],
-                    "\" could be two numbers or one with a decimal comma; set the delimiter, to ';' for one");
-    }
-    width_ = std::max(width_, header.cells.size());
-  }
-
-  /// Recognises a header such as "time,1,2,3", whose first cell is a word above a column of numbers.
-  bool is_numbered_header(const CsvRecord& record) const {
-    return !looks_numeric(record[0]) && !is_missing(record[0]) && looks_numeric(file_.records[1][0]) &&
-           std::none_of(record[0].begin(), record[0].end(), is_digit);
-  }
-
-  bool all_whole() const {
-    return std::all_of(rows().begin(), rows().end(), [](const CsvRecord& record) {
-      return record[0].find('.') == std::string_view::npos &&
-             std::all_of(record[1].begin(), record[1].end(), [](char c) { return c != '.'; }) &&
-             !record[1].starts_with('-');
-    });
-  }
-
-  /// Takes the decimal mark from the first number that can be read in only one way.
-  char guess_decimal() const {
-    const CsvRecord* doubtful = nullptr;
-    std::size_t doubtful_column = 0;
-    for (const CsvRecord& record : rows()) {
-      for (std::size_t column = 0; column < record.cells.size(); ++column) {
-        const bool with_point = parse_number(record[column], '.').has_value();
-        if (with_point != parse_number(record[column], ',').has_value() && is_wanted(column))
-          return with_point ? '.' : ',';
-        if (with_point && doubtful == nullptr && record[column].find(',') != std::string_view::npos &&
-            is_wanted(column)) {
-          doubtful = &record;
-          doubtful_column = column;
+  /// Returns false if it needs the decimal mark, and that is not known yet.
+  bool try_to_read() {
+    prepare();
+    CsvDataRows rows(file_, table_);
+    auto* element = static_cast<std::byte*>(to_.storage->data());
+    std::size_t count = 0;
+    for (; const CsvRow* row = rows.next(); ++count) {
+      for (std::size_t k = 0; k < columns_.size(); ++k, element += size_) {
+        const std::optional<CsvNumber> number = parse(*row, columns_[k]);
+        if (!number) return false;
+        if (!to_.store(*number, element)) {
+          columns_.refuse(*row, columns_[k],
+                          text("which does not fit in ", to_.type,
+                               std::isnan(number->value) ? "; read gaps as float or double" : ""));
         }
+        if (std::abs(number->value) >= 0x1p24) note_merge(*row, k, *number, element);
+        above_[k] = *number;
       }
     }
-    if (doubtful == nullptr) return '.';
-    if (file_.delimiter == ';') return ',';
-    refuse(*doubtful, doubtful_column, "whose comma could mark decimals or thousands; set the decimal mark");
+    if (count == 0) fail_file(file_.path, "it has no row of numbers");
+    to_.storage->resize({count, columns_.size()}, size_);
+    table_.warn_of_guesses(!file_.options.columns.empty());
+    columns_.warn();
+    rows.warn();
+    if (!merge_.empty()) warn_file("csv-precision", file_.path, merge_);
+    return true;
   }
 
-  bool is_wanted(std::size_t column) const {
-    return options_.columns.empty() || std::find(columns_.begin(), columns_.end(), column) != columns_.end();
-  }
-
-  double number(const CsvRecord& record, std::size_t column) const {
-    if (is_missing(record[column])) {
-      if (!options_.allow_missing) refuse(record, column, "which is a missing value; fill it in, or set allow_missing");
-      return std::numeric_limits<double>::quiet_NaN();
+  [[gnu::cold]] void prepare() {
+    const Shape most{table_.rows().most_rows(), columns_.size()};
+    if (stored_size(most, 1) > 64 * file_.source.text().size() + 4096)
+      fail_file(file_.path, "it has ", columns_.size(), " columns, but nearly all of its rows are far shorter");
+    to_.storage->resize(most, size_);
+    above_.assign(columns_.size(), {});
+    missing_values_.clear();
+    for (const std::string& marker : file_.options.missing) {
+      if (const auto value = parse_plain_number(marker)) missing_values_.push_back(*value);
     }
-    if (const auto value = parse_number(record[column], options_.decimal)) return *value;
-    refuse(record, column,
-           looks_numeric(record[column]) ? text("but the decimal mark here is '", options_.decimal, '\'')
-                                         : "which is not a number");
   }
 
-  [[noreturn]] void refuse(const CsvRecord& record, std::size_t column, const std::string& cause) const {
-    const std::string_view name = headings_ > 0 ? file_.records[headings_ - 1][column] : "";
-    file_.fail_at(record, "column ", name.empty() ? text(column + 1) : text('"', name, '"'), " holds \"",
-                  record[column], "\", ", cause);
+  std::optional<CsvNumber> parse(const CsvRow& row, std::size_t column) const {
+    const std::string_view cell = row[column];
+    if (file_.is_marker(cell)) return gap(row, column);
+    std::optional<double> value = decimal_ == ',' ? std::nullopt : parse_plain_number(cell);
+    if (!value) {
+      if (is_missing(cell)) return gap(row, column);
+      if (decimal_ == 0) return std::nullopt;
+      value = parse_number(cell, decimal_);
+      if (!value) refuse_text(row, column);
+    }
+    if (std::find(missing_values_.begin(), missing_values_.end(), *value) != missing_values_.end())
+      return gap(row, column);
+    if (std::abs(*value) < CsvNumber::exact_limit) return CsvNumber{*value};
+    return CsvNumber{*value, exact_magnitude(plain_number(cell, decimal_ == 0 ? '.' : decimal_))};
   }
 
-  CsvOptions options_;
-  CsvFile file_;
-  std::size_t headings_ = 0;  // the records above the numbers
-  std::size_t width_ = 0;
-  std::vector<std::size_t> columns_;
+  CsvNumber gap(const CsvRow& row, std::size_t column) const {
+    if (!file_.options.allow_missing)
+      columns_.refuse(row, column, "which is a missing value; fill it in, or set allow_missing");
+    return {std::numeric_limits<double>::quiet_NaN()};
+  }
+
+  [[noreturn, gnu::cold]] void refuse_text(const CsvRow& row, std::size_t column) const {
+    const std::string_view cell = row[column];
+    if (looks_numeric(cell)) columns_.refuse(row, column, text("but the decimal mark here is '", decimal_, '\''));
+    const std::size_t exponent = cell.find_first_of("eE");
+    if (exponent != std::string_view::npos && looks_numeric(cell.substr(0, exponent)) &&
+        is_whole(cell.substr(std::min(cell.find_first_not_of("+-", exponent + 1), cell.size()))))
+      columns_.refuse(row, column, text("which does not fit in ", to_.type));
+    const char* advice = "if it marks a gap, add it to the option missing";
+    if (!table_.has_header() && row.line == table_.sample()[0].line) {
+      advice = "if this is a title or the header, set header_line";
+    } else if (is_summary_label(cell)) {
+      advice = "set footer_rows to leave out the last rows";
+    } else if (cell == table_.heading(column)) {
+      advice = "remove the repeated header";
+    } else if (file_.options.columns.empty() && row.line == table_.sample()[0].line) {
+      advice = "name the columns that you want, or if it marks a gap, add it to the option missing";
+    }
+    columns_.refuse(row, column, text("which is not a number; ", advice));
+  }
+
+  /// Notes the first whole number, such as a time stamp, that rounding makes equal to a different one above it.
+  void note_merge(const CsvRow& row, std::size_t k, CsvNumber number, const std::byte* element) {
+    const CsvNumber above = above_[k];
+    if (above.value == 0 || (above.value == number.value && above.magnitude == number.magnitude)) return;
+    if (size_ > sizeof(double) || std::memcmp(element, element - size_ * columns_.size(), size_) != 0) return;
+    if (!merge_.empty() || !is_whole(row[columns_[k]])) return;
+    merge_ =
+        text("line ", row.line, ": as ", to_.type, ", ", row[columns_[k]], " cannot be told from the number above ",
+             "it; read the column as ", number.magnitude == 0 ? "double" : "std::int64_t");
+  }
+
+  const CsvFile& file_;
+  CsvTable table_;
+  CsvColumns columns_;
+  CsvDestination to_;
+  std::size_t size_;  // of an element, in bytes
+  char decimal_ = 0;
+  std::vector<double> missing_values_;
+  std::vector<CsvNumber> above_;  // the previous row
+  std::string merge_;
 };
 
-MILLRACE_HOT_API Tensor<double> decode_csv(Bytes bytes, const std::filesystem::path& file, const CsvOptions& options,
-                                           TypeName type, bool (*fits)(double)) {
-  return CsvTable(bytes, file, options).values(type, fits);
+MILLRACE_API void decode_csv(Bytes bytes, const std::filesystem::path& file, const CsvOptions& options,
+                             const CsvDestination& to) {
+  check_option(options.decimal == 0 || options.decimal == '.' || options.decimal == ',', "the decimal mark",
+               options.decimal, "'.' or ','");
+  check_option(options.footer_rows.value_or(0) >= 0, "footer_rows", options.footer_rows.value_or(0), "at least 0");
+  const CsvFile csv(bytes, file, options);
+  CsvReader(csv, to).read();
+}
+
+MILLRACE_API void read_csv_file(const std::filesystem::path& file, const CsvOptions& options,
+                                const CsvDestination& to) {
+  constexpr std::size_t worth_mapping = std::size_t{1} << 20U;
+  const os::InputFile input(file);
+  if (input.size() < worth_mapping) return decode_csv(input.rest(), file, options, to);
+  decode_csv(os::MappedFile(file).bytes(), file, options, to);
 }
 
 }  // namespace millrace::detail

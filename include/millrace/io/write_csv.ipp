@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cmath>
 #include <cstddef>
 #include <filesystem>
@@ -30,7 +31,12 @@ MILLRACE_API void write_csv(const Tensor<double>& table, const std::filesystem::
   std::string out;
   const auto after = [&](std::size_t cell) { return (cell + 1) % headings.size() == 0 ? '\n' : ','; };
   for (std::size_t i = 0; i < headings.size(); ++i) out += detail::csv_text(headings[i]) + after(i);
-  for (std::size_t i = 0; i < table.size(); ++i) out += detail::csv_number(table[i]) + after(i);
+  const auto is_gap = [](double value) { return std::isnan(value); };
+  for (std::size_t i = 0; i < table.size(); ++i) {
+    // Readers skip a blank line, and bare separators at the end. Quotes show that a row of gaps is meant.
+    if (i % headings.size() == 0 && std::all_of(&table[i], &table[i] + headings.size(), is_gap)) out += "\"\"";
+    out += detail::csv_number(table[i]) + after(i);
+  }
   detail::os::write_file(file, out);
 }
 

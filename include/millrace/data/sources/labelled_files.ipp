@@ -48,7 +48,7 @@ MILLRACE_API void LabelledFiles::number(FunctionRef<std::string(std::size_t)> cl
         const std::string name = class_of(i);
         if (name.empty()) return false;
         const auto [known, is_new] = numbers.emplace(name, numbers.size());
-        if (is_new && given) fail_file(files[i], "its class, \"", name, "\", is not one of ", joined(class_names));
+        if (is_new && given) fail_file(files[i], "its class, \"", name, "\", is not one of ", abridged(class_names));
         labels.push_back(known->second);
         return true;
       },
