@@ -3,6 +3,7 @@
 #include <cmath>
 #include <iostream>
 #include <millrace/millrace.hpp>
+#include <optional>
 #include <sstream>
 
 #include "common/training_flags.hpp"
@@ -11,9 +12,67 @@ namespace mr = millrace;
 
 namespace {
 
+std::vector<std::string> names_in(const std::string& list) {
+  std::vector<std::string> names;
+  std::istringstream rest(list);
+  for (std::string name; std::getline(rest, name, ',');) names.push_back(name);
+  return names;
+}
+
+/// The flags for the options that `read_csv` names in its errors and warnings. Most files need none.
+class TableFlags {
+ public:
+  void add_to(example::CommandLine& line) {
+    line.flag("--encoding", "NAME", csv_.encoding,
+              "the file's encoding, such as Shift_JIS (default: UTF-8, Windows-1252, or UTF-16 with a BOM)");
+    line.flag("--delimiter", "CHAR", delimiter_, "the character between cells, or tab");
+    line.flag("--decimal", "CHAR", decimal_, "the decimal mark, a point or a comma");
+    line.flag("--header-line", "N", csv_.header_line, "the line that names the columns, counted from 1");
+    line.flag("--data-line", "N", csv_.data_line, "the line on which the data starts");
+    line.flag("--footer-rows", "N", csv_.footer_rows, "rows to leave out at the end, such as totals");
+    line.flag("--missing", "MARKERS", missing_, "further markers of a gap, such as ?,-999");
+    line.flag("--row-names", "true|false", row_names_, "whether the first column holds row names, with no heading");
+    line.flag("--comments", "true|false", comments_, "whether a line that starts with \"# \" is a comment");
+    line.toggle("--skip-empty-rows", csv_.skip_empty_rows,
+                "leaves out rows of bare separators, which are otherwise gaps");
+    line.toggle("--short-rows", csv_.short_rows, "a row with too few cells lacks its last ones");
+  }
+
+  mr::CsvOptions options(const std::vector<std::string>& columns) const {
+    mr::CsvOptions all = csv_;
+    all.columns = columns;
+    all.delimiter = character("--delimiter", delimiter_);
+    all.decimal = character("--decimal", decimal_);
+    all.missing = names_in(missing_);
+    all.row_names = truth("--row-names", row_names_);
+    all.comments = truth("--comments", comments_);
+    return all;
+  }
+
+ private:
+  static char character(const std::string& flag, const std::string& value) {
+    if (value == "tab" || value == "\\t") return '\t';
+    if (value.size() > 1) throw mr::Error(flag + " needs one character, but is \"" + value + '"');
+    return value.empty() ? '\0' : value[0];
+  }
+
+  static std::optional<bool> truth(const std::string& flag, const std::string& value) {
+    if (value.empty()) return std::nullopt;
+    if (value != "true" && value != "false") throw mr::Error(flag + " needs true or false, but is \"" + value + '"');
+    return value == "true";
+  }
+
+  mr::CsvOptions csv_{.allow_missing = true};
+  std::string delimiter_;
+  std::string decimal_;
+  std::string missing_;
+  std::string row_names_;
+  std::string comments_;
+};
+
 struct Settings {
   std::vector<std::string> files;
-  std::string encoding;
+  TableFlags table;
   std::string outputs;
   std::string inputs;
   std::string train;
@@ -25,13 +84,6 @@ struct Settings {
   bool bayesian = false;
   std::string predictions = "predictions.csv";
 };
-
-std::vector<std::string> names_in(const std::string& list) {
-  std::vector<std::string> names;
-  std::istringstream rest(list);
-  for (std::string name; std::getline(rest, name, ',');) names.push_back(name);
-  return names;
-}
 
 struct Rows {
   mr::Index first = 0;
@@ -97,8 +149,7 @@ void fit_and_test(const Backend& device, const Settings& settings, const example
       throw mr::Error("the column " + name + " is named twice");
     columns.push_back(name);
   }
-  const auto table = mr::read_csv<double>(settings.files[0],
-                                          {.columns = columns, .allow_missing = true, .encoding = settings.encoding});
+  const auto table = mr::read_csv<double>(settings.files[0], settings.table.options(columns));
   const Rows test = rows_of(table, outputs, "--test", settings.test);
 
   // Each sample is one row's outputs, with the rows before it as its input. An empty cell is a gap, which none spans.
@@ -136,8 +187,7 @@ void run(int count, char** arguments) {
   command_line.flag("--output", "COLUMNS", settings.outputs,
                     "the names of the columns to predict, with commas between them");
   command_line.flag("--input", "COLUMNS", settings.inputs, "those of the columns that drive them, if any");
-  command_line.flag("--encoding", "NAME", settings.encoding,
-                    "the file's encoding, such as Shift_JIS (default: UTF-8, Windows-1252, or UTF-16 with a BOM)");
+  settings.table.add_to(command_line);
   command_line.flag("--train", "A:B", settings.train, "the rows to learn from, counted from 0 and without B");
   command_line.flag("--test", "C:D", settings.test, "the rows to predict");
   command_line.flag("--delays", "D", settings.delays, "input delays 0 to D, and feedback delays 1 to D (default: 2)");

@@ -12,3 +12,12 @@ refuses 'series.csv: this system knows no encoding named "runes"' "${series[@]}"
 refuses 'its columns are date, drive, level, constant' "${series[@]}" --output height
 refuses 'line 2: column "date" holds "2020-01-01"' "${series[@]}" --input date
 refuses 'the series has 100 row(s), but delays of up to 150 need' "${series[@]}" --delays 150
+
+# The same series as a logger writes it, with the flags that settle each doubt.
+{ echo 'Rate;1000' && head -n 1 series.csv && echo 'day;V;m;-;' && tail -n +2 series.csv | sed '50s/;7;/;?;/' && echo 'Total;0;0;0;'; } >logger.csv
+logger=(forecast logger.csv "${series[@]:2}" --delays 1 --hidden 3)
+refuses 'line 53: column "constant" holds "?", which is not a number' "${logger[@]}"
+logger+=(--missing '?' --header-line 2 --data-line 4 --footer-rows 1 --delimiter ';' --decimal . --row-names false)
+expect "^one_step_rmse=$small " "${logger[@]}" --comments true --skip-empty-rows --short-rows
+refuses '--test is 200:301, but the file has 300 rows' "${logger[@]}" --test 200:301
+refuses '--row-names needs true or false' "${logger[@]}" --row-names maybe

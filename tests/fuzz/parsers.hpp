@@ -1,5 +1,8 @@
 #pragma once
 
+#include <cstdint>
+#include <memory>
+#include <millrace/core/warning.hpp>
 #include <millrace/io/csv.hpp>
 #include <millrace/io/idx.hpp>
 #include <millrace/io/image/bmp.hpp>
@@ -70,9 +73,15 @@ inline std::vector<Parser> parsers() {
            {test::idx(0x0B, {2, 3}, "abcdefghijkl")}},
           {"csv",
            [](detail::Bytes bytes) {
-             detail::decode_csv(bytes, file, {}, detail::type_name<int>, detail::can_hold<int, double>);
+             const mr::WarningHandler previous = mr::set_warning_handler([](const mr::Warning&) {});
+             const std::shared_ptr<void> restore(nullptr, [&](void*) { mr::set_warning_handler(previous); });
+             mr::Tensor<std::int64_t> table;
+             const mr::CsvOptions by_name{.columns = {"y"}, .footer_rows = 1};
+             const bool has_name = detail::as_text(bytes).starts_with('#');
+             detail::decode_csv(bytes, file, has_name ? by_name : mr::CsvOptions{}, detail::CsvDestination(table));
            },
-           {"A title\r\n\"x\";y\r\n1.000,0;\"2\"\r\n-3;4e2\r\n", "sep=,\n1,2\n3,4"}},
+           {"A title\r\n\"x\";y\r\n1.000,0;\"2\"\r\n-3;4e2\r\n", "sep=,\n1,2\n3,4",
+            "# R\n\"x\" \"y\"\n\"1\" \"a \\\"b\" 17e17\n\"2\" NA 3\n"}},
           {"pack",
            [](detail::Bytes bytes) {
              const detail::PackReader reader(bytes, file);

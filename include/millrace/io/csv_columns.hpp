@@ -78,7 +78,7 @@ class CsvColumns {
 
   /// One heading above "1,5" and "2,25" may stand above decimal commas.
   [[gnu::cold]] void refuse_split_decimals() const {
-    if (file_.delimiter != ',' || file_.options.delimiter != 0 || table_.width() != 2 || !table_.has_header() ||
+    if (file_.delimiter != ',' || file_.options.delimiter != 0 || table_.width() > 2 || !table_.has_header() ||
         table_.headings().cells.size() != 1 || file_.options.row_names)
       return;
     const CsvRow* split = nullptr;

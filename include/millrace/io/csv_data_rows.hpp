@@ -28,7 +28,8 @@ class CsvDataRows {
     while (rows_left_ > 0 && scanner_.next(row_)) {
       if (holds_data(row_)) return accept();
       if (row_.is_comment) {
-        if (row_.cells.size() == table_.width() && has_number(row_)) comments_.add(row_);
+        const bool may_be_header = accepted_ == 0 && !table_.has_header();
+        if (!may_be_header && row_.cells.size() == table_.width() && has_number(row_)) comments_.add(row_);
       } else if (!file_.options.skip_empty_rows && is_gap()) {
         if (file_.options.allow_missing && !row_.is_blank()) return &row_;
         (row_.is_blank() ? blank_lines_ : empty_rows_).add(row_);

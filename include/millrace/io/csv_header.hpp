@@ -9,6 +9,7 @@
 #include <optional>
 #include <span>
 #include <string>
+#include <utility>
 
 // Finds the header among a file's first rows. Only .ipp files include this header.
 namespace millrace::detail {
@@ -44,6 +45,7 @@ class HeaderSearch {
       }
     }
     if (choice.header) return with_units(*choice.header);
+    if (first > 0 && numbers_columns_above_row_names(rows_[0])) return with_units(0);
     if (first + 1 < rows_.size() && could_be_header(first))
       return {.doubt = doubt(rows_[first], "data, but it could be a header of numbers")};
     return {};
@@ -79,6 +81,7 @@ class HeaderSearch {
   /// Goes down the rows until the data starts, and keeps the best candidate. Instruments write their settings above the
   /// header, so a candidate may replace one above some numbers, but only if rows that start with values follow it.
   [[gnu::cold]] Choice choose(std::span<const std::string> names) const {
+    // A name such as "1" also turns up among the data, so its row must stand at the top of the table.
     const bool numeric_names = std::all_of(names.begin(), names.end(), looks_numeric);  // or no names
     std::optional<std::size_t> best;
     std::optional<std::size_t> above_numbers;
@@ -86,8 +89,9 @@ class HeaderSearch {
     for (std::size_t i = 0; i < rows_.size() && is_above_data_line(i); ++i) {
       const CsvRow& row = rows_[i];
       apart = apart || row.follows_gap;
-      const bool is_candidate = names.empty() ? !row.is_comment && is_words(row) && !(best && starts_with_value(row))
-                                              : holds_names(row, names) && (!numeric_names || may_name_by_number(i));
+      const bool is_candidate =
+          names.empty() ? !row.is_comment && is_words(row) && !(best && starts_with_value(row))
+                        : holds_names(row, names) && (!numeric_names || is_block_start(i) || tops_values(i));
       if (is_candidate && (!best || replaces(i, *best, apart))) {
         best = i;
         apart = has_number(row);
@@ -106,7 +110,9 @@ class HeaderSearch {
   /// Of two equally good rows that stand together, the first holds the names and the second the units.
   [[gnu::cold]] bool replaces(std::size_t later, std::size_t earlier, bool apart) const {
     if (rows_[later].is_comment) return rows_[earlier].is_comment && fit(later) >= fit(earlier);
-    if (has_number(rows_[later])) return fit(earlier) == Fit::none && !starts_with_value(rows_[later]);
+    if (has_number(rows_[later]))
+      return (fit(earlier) == Fit::none || (has_number(rows_[earlier]) && !starts_with_value(rows_[earlier]))) &&
+             tops_values(later);
     if (rows_[earlier].is_comment) return true;
     if (rows_[later].source == rows_[earlier].source) return false;
     return fit(later) > fit(earlier) || (fit(later) == fit(earlier) && (apart || fit(later) == Fit::none));
@@ -121,26 +127,27 @@ class HeaderSearch {
     return i == 0 || rows_[i].follows_gap || rows_[i - 1].is_comment || fit(i - 1) != Fit::exact;
   }
 
-  /// A name such as "1" also turns up among the data, so its row must stand at the top of the table.
-  [[gnu::cold]] bool may_name_by_number(std::size_t i) const {
-    return is_block_start(i) ||
-           (!starts_with_value(rows_[i]) && i + 1 < rows_.size() && starts_with_value(rows_[i + 1]));
+  /// Whether values follow this row, and it differs from them.
+  [[gnu::cold]] bool tops_values(std::size_t i) const {
+    return i + 1 < rows_.size() && starts_with_value(rows_[i + 1]) &&
+           (!starts_with_value(rows_[i]) || could_be_header(i));
   }
 
   /// Recognises a header such as "time,1,2,3", whose first cell is a word above a column of numbers.
   [[gnu::cold]] bool is_numbered_header(std::size_t i) const {
     const CsvRow& row = rows_[i];
     return !row.is_comment && fit(i) == Fit::exact && is_block_start(i) && is_word(row[0]) && has_number(row) &&
-           row[0].find_first_not_of("?-.*") != std::string::npos && !is_digit(row[0][0]);
+           !is_placeholder(row[0]) && !is_digit(row[0][0]);
   }
 
   /// Recognises pandas' default names above an index, and quoted numbers above bare ones.
   [[gnu::cold]] static bool is_numeric_header(const CsvRow& row, const CsvRow& next) {
-    if (row[0].empty() && !next[0].empty() && is_default_names(row, 1)) return true;
-    const auto is_quoted_name = [](const CsvCell& cell) {
-      return cell.quoted && cell.text.find(',') == std::string::npos;
-    };
-    return std::all_of(row.cells.begin(), row.cells.end(), is_quoted_name) && (row[0].empty() || !next.cells[0].quoted);
+    if (row[0].empty()) return !next[0].empty() && (is_default_names(row, 1) || is_all_quoted(row));
+    return is_all_quoted(row) && !next.cells[0].quoted;
+  }
+
+  [[gnu::cold]] bool numbers_columns_above_row_names(const CsvRow& row) const {
+    return !row.is_comment && row.cells.size() + 1 == width_.cells && (is_default_names(row, 0) || is_all_quoted(row));
   }
 
   /// Whether a first row of numbers is pandas' default names, or counts up in whole numbers above fractions.
@@ -162,7 +169,7 @@ class HeaderSearch {
       const auto has_number_here = [&](const CsvRow& other) {
         return !other.is_comment && looks_numeric(other[column]);
       };
-      if (is_missing(row[column]) || file_.is_marker(row[column]) ||
+      if (is_missing(row[column]) || is_placeholder(row[column]) || file_.is_marker(row[column]) ||
           std::none_of(below.begin(), below.end(), has_number_here))
         continue;
       if (looks_numeric(row[column])) return false;

@@ -14,6 +14,11 @@ namespace millrace::detail {
 
 inline bool is_word(std::string_view cell) { return !is_missing(cell) && !looks_numeric(cell); }
 
+/// Whether a cell holds a sign such as "?" or "--", or a spreadsheet's error such as "#DIV/0!", in place of a value.
+inline bool is_placeholder(std::string_view cell) {
+  return cell.find_first_not_of("?-.*") == std::string_view::npos || (cell.starts_with('#') && cell.ends_with('!'));
+}
+
 inline bool is_whole(std::string_view cell) { return !cell.empty() && std::all_of(cell.begin(), cell.end(), is_digit); }
 
 [[gnu::cold]] inline bool has_cell(const CsvRow& row, bool (*is_it)(std::string_view)) {
@@ -25,6 +30,12 @@ inline bool has_number(const CsvRow& row) { return has_cell(row, looks_numeric);
 inline bool has_whole_number(const CsvRow& row) { return has_cell(row, is_whole); }
 
 inline bool is_words(const CsvRow& row) { return !has_number(row) && has_cell(row, is_word); }
+
+/// Whether each cell has quotes that it does not need for a decimal comma.
+[[gnu::cold]] inline bool is_all_quoted(const CsvRow& row) {
+  return std::all_of(row.cells.begin(), row.cells.end(),
+                     [](const CsvCell& cell) { return cell.quoted && cell.text.find(',') == std::string_view::npos; });
+}
 
 /// Whether the first cell that is not missing holds a number, a date or a time.
 [[gnu::cold]] inline bool starts_with_value(const CsvRow& row) {

@@ -127,8 +127,7 @@ class CsvTable {
   /// R quotes its headings and row names, but not its numbers.
   [[gnu::cold]] bool has_quotes_of_r() const {
     const auto starts_quoted = [](const CsvRow& row) { return row.cells[0].quoted; };
-    return starts_quoted(headings()) && std::all_of(sample_.begin(), sample_.end(), starts_quoted) &&
-           (file_.delimiter == ' ' || is_whole(sample_[0][0]));
+    return starts_quoted(headings()) && std::all_of(sample_.begin(), sample_.end(), starts_quoted);
   }
 
   [[gnu::cold]] bool has_row_numbers_of_r() const {

@@ -20,6 +20,7 @@ std::string csv_number(double value);
 }  // namespace detail
 
 /// Writes rows x columns under a heading for each column, with all their digits. NaN gives an empty cell.
+/// `read_csv` with `allow_missing` reads the same table back.
 void write_csv(const Tensor<double>& table, const std::filesystem::path& file,
                const std::vector<std::string>& headings);
 

@@ -13,10 +13,6 @@
 // Finds the header of a label list. Only .ipp files include this header.
 namespace millrace::detail {
 
-inline bool is_label_heading(std::string_view cell) {
-  return is_one_of(lower_case(cell), {"label", "class", "category"});
-}
-
 /// A list holds words from top to bottom, so its header is sought above the first row that names a file. The rows
 /// between the two may name files that are missing, and must not pass for titles.
 class LabelHeaderSearch {
@@ -38,17 +34,18 @@ class LabelHeaderSearch {
     if (file_.options.header_line == no_header) return {};
     if (file_.options.header_line) return with_units(0);
     if (const auto row = HeaderSearch(file_).row_with(file_.options.columns)) return with_units(*row);
-    for (std::size_t i = first_; i-- > 0;) {
-      if (has_cell(rows_[i], is_label_heading) && rows_[i].filled + 1 >= width() && rows_[i].filled > 1)
-        return with_units(i);
+    for (std::size_t i = 0; i < first_; ++i) {
+      if (rows_[i].filled > 1 && rows_[i].filled + 1 >= width() && has_usual_headings(rows_[i])) return with_units(i);
     }
     std::optional<std::size_t> best;
-    for (std::size_t i = 0; i < first_ && !resembles_data(rows_[i]); ++i) {
+    for (std::size_t i = 0; i < first_ && !(is_written_like_file(rows_[i]) && resembles_data(rows_[i])); ++i) {
       if (!rows_[i].is_comment && (!best || rows_[*best].filled < width() || rows_[i].follows_gap)) best = i;
     }
     if (!best) return {};
     CsvHeader header = with_units(*best);
-    if (const CsvRow& row = rows_[*best]; is_written_like_file(row) && !has_cell(row, is_usual_heading))
+    const CsvRow& row = rows_[*best];
+    if (resembles_data(row) ||
+        (is_written_like_file(row) && !is_pandas_header(row) && !has_cell(row, suggests_heading)))
       header.doubt = HeaderSearch::doubt(row, "the header, but it could name a missing file");
     return header;
   }
@@ -56,7 +53,18 @@ class LabelHeaderSearch {
  private:
   std::size_t width() const { return rows_[first_].filled; }
 
-  [[gnu::cold]] static bool is_usual_heading(std::string_view cell) {
+  [[gnu::cold]] bool has_usual_headings(const CsvRow& row) const {
+    const auto is_label = [](std::string_view cell) {
+      return is_one_of(lower_case(cell), {"label", "class", "category"});
+    };
+    return has_cell(row, is_label) || is_one_of(lower_case(row[column_]), {"file", "filename", "id", "image", "path"});
+  }
+
+  [[gnu::cold]] bool is_pandas_header(const CsvRow& row) const {
+    return !is_whole(rows_[first_][column_]) && is_default_names(row, row[0].empty() ? 1 : 0);
+  }
+
+  [[gnu::cold]] static bool suggests_heading(std::string_view cell) {
     constexpr std::array words{"file", "name", "path", "image", "img", "label", "class"};
     const std::string heading = lower_case(cell);
     const auto is_in_heading = [&](const char* word) { return heading.find(word) != std::string::npos; };
@@ -70,10 +78,10 @@ class LabelHeaderSearch {
            has_extension(row) == has_extension(rows_[first_]);
   }
 
-  /// Whether such a row also has a digit or a folder in the file's name, or a label that turns up further down.
+  /// Whether a row of the list's width has a digit or a folder in the file's name, or a label that turns up further
+  /// down.
   [[gnu::cold]] bool resembles_data(const CsvRow& row) const {
-    if (!is_written_like_file(row)) return false;
-    if (!is_whole(rows_[first_][column_]) && is_default_names(row, row[0].empty() ? 1 : 0)) return false;
+    if (row.is_comment || row.filled < width() || is_pandas_header(row)) return false;
     if (row[column_].find_first_of("0123456789/\\") != std::string_view::npos) return true;
     for (const CsvRow& below : rows_.subspan(first_)) {
       for (std::size_t column = 0; column < row.filled; ++column) {
@@ -85,7 +93,10 @@ class LabelHeaderSearch {
 
   [[gnu::cold]] CsvHeader with_units(std::size_t header) const {
     std::size_t end = header + 1;
-    while (end < first_ && !rows_[end].is_comment && !is_written_like_file(rows_[end]) && rows_[end].filled > 1) ++end;
+    const auto is_units = [&](const CsvRow& row) {
+      return !row.is_comment && row.filled > 1 && !is_written_like_file(row) && !resembles_data(row);
+    };
+    while (end < first_ && is_units(rows_[end])) ++end;
     return {rows_.subspan(header, end - header)};
   }
 

@@ -36,6 +36,9 @@ struct LabelledFiles {
  private:
   static std::string top_folder(std::string_view path);
 
+  /// Warns if two classes differ only in case, as they can in a list that was typed.
+  void warn_of_like_names(const std::filesystem::path& list) const;
+
   /// Gives each class a number, and skips the files whose class is empty.
   void number(FunctionRef<std::string(std::size_t)> class_of, const char* reason_to_skip);
 };

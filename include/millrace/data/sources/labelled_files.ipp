@@ -6,6 +6,7 @@
 #include <map>
 #include <millrace/core/index.hpp>
 #include <millrace/core/names.hpp>
+#include <millrace/core/warning.hpp>
 #include <millrace/data/sources/labelled_files.hpp>
 #include <string>
 #include <string_view>
@@ -21,6 +22,7 @@ MILLRACE_API LabelledFiles::LabelledFiles(const std::filesystem::path& folder, c
     if (options.label) fail("give a folder's labels by a function or by a list, not both");
     const std::vector<std::string> listed = listed_labels(options.label_list, files, extensions);
     number([&](std::size_t i) { return listed[i]; }, "the list of labels does not have it");
+    if (options.class_names.empty()) warn_of_like_names(options.label_list.file);
   } else if (options.label) {
     number([&](std::size_t i) { return as_utf8(options.label(files[i])); }, "its label is empty");
   } else {
@@ -35,6 +37,16 @@ MILLRACE_API LabelledFiles::LabelledFiles(const std::filesystem::path& folder, c
 MILLRACE_API std::string LabelledFiles::top_folder(std::string_view path) {
   const std::size_t slash = path.find('/');
   return slash == std::string_view::npos ? "" : as_utf8(path.substr(0, slash));
+}
+
+MILLRACE_API void LabelledFiles::warn_of_like_names(const std::filesystem::path& list) const {
+  std::map<std::string, int> numbers;
+  for (std::size_t i = 0; i < class_names.size(); ++i) {
+    const auto [known, is_new] = numbers.emplace(lower_case(class_names[i]), i);
+    if (is_new) continue;
+    return warn_file("label-case", list, '"', class_names[to_size(known->second)], "\" and \"", class_names[i],
+                     "\" were taken for two classes; spell them alike, or set class_names to keep both");
+  }
 }
 
 MILLRACE_API void LabelledFiles::number(FunctionRef<std::string(std::size_t)> class_of, const char* reason_to_skip) {
