@@ -1,7 +1,5 @@
 // Times one call of read_csv. tables.py writes the files, and runs this program and its pandas peer.
 
-#include <sys/resource.h>
-
 #include <chrono>
 #include <ctime>
 #include <fstream>
@@ -16,10 +14,14 @@ namespace mr = millrace;
 
 namespace {
 
+/// The figure of getrusage would not do, because it starts at the peak of the parent process.
 double peak_megabytes() {
-  rusage usage{};
-  ::getrusage(RUSAGE_SELF, &usage);
-  return static_cast<double>(usage.ru_maxrss) * 1024 / 1e6;
+  std::ifstream status("/proc/self/status");
+  for (std::string word; status >> word && word != "VmHWM:";) {
+  }
+  double kibibytes = 0;
+  status >> kibibytes;
+  return kibibytes * 1024 / 1e6;
 }
 
 void run(int count, char** arguments) {

@@ -3,13 +3,12 @@
 import argparse
 import importlib
 import json
-import resource
 import time
 from pathlib import Path
 
 
 def peak_megabytes() -> float:
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e6
+    return int(Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0]) * 1024 / 1e6
 
 
 def main() -> None:

@@ -32,7 +32,6 @@ class CsvReader {
   [[gnu::cold]] void read() {
     // Most files have a decimal point, so the search for another mark waits until a cell calls for it.
     decimal_ = file_.options.decimal;
-    if (decimal_ == 0 && file_.delimiter == ';') decimal_ = columns_.guess_decimal();
     while (!try_to_read()) decimal_ = columns_.guess_decimal();
   }
 
@@ -45,15 +44,15 @@ class CsvReader {
     std::size_t count = 0;
     for (; const CsvRow* row = rows.next(); ++count) {
       for (std::size_t k = 0; k < columns_.size(); ++k, element += size_) {
-        const std::optional<CsvNumber> number = parse(*row, columns_[k]);
-        if (!number) return false;
-        if (!to_.store(*number, element)) {
+        CsvNumber number;
+        if (!parse(*row, columns_[k], number)) return false;
+        if (!to_.store(number, element)) {
           columns_.refuse(*row, columns_[k],
                           text("which does not fit in ", to_.type,
-                               std::isnan(number->value) ? "; read gaps as float or double" : ""));
+                               std::isnan(number.value) ? "; read gaps as float or double" : ""));
         }
-        if (std::abs(number->value) >= 0x1p24) note_merge(*row, k, *number, element);
-        above_[k] = *number;
+        if (std::abs(number.value) >= 0x1p24) note_merge(*row, k, number, element);
+        above_[k] = number;
       }
     }
     if (count == 0) fail_file(file_.path, "it has no row of numbers");
@@ -77,26 +76,32 @@ class CsvReader {
     }
   }
 
-  std::optional<CsvNumber> parse(const CsvRow& row, std::size_t column) const {
+  /// Returns false if it needs the decimal mark, and that is not known yet.
+  bool parse(const CsvRow& row, std::size_t column, CsvNumber& number) const {
     const std::string_view cell = row[column];
-    if (file_.is_marker(cell)) return gap(row, column);
-    std::optional<double> value = decimal_ == ',' ? std::nullopt : parse_plain_number(cell);
-    if (!value) {
-      if (is_missing(cell)) return gap(row, column);
-      if (decimal_ == 0) return std::nullopt;
+    // Between semicolons, a point may well mark thousands.
+    if (decimal_ == 0 && file_.delimiter == ';' && cell.find('.') != std::string_view::npos) return false;
+    std::optional<double> value = parse_simple_number(cell, decimal_);
+    if (!value && !is_missing(cell) && !file_.is_marker(cell)) {
+      if (decimal_ == 0) return false;
       value = parse_number(cell, decimal_);
       if (!value) refuse_text(row, column);
     }
-    if (std::find(missing_values_.begin(), missing_values_.end(), *value) != missing_values_.end())
-      return gap(row, column);
-    if (std::abs(*value) < CsvNumber::exact_limit) return CsvNumber{*value};
-    return CsvNumber{*value, exact_magnitude(plain_number(cell, decimal_ == 0 ? '.' : decimal_))};
+    if (!value || (!file_.options.missing.empty() && is_marked(cell, *value))) {
+      if (!file_.options.allow_missing)
+        columns_.refuse(row, column, "which is a missing value; fill it in, or set allow_missing");
+      value = std::numeric_limits<double>::quiet_NaN();
+    }
+    number.value = *value;
+    if (std::abs(*value) >= CsvNumber::exact_limit)
+      number.magnitude = exact_magnitude(plain_number(cell, decimal_ == 0 ? '.' : decimal_));
+    return true;
   }
 
-  CsvNumber gap(const CsvRow& row, std::size_t column) const {
-    if (!file_.options.allow_missing)
-      columns_.refuse(row, column, "which is a missing value; fill it in, or set allow_missing");
-    return {std::numeric_limits<double>::quiet_NaN()};
+  /// A marker such as "-999" also matches "-999.0".
+  bool is_marked(std::string_view cell, double value) const {
+    return file_.is_marker(cell) ||
+           std::find(missing_values_.begin(), missing_values_.end(), value) != missing_values_.end();
   }
 
   [[noreturn, gnu::cold]] void refuse_text(const CsvRow& row, std::size_t column) const {

@@ -77,7 +77,7 @@ class DelimiterFit {
   std::optional<DelimiterFit> best;
   char chosen = ',';
   for (const char delimiter : {'\t', ';', '|', ',', ' '}) {
-    if (source.find(delimiter) == std::string_view::npos) continue;
+    if (source.substr(0, std::size_t{1} << 20U).find(delimiter) == std::string_view::npos) continue;
     const DelimiterFit fit(source, delimiter, names);
     if (!fit.splits() || (best && !fit.beats(*best))) continue;
     best = fit;

@@ -65,7 +65,8 @@ class CsvFile {
 
   /// Whether a cell holds one of the caller's markers of a missing value.
   bool is_marker(std::string_view cell) const {
-    return std::find(options.missing.begin(), options.missing.end(), cell) != options.missing.end();
+    return !options.missing.empty() &&
+           std::find(options.missing.begin(), options.missing.end(), cell) != options.missing.end();
   }
 
   void check_quotes(const CsvRow& row) const {

@@ -150,13 +150,13 @@ class HeaderSearch {
     return !row.is_comment && row.cells.size() + 1 == width_.cells && (is_default_names(row, 0) || is_all_quoted(row));
   }
 
-  /// Whether a first row of numbers is pandas' default names, or counts up in whole numbers above fractions.
+  /// Whether a first row of numbers is pandas' default names, or counts up in whole numbers above mostly fractions.
   [[gnu::cold]] bool could_be_header(std::size_t first) const {
     const CsvRow& row = rows_[first];
     const auto below = rows_.subspan(first + 1);
     if (row.filled > 1 && is_default_names(row, 0)) return true;
     return (row.filled > 1 || row[0] == "0") && counts_up(row, 0) &&
-           std::none_of(below.begin(), below.end(), has_whole_number);
+           2 * std::count_if(below.begin(), below.end(), has_whole_number) <= std::ssize(below);
   }
 
   /// Whether a row holds words, and no numbers, in the columns that have numbers further down.

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <charconv>
 #include <cmath>
 #include <cstddef>
@@ -62,6 +63,18 @@ inline std::optional<double> parse_plain_number(std::string_view plain) {
   const auto [stop, error] = std::from_chars(plain.data(), plain.data() + plain.size(), value);
   if (error != std::errc() || stop != plain.data() + plain.size() || std::isnan(value)) return std::nullopt;
   return value;
+}
+
+/// Parses the common kind of number, which is short and has no thousands separator, without an allocation.
+inline std::optional<double> parse_simple_number(std::string_view cell, char decimal) {
+  if (decimal != ',') return parse_plain_number(cell);
+  std::array<char, 32> plain{};
+  if (cell.size() > plain.size()) return std::nullopt;
+  // The two marks change places, so that a point is refused.
+  std::transform(cell.begin(), cell.end(), plain.begin(), [](char letter) {
+    return letter == ',' || letter == '.' ? static_cast<char>(',' + '.' - letter) : letter;
+  });
+  return parse_plain_number({plain.data(), cell.size()});
 }
 
 inline std::optional<double> parse_number(std::string_view cell, char decimal) {

@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <memory>
 #include <millrace/core/names.hpp>
+#include <millrace/io/text_search.hpp>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -71,14 +72,7 @@ class CsvScanner {
   std::size_t line() const { return line_; }
 
   /// An upper bound on the number of rows that are left.
-  std::size_t most_rows() const {
-    std::size_t count = 1;
-    for (std::size_t at = 0; (at = rest_.find('\n', at)) != std::string_view::npos; ++at) ++count;
-    for (std::size_t at = 0; (at = rest_.find('\r', at)) != std::string_view::npos; ++at) {
-      if (!rest_.substr(at).starts_with("\r\n")) ++count;
-    }
-    return count;
-  }
+  std::size_t most_rows() const { return most_lines(rest_); }
 
  private:
   bool take(char letter) {
@@ -90,8 +84,7 @@ class CsvScanner {
   /// Takes the text before `stop` or the end of the line.
   std::string_view take_until(char stop) {
     const char* start = rest_.data();
-    const char* end = start;
-    for (const char* last = start + rest_.size(); end != last && *end != stop && *end != '\n' && *end != '\r';) ++end;
+    const char* end = StopFinder(start, start + rest_.size(), stop).next();
     rest_.remove_prefix(static_cast<std::size_t>(end - start));
     return {start, end};
   }
@@ -106,22 +99,41 @@ class CsvScanner {
     row.cells.clear();
     row.rewritten.clear();
     row.misquoted = row.open_quote = false;
-    row.filled = 0;
-    do {
-      while (take(' ')) {
-      }
+    const char delimiter = delimiter_;
+    const char* at = rest_.data();
+    const char* const end = at + rest_.size();
+    for (StopFinder stops(at, end, delimiter);; ++at) {
       CsvCell& cell = row.cells.emplace_back();
-      cell.quoted = take('"');
-      cell.text = cell.quoted ? take_quoted(row) : take_until(delimiter_);
-      if (!cell.text.empty() && !(is_visible(cell.text.front()) && is_visible(cell.text.back())))
-        cell.text = trimmed(cell.text);
-      if (!cell.text.empty()) row.filled = row.cells.size();
-    } while (take(delimiter_));
+      if (at != end && (*at == ' ' || *at == '"')) {
+        rest_ = {at, end};
+        cell = take_cell(row);
+        at = rest_.data();
+        if (at != end) stops = StopFinder(at + 1, end, delimiter);
+      } else {
+        const char* start = std::exchange(at, stops.next());
+        cell.text = trim({start, at});
+      }
+      if (at == end || *at != delimiter) break;
+    }
+    rest_ = {at, end};
+    for (row.filled = row.cells.size(); row.filled > 0 && row.cells[row.filled - 1].text.empty();) --row.filled;
     if (delimiter_ == ' ' && row.cells.size() > 1 && row.cells.back().text.empty() && !row.cells.back().quoted)
       row.cells.pop_back();
   }
 
-  static bool is_visible(char letter) { return letter > ' ' && letter <= '~'; }
+  /// Spares most cells the call of `trimmed`.
+  MILLRACE_INLINE static std::string_view trim(std::string_view cell) {
+    const auto is_visible = [](char letter) { return letter > ' ' && letter <= '~'; };
+    return cell.empty() || (is_visible(cell.front()) && is_visible(cell.back())) ? cell : trimmed(cell);
+  }
+
+  /// Takes a cell that may start with spaces or a quote.
+  CsvCell take_cell(CsvRow& row) {
+    while (take(' ')) {
+    }
+    const bool quoted = take('"');
+    return {trim(quoted ? take_quoted(row) : take_until(delimiter_)), quoted};
+  }
 
   /// Takes the rest of a cell whose opening quote has been taken.
   std::string_view take_quoted(CsvRow& row) {

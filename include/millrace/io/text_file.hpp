@@ -6,6 +6,7 @@
 #include <millrace/core/error.hpp>
 #include <millrace/core/names.hpp>
 #include <millrace/core/os/encoding.hpp>
+#include <millrace/io/text_search.hpp>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -87,22 +88,26 @@ class TextFile {
   /// Windows-1252.
   [[gnu::cold]] TextFile(std::string_view bytes, const std::string& encoding, const std::filesystem::path& file) {
     refuse_other_formats(bytes, file);
+    const std::string_view unusual = without_ascii_ends(bytes);
     if (!encoding.empty()) {
       check_byte_order_mark(bytes, encoding, file);
-      if (lower_case(encoding) != "utf-8" || !is_utf8(bytes)) bytes = converted_ = convert_text(bytes, encoding, file);
+      if (lower_case(encoding) != "utf-8" || !is_utf8(unusual))
+        bytes = converted_ = convert_text(bytes, encoding, file);
       if (bytes.find('\0') != std::string_view::npos)
         fail_file(file, "read as ", encoding, " it holds null characters, so it is binary or in another encoding");
     } else if (has_utf16_mark(bytes)) {  // an odd byte at the end is ignored
       const char* utf16 = bytes[0] == '\xFF' ? "UTF-16LE" : "UTF-16BE";
       bytes = converted_ = convert_text(bytes.substr(2, bytes.size() / 2 * 2 - 2), utf16, file);
-    } else if (bytes.find('\0') != std::string_view::npos) {
+    } else if (unusual.find('\0') != std::string_view::npos) {
       fail_file(file, "it is binary, or UTF-16 with no byte-order mark; save it as UTF-8 CSV, or set the encoding");
-    } else if (!is_utf8(bytes)) {
+    } else if (!is_utf8(unusual)) {
       assumed_windows_1252_ = true;
       bytes = converted_ = as_utf8(without_marks(bytes));
     }
     text_ = without_marks(bytes);
-    if (text_.find('\xCC') != std::string_view::npos) text_ = converted_ = with_accents_joined(text_);
+    const bool may_have_accents = !converted_.empty() || unusual.find('\xCC') != std::string_view::npos;
+    if (may_have_accents && text_.find('\xCC') != std::string_view::npos)
+      text_ = converted_ = with_accents_joined(text_);
   }
 
   TextFile(const TextFile&) = delete;
