@@ -24,7 +24,9 @@ def write_table(path: Path, rows: int, names: list[str]) -> None:
         file.write(",".join(["time", *names]) + "\n")
         block = [",".join(f"{draw.uniform(-50, 150):.4f}" for _ in names) for _ in range(60_000 // len(names))]
         for row in range(rows):
-            file.write(f"2024-01-01 {row // 3600 % 24:02}:{row // 60 % 60:02}:{row % 60:02},{block[row % len(block)]}\n")
+            file.write(
+                f"2024-01-01 {row // 3600 % 24:02}:{row // 60 % 60:02}:{row % 60:02},{block[row % len(block)]}\n"
+            )
 
 
 def fastest(command: list[str], runs: int) -> dict[str, float]:

@@ -76,6 +76,7 @@ TEST_CASE("a series keeps its gaps") {
   CHECK(level(dated, {.allow_missing = true}) == "nan|nan|3.5|");
   CHECK_FAILS(mr::FileError, "line 2: column \"level\" holds \"\", which is a missing value", level(dated));
   CHECK(level("site,level\nnorth,\nsouth,2\n", {.allow_missing = true}) == "nan|2|");
+  CHECK(read("x,y\n,0\n0,5\n", {.allow_missing = true}) == "nan 0|0 5|");
   CHECK(read(",\n1,2\n", {.allow_missing = true}) == "nan nan|1 2|");
   CHECK(level("level\n1.5\n\n3.5\n", {.allow_missing = true}) == "1.5|3.5|[csv-empty-rows]");
   CHECK(level("level\r\r\n1.5\r\r\n3.5\r\r\n") == "1.5|3.5|");

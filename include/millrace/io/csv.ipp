@@ -42,7 +42,7 @@ class CsvReader {
     CsvDataRows rows(file_, table_);
     auto* element = static_cast<std::byte*>(to_.storage->data());
     std::size_t count = 0;
-    for (; const CsvRow* row = rows.next(); ++count) {
+    for (const CsvRow* row = rows.next(); row != nullptr; row = rows.next(), ++count) {
       for (std::size_t k = 0; k < columns_.size(); ++k, element += size_) {
         CsvNumber number;
         if (!parse(*row, columns_[k], number)) return false;

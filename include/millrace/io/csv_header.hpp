@@ -35,18 +35,18 @@ class HeaderSearch {
     if (const auto row = row_with(file_.options.columns)) return with_units(*row);
     const Choice choice = choose({});
     const std::size_t first = choice.first_values;
-    if (first < rows_.size() && (!choice.header || fit(*choice.header) == Fit::none || is_block_start(first - 1))) {
-      if (first > 0 && is_numbered_header(first - 1)) {
-        const CsvRow& row = rows_[first - 1];
-        return with_units(first - 1, counts_up(row, 1) ? "" : doubt(row, "the header, but it holds numbers"));
-      }
-      if (first + 1 < rows_.size() && (!choice.header || *choice.header + 1 == first)) {
-        if (is_numeric_header(rows_[first], rows_[first + 1])) return with_units(first);
-      }
+    const bool has_no_words = !choice.header || fit(*choice.header) == Fit::none;
+    if (first > 0 && first < rows_.size() && is_numbered_header(first - 1) &&
+        (has_no_words || !rows_[first - 1].cells[0].quoted)) {
+      const CsvRow& row = rows_[first - 1];
+      return with_units(first - 1, counts_up(row, 1) ? "" : doubt(row, "the header, but it holds numbers"));
     }
+    if (has_no_words && first + 1 < rows_.size() && (!choice.header || *choice.header + 1 == first) &&
+        is_numeric_header(rows_[first], rows_[first + 1]))
+      return with_units(first);
     if (choice.header) return with_units(*choice.header);
     if (first > 0 && numbers_columns_above_row_names(rows_[0])) return with_units(0);
-    if (first + 1 < rows_.size() && could_be_header(first))
+    if (!file_.options.data_line && first + 1 < rows_.size() && could_be_header(first))
       return {.doubt = doubt(rows_[first], "data, but it could be a header of numbers")};
     return {};
   }
@@ -96,15 +96,20 @@ class HeaderSearch {
         best = i;
         apart = has_number(row);
       } else if (!row.is_comment) {
-        const bool has_header = best && fit(*best) == Fit::exact && !rows_[*best].is_comment;
-        if (starts_with_value(row) && (has_header || (row.filled >= width_.filled && (best || numeric_names))))
-          return {best, i};
+        if (starts_data(row, best, numeric_names)) return {best, i};
         if (!best || !has_number(row)) continue;
         apart = true;
         if (!above_numbers && fit(*best) != Fit::none) above_numbers = best;
       }
     }
     return {above_numbers && !file_.options.data_line ? above_numbers : best, rows_.size()};
+  }
+
+  /// Whether the search can end at this row. Names that are words are sought further, until a row holds them.
+  [[gnu::cold]] bool starts_data(const CsvRow& row, std::optional<std::size_t> header, bool numeric_names) const {
+    if (!starts_with_value(row)) return false;
+    if (header && fit(*header) == Fit::exact && !rows_[*header].is_comment) return true;
+    return row.filled >= width_.filled && (header || numeric_names);
   }
 
   /// Of two equally good rows that stand together, the first holds the names and the second the units.
@@ -142,8 +147,9 @@ class HeaderSearch {
 
   /// Recognises pandas' default names above an index, and quoted numbers above bare ones.
   [[gnu::cold]] static bool is_numeric_header(const CsvRow& row, const CsvRow& next) {
-    if (row[0].empty()) return !next[0].empty() && (is_default_names(row, 1) || is_all_quoted(row));
-    return is_all_quoted(row) && !next.cells[0].quoted;
+    if (!row[0].empty()) return is_all_quoted(row) && !next.cells[0].quoted;
+    const bool may_be_data = row.cells.size() == 2 && next[0] != "0" && !is_word(next[0]);  // a gap, and a zero
+    return !next[0].empty() && ((is_default_names(row, 1) && !may_be_data) || is_all_quoted(row));
   }
 
   [[gnu::cold]] bool numbers_columns_above_row_names(const CsvRow& row) const {

@@ -47,7 +47,7 @@ class CsvScanner {
   /// Reads the next row into `row`, whose memory it reuses. Returns false at the end.
   bool next(CsvRow& row) {
     if (rest_.empty()) return false;
-    const char* start = rest_.data();
+    const std::string_view start = rest_;
     row.line = line_;
     row.is_comment = comments_ && rest_.starts_with("# ");
     if (row.is_comment) {
@@ -56,7 +56,7 @@ class CsvScanner {
     } else {
       split(row);
     }
-    row.source = {start, rest_.data()};
+    row.source = start.substr(0, start.size() - rest_.size());
     end_line();
     return true;
   }

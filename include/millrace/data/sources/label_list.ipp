@@ -21,6 +21,7 @@ class LabelMatcher {
   [[gnu::cold]] LabelMatcher(const LabelList& list, const CsvFile& csv, const FileList& files,
                              const Extensions& extensions)
       : list_(list), csv_(csv), files_(files), listed_(files), table_(csv, find_header(extensions)) {
+    if (table_.sample().empty()) fail_file(csv.path, "it has no row below its header");
     file_column_ = list.file_column.empty() ? likeliest_file_column() : table_.column(list.file_column);
     label_column_ = list.label_column.empty() ? usual_label_column() : table_.column(list.label_column);
     if (label_column_ == file_column_)
@@ -62,10 +63,7 @@ class LabelMatcher {
       fail_file(csv_.path, "no row has a file of ", files_.folder(), " and a label, down to line ",
                 csv_.sample.back().line);
     }
-    CsvHeader header = search.find();
-    if (!header.rows.empty() && header.rows.back().line == csv_.sample.back().line)
-      fail_file(csv_.path, "it has no row below its header");
-    return header;
+    return search.find();
   }
 
   std::size_t file_of(const CsvRow& row) const {
