@@ -1,4 +1,5 @@
 #include <atomic>
+#include <millrace/core/names.hpp>
 #include <millrace/data/check.hpp>
 #include <millrace/data/pictures/contact_sheet.hpp>
 #include <millrace/data/sources/pack.hpp>
@@ -17,6 +18,7 @@
 #include "support/files.hpp"
 #include "support/scratch_folder.hpp"
 #include "support/stores.hpp"
+#include "support/warnings.hpp"
 
 namespace folders_tests {
 
@@ -101,9 +103,12 @@ TEST_CASE("labels come from a function or from a list, however that was saved") 
         "class;file\r\ndog;b 1\r\n\r\ncat, wild;e\u0301\r\n",
         "My photos\n\n\tFile\tSize\tLabel\t\n0\tC:\\data\\in\\b 1.png\t3\tdog\n1\t./in/\xE9.PNG\t4\tcat, wild\t"}) {
     INFO(std::string(contents));
-    const auto data = listed(contents);
-    CHECK(data.class_names() == Names{"cat, wild", "dog"});
-    CHECK(labels_of(data) == Ids{1, 0});
+    const doctest::String warnings = test::warnings_of([&] {
+      const auto data = listed(contents);
+      CHECK(data.class_names() == Names{"cat, wild", "dog"});
+      CHECK(labels_of(data) == Ids{1, 0});
+    });
+    CHECK((warnings == "") == mr::detail::is_utf8(contents));
   }
   CHECK_FAILS(mr::FileError, "labels.csv: line 1: \"gone.png\" is not among the files",
               listed("gone.png,cat\nb 1.png,dog"));
