@@ -124,6 +124,7 @@ TEST_CASE("an option says where the header is, or that there is none") {
 
 TEST_CASE("units and comments that look like rows are not dropped in silence") {
   CHECK(read("s,t\nm,s\n1,2\n", {.columns = {"s"}}) == "1|[csv-units]");
+  CHECK(level("date,level\n,-\n2024-01-01,2\n") == "2|[csv-units]");
   CHECK(read("s,t\nm,s\n1,2\n", {.data_line = 3}) == "1 2|");
   const std::string commented = "id,level\n1,2\n# a note\n# 3,4\n5,6\n";
   CHECK(level(commented) == "2|6|[csv-comments]");

@@ -175,7 +175,8 @@ class HeaderSearch {
       const auto has_number_here = [&](const CsvRow& other) {
         return !other.is_comment && looks_numeric(other[column]);
       };
-      if (is_missing(row[column]) || is_placeholder(row[column]) || file_.is_marker(row[column]) ||
+      const bool is_sign = is_placeholder(row[column]) && row[column] != "-";  // a dash can stand for no unit
+      if (is_missing(row[column]) || is_sign || file_.is_marker(row[column]) ||
           std::none_of(below.begin(), below.end(), has_number_here))
         continue;
       if (looks_numeric(row[column])) return false;

@@ -83,7 +83,8 @@ inline std::optional<double> parse_number(std::string_view cell, char decimal) {
 
 inline bool looks_numeric(std::string_view cell) {
   if (parse_plain_number(cell)) return true;
-  return !cell.empty() && (is_digit(cell.back()) || is_digit(cell.front())) &&
+  constexpr std::size_t longest = 64;  // split at the wrong delimiter, a cell can be a whole line
+  return !cell.empty() && cell.size() <= longest && (is_digit(cell.back()) || is_digit(cell.front())) &&
          (parse_number(cell, '.') || parse_number(cell, ','));
 }
 
