@@ -3,9 +3,10 @@
 #include <cmath>
 #include <iostream>
 #include <millrace/millrace.hpp>
-#include <optional>
 #include <sstream>
 
+#include "common/scaling_flags.hpp"
+#include "common/table_flags.hpp"
 #include "common/training_flags.hpp"
 
 namespace mr = millrace;
@@ -19,60 +20,10 @@ std::vector<std::string> names_in(const std::string& list) {
   return names;
 }
 
-/// The flags for the options that `read_csv` names in its errors and warnings. Most files need none.
-class TableFlags {
- public:
-  void add_to(example::CommandLine& line) {
-    line.flag("--encoding", "NAME", csv_.encoding,
-              "the file's encoding, such as Shift_JIS (default: UTF-8, Windows-1252, or UTF-16 with a BOM)");
-    line.flag("--delimiter", "CHAR", delimiter_, "the character between cells, or tab");
-    line.flag("--decimal", "CHAR", decimal_, "the decimal mark, a point or a comma");
-    line.flag("--header-line", "N", csv_.header_line, "the line that names the columns, counted from 1");
-    line.flag("--data-line", "N", csv_.data_line, "the line on which the data starts");
-    line.flag("--footer-rows", "N", csv_.footer_rows, "rows to leave out at the end, such as totals");
-    line.flag("--missing", "MARKERS", missing_, "further markers of a gap, such as ?,-999");
-    line.flag("--row-names", "true|false", row_names_, "whether the first column holds row names, with no heading");
-    line.flag("--comments", "true|false", comments_, "whether a line that starts with \"# \" is a comment");
-    line.toggle("--skip-empty-rows", csv_.skip_empty_rows,
-                "leaves out rows of bare separators, which are otherwise gaps");
-    line.toggle("--short-rows", csv_.short_rows, "a row with too few cells lacks its last ones");
-  }
-
-  mr::CsvOptions options(const std::vector<std::string>& columns) const {
-    mr::CsvOptions all = csv_;
-    all.columns = columns;
-    all.delimiter = character("--delimiter", delimiter_);
-    all.decimal = character("--decimal", decimal_);
-    all.missing = names_in(missing_);
-    all.row_names = truth("--row-names", row_names_);
-    all.comments = truth("--comments", comments_);
-    return all;
-  }
-
- private:
-  static char character(const std::string& flag, const std::string& value) {
-    if (value == "tab" || value == "\\t") return '\t';
-    if (value.size() > 1) throw mr::Error(flag + " needs one character, but is \"" + value + '"');
-    return value.empty() ? '\0' : value[0];
-  }
-
-  static std::optional<bool> truth(const std::string& flag, const std::string& value) {
-    if (value.empty()) return std::nullopt;
-    if (value != "true" && value != "false") throw mr::Error(flag + " needs true or false, but is \"" + value + '"');
-    return value == "true";
-  }
-
-  mr::CsvOptions csv_{.allow_missing = true};
-  std::string delimiter_;
-  std::string decimal_;
-  std::string missing_;
-  std::string row_names_;
-  std::string comments_;
-};
-
 struct Settings {
   std::vector<std::string> files;
-  TableFlags table;
+  mr::CsvOptions table{.allow_missing = true};
+  std::string missing;
   std::string outputs;
   std::string inputs;
   std::string train;
@@ -141,22 +92,27 @@ void write_predictions(const Settings& settings, const Rows& test, const mr::Ten
 }
 
 template <class Backend>
-void fit_and_test(const Backend& device, const Settings& settings, const example::TrainingFlags& flags) {
-  std::vector<std::string> columns = names_in(settings.outputs);
+void fit_and_test(const Backend& device, const Settings& settings, const example::ScalingFlags& scaling,
+                  const example::TrainingFlags& flags) {
+  mr::CsvOptions reading = settings.table;
+  reading.missing = names_in(settings.missing);
+  std::vector<std::string>& columns = reading.columns = names_in(settings.outputs);
   const mr::Index outputs = std::ssize(columns);
   for (const std::string& name : names_in(settings.inputs)) {
     if (std::find(columns.begin(), columns.end(), name) != columns.end())
       throw mr::Error("the column " + name + " is named twice");
     columns.push_back(name);
   }
-  const auto table = mr::read_csv<double>(settings.files[0], settings.table.options(columns));
+  const auto table = mr::read_csv<double>(settings.files[0], reading);
   const Rows test = rows_of(table, outputs, "--test", settings.test);
 
   // Each sample is one row's outputs, with the rows before it as its input. An empty cell is a gap, which none spans.
   const mr::Delays delays = mr::narx_delays(settings.delays);
   const mr::Delayed fit = mr::delayed(rows_of(table, outputs, "--train", settings.train).series, delays);
   const mr::Delayed held_out = mr::delayed(test.series, delays);
-  auto model = mr::series_model(fit, {.hidden = settings.hidden, .seed = flags.seed}, device);
+  mr::SeriesOptions options{.hidden = settings.hidden, .seed = flags.seed};
+  options.scaling = scaling.applied_to(options.scaling);
+  auto model = mr::series_model(fit, options, device);
 
   // Each output counts by its own range, whatever its unit.
   mr::WeightedMSE loss;
@@ -187,7 +143,7 @@ void run(int count, char** arguments) {
   command_line.flag("--output", "COLUMNS", settings.outputs,
                     "the names of the columns to predict, with commas between them");
   command_line.flag("--input", "COLUMNS", settings.inputs, "those of the columns that drive them, if any");
-  settings.table.add_to(command_line);
+  example::add_table_flags(command_line, settings.table, settings.missing);
   command_line.flag("--train", "A:B", settings.train, "the rows to learn from, counted from 0 and without B");
   command_line.flag("--test", "C:D", settings.test, "the rows to predict");
   command_line.flag("--delays", "D", settings.delays, "input delays 0 to D, and feedback delays 1 to D (default: 2)");
@@ -196,6 +152,7 @@ void run(int count, char** arguments) {
   command_line.toggle("--bayesian", settings.bayesian, "regularises the weights, which helps on a short series");
   command_line.flag("--closed-loop", "STEPS", settings.closed_loop, "then fine-tunes on free runs of this length");
   command_line.flag("--predictions", "FILE", settings.predictions, "where to write them (default: predictions.csv)");
+  example::ScalingFlags scaling(command_line);
   example::TrainingFlags flags(command_line);
   flags.report = "forecast.html";
   if (!command_line.parse(count, arguments)) return;
@@ -203,7 +160,7 @@ void run(int count, char** arguments) {
     throw mr::Error("give one FILE.csv, --output, --train and --test; see --help");
   if (std::error_code unknown; std::filesystem::equivalent(settings.files[0], settings.predictions, unknown))
     throw mr::FileError(settings.predictions, "the predictions would replace the data; give --predictions FILE");
-  flags.on_device([&](const auto& device) { fit_and_test(device, settings, flags); });
+  flags.on_device([&](const auto& device) { fit_and_test(device, settings, scaling, flags); });
 }
 
 }  // namespace

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "scaling_flags.hpp"
+#include "table_flags.hpp"
 #include "training_flags.hpp"
 #include "unused_flags.hpp"
 
@@ -23,12 +24,7 @@ struct ClassifyingFlags : TrainingFlags {
                       ("passes over the training part (default: " + std::to_string(epochs) + ')').c_str());
     command_line.flag("--batch-size", "N", batch_size, "samples in a step (default: 32)");
     command_line.flag("--labels", "CSV", labels, "a list of files and classes, in place of a subfolder for each class");
-    command_line.flag("--file-column", "NAME", file_column,
-                      "the list's column of files (default: the one that has them)");
-    command_line.flag("--label-column", "NAME", label_column,
-                      "the list's column of classes (default: found from the names)");
-    command_line.flag("--encoding", "NAME", encoding,
-                      "the list's encoding, such as Shift_JIS (default: UTF-8, Windows-1252, or UTF-16 with a BOM)");
+    add_label_list_flags(command_line, list);
     command_line.flag("--sheet", "PNG", sheet, "writes a contact sheet of some training samples");
     command_line.toggle("--skip-bad", skip_bad, "leaves out the files that cannot be read, and lists them");
     command_line.flag("--weights", "FILE", weights, "the model to predict with, or to start from");
@@ -42,13 +38,18 @@ struct ClassifyingFlags : TrainingFlags {
   }
 
   millrace::LabelList label_list() const {
-    return {.file = labels, .file_column = file_column, .label_column = label_column, .encoding = encoding};
+    millrace::LabelList with_file = list;
+    with_file.file = labels;
+    return with_file;
   }
 
   /// `for_training` are the program's own flags that only a training reads.
   void warn_of(const UnusedFlags& unused, std::initializer_list<std::string_view> for_training) const {
-    if (labels.empty() || predicts())
-      unused.warn(predicts() ? "in predict" : "without --labels", {"--file-column", "--label-column", "--encoding"});
+    if (labels.empty() || predicts()) {
+      unused.warn(predicts() ? "in predict" : "without --labels",
+                  {"--file-column", "--label-column", "--encoding", "--delimiter", "--header-line", "--data-line",
+                   "--row-names", "--skip-missing"});
+    }
     if (!predicts()) return;
     unused.warn("in predict", for_training);
     unused.warn_outside_training(
@@ -69,9 +70,7 @@ struct ClassifyingFlags : TrainingFlags {
   int epochs;
   int batch_size = 32;
   std::string labels;
-  std::string file_column;
-  std::string label_column;
-  std::string encoding;
+  millrace::LabelList list;
   std::string sheet;
   bool skip_bad = false;
   std::string weights;

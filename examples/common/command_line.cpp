@@ -47,6 +47,27 @@ void CommandLine::action(const char* name, std::function<void()> action, const c
   });
 }
 
+bool CommandLine::convert(const std::string& text, std::string& variable) {
+  variable = text;
+  return !text.empty();
+}
+
+bool CommandLine::convert(const std::string& text, bool& variable) {
+  variable = text == "true";
+  return variable || text == "false";
+}
+
+bool CommandLine::convert(const std::string& text, char& variable) {
+  const bool is_tab = text == "tab" || text == "\\t";
+  variable = is_tab ? '\t' : text[0];
+  return is_tab || text.size() == 1;
+}
+
+bool CommandLine::convert(const std::string& text, std::map<std::string, std::string>& variable) {
+  const std::size_t equals = text.find('=');
+  return equals != std::string::npos && variable.emplace(text.substr(0, equals), text.substr(equals + 1)).second;
+}
+
 bool CommandLine::parse(int count, char** arguments) const {
   cxxopts::Options options(arguments[0], about_);
   options.allow_unrecognised_options().custom_help("").set_width(120).add_options()("h,help", "prints this help");
@@ -83,7 +104,7 @@ int guarded(void (*program)(int, char**), int count, char** arguments) {
   } catch (const std::exception& error) {
     std::string message = error.what();  // Millrace escapes the names in its own messages, but other libraries do not.
     std::replace_if(message.begin(), message.end(), [](unsigned char byte) { return std::iscntrl(byte) != 0; }, '?');
-    std::cerr << "error: " << message << '\n';
+    std::cerr << "error: " + message + '\n';  // in one write, so that the lines of MPI's ranks do not mix
     return 1;
   }
 }

@@ -1,8 +1,8 @@
 #pragma once
 
 #include <charconv>
-#include <concepts>
 #include <functional>
+#include <map>
 #include <optional>
 #include <string>
 #include <system_error>
@@ -51,16 +51,18 @@ class CommandLine {
     return convert(text, variable.emplace());
   }
 
+  static bool convert(const std::string& text, std::string& variable);
+  static bool convert(const std::string& text, bool& variable);  // true or false
+  static bool convert(const std::string& text, char& variable);  // one character, or tab
+
+  /// Each use of the flag adds one KEY=VALUE.
+  static bool convert(const std::string& text, std::map<std::string, std::string>& variable);
+
   // The conversions of cxxopts would read "0.5x" as 0.5, and their errors do not name the flag.
   template <class T>
   static bool convert(const std::string& text, T& variable) {
-    if constexpr (std::same_as<T, std::string>) {
-      variable = text;
-      return !text.empty();
-    } else {
-      const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), variable);
-      return error == std::errc() && end == text.data() + text.size();
-    }
+    const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), variable);
+    return error == std::errc() && end == text.data() + text.size();
   }
 
   std::string about_;

@@ -20,12 +20,16 @@ refuses 'none.model' classify_signals signals --rows 2 --columns 100 --weights n
 "$built/classify_folder" predict pictures/dark/1.PGM --weights pictures.model --out more.model 2>&1 | grep -e '--out has no effect'
 printf 'dark/1.PGM,\xbf\xf3\xb3w\n' >labels.csv
 refuses 'has only the class żółw' classify_folder pictures --labels labels.csv --encoding ISO-8859-2
+printf 'made today\nfile\tlabel\ndark/1.PGM\tdark\ndark/2.PGM\tNA\n' >gaps.tsv
+refuses 'set skip_missing' classify_folder pictures --labels gaps.tsv --strict
+refuses 'has only the class dark' classify_folder pictures --labels gaps.tsv --strict --skip-missing true --delimiter tab --header-line 2
 expect 'accuracy=1$' classify_signals signals --rows 2 --columns 100 --epochs 40
 refuses '2x99 values of int16 take 396 bytes, but it has 400' classify_signals signals --rows 2 --columns 99
 echo '<html>' >pictures/dark/page.jpg
 refuses 'page.jpg: it is an HTML page' classify_folder pictures
 expect ' skipped=1 ' classify_folder pictures --size 8 --epochs 1 --skip-bad
 refuses 'pictures.model: it is in Millrace' fine_tune pictures --size 32 --weights pictures.model --skip-bad
+refuses '"conv1" is not a value for --names' fine_tune pictures --weights pictures.model --names conv1
 
 # Pictures that are bright on one side, with masks whose first row is to be ignored.
 mkdir scenes masks

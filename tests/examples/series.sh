@@ -8,6 +8,8 @@ series=(forecast series.csv --output level --input 'drive,constant' --train 0:20
 small='(0\.000[0-9]+|[0-9.]+e-[0-9]+)'
 expect "^one_step_rmse=$small free_run_rmse=$small ms_per_iteration=" "${series[@]}" --delays 1 --hidden 3
 [[ -s forecast.html && $(head -n 1 predictions.csv) == '"row","measured_level","one_step_level","free_run_level"' ]]
+refuses 'constant_channels' "${series[@]}" --strict
+expect "^one_step_rmse=$small " "${series[@]}" --delays 1 --hidden 3 --strict --constant-channels ignore
 refuses 'series.csv: this system knows no encoding named "runes"' "${series[@]}" --encoding runes
 refuses 'its columns are date, drive, level, constant' "${series[@]}" --output height
 refuses 'line 2: column "date" holds "2020-01-01"' "${series[@]}" --input date
@@ -18,6 +20,6 @@ refuses 'the series has 100 row(s), but delays of up to 150 need' "${series[@]}"
 logger=(forecast logger.csv "${series[@]:2}" --delays 1 --hidden 3)
 refuses 'line 53: column "constant" holds "?", which is not a number' "${logger[@]}"
 logger+=(--missing '?' --header-line 2 --data-line 4 --footer-rows 1 --delimiter ';' --decimal . --row-names false)
-expect "^one_step_rmse=$small " "${logger[@]}" --comments true --skip-empty-rows --short-rows
+expect "^one_step_rmse=$small " "${logger[@]}" --comments true --skip-empty-rows --short-rows --strict --constant-channels centre
 refuses '--test is 200:301, but the file has 300 rows' "${logger[@]}" --test 200:301
-refuses '--row-names needs true or false' "${logger[@]}" --row-names maybe
+refuses '"maybe" is not a value for --row-names' "${logger[@]}" --row-names maybe
