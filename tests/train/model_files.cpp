@@ -30,6 +30,15 @@ std::filesystem::path boastful(const std::filesystem::path& file, const std::str
 
 }  // namespace
 
+TEST_CASE("the limit on a header's length spares a model's notes") {
+  const test::ScratchFolder folder;
+  const std::size_t length = std::size_t{33} << 20U;
+  save(Linear({.input = {1}, .widths = {1}, .notes = {{"log", std::string(length, 'x')}}}), folder / "model");
+  Linear model;
+  load(model, folder / "model");
+  CHECK(model.options().notes.at("log").size() == length);
+}
+
 TEST_CASE("a model file that claims more than it holds is refused before the model is made") {
   const test::ScratchFolder folder;
   Linear model;

@@ -14,6 +14,7 @@
 
 #include "support/every_layer.hpp"
 #include "support/scratch_folder.hpp"
+#include "support/warnings.hpp"
 
 namespace resume_tests {
 
@@ -251,10 +252,8 @@ TEST_CASE("a damaged checkpoint gives way to the one before, and a failed save l
   static_cast<void>(std::signal(SIGXFSZ, earlier));
   CHECK(failure == doctest::Contains("cannot write it: File too large"));
 #endif
-  CHECK((trial.run() == unbroken().said));
-  CHECK(
-      doctest::String(trial.said.c_str()) ==
-      doctest::Contains("step-18.checkpoint: its contents do not match its checksum; trying the checkpoint before it"));
+  CHECK_WARNS("step-18.checkpoint: its contents do not match its checksum; trying the checkpoint before it",
+              [&] { CHECK((trial.run() == unbroken().said)); }());
   CHECK(trial.said.find("after step 17") != std::string::npos);
 
   Trial nowhere{folder.write("plain", "") / "run"};

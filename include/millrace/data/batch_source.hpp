@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <millrace/core/os/fork.hpp>
 #include <millrace/data/any_datastore.hpp>
 #include <optional>
 
@@ -31,7 +32,7 @@ class BatchSource {
  private:
   struct State;
 
-  std::unique_ptr<State> state_;
+  os::ThreadOwner<State> state_;
 };
 
 }  // namespace millrace::detail

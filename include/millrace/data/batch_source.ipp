@@ -56,7 +56,7 @@ struct BatchSource::State {
 };
 
 MILLRACE_API BatchSource::BatchSource(const AnyDatastore& data, const LoaderOptions& options)
-    : state_(std::make_unique<State>(data, options)) {}
+    : state_(new State(data, options)) {}
 
 MILLRACE_API BatchSource::~BatchSource() = default;
 

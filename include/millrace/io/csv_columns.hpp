@@ -90,14 +90,14 @@ class CsvColumns {
       if (split == nullptr) split = &row;
     }
     if (split == nullptr) return;
-    file_.fail_at(*split, excerpt(split->source),
+    file_.fail_at(*split, quoted_start(split->source),
                   " could be two numbers or one with a decimal comma; set the delimiter, to ';' for one");
   }
 
   [[gnu::cold]] std::string describe(const CsvRow& row, std::size_t column) const {
     const std::string_view name = table_.heading(column);
-    return text("line ", row.line, ": column ", name.empty() ? text(column + 1) : excerpt(name), " holds ",
-                excerpt(row[column]));
+    return text("line ", row.line, ": column ", name.empty() ? text(column + 1) : quoted_start(name), " holds ",
+                quoted_start(row[column]));
   }
 
   const CsvFile& file_;

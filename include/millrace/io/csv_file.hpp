@@ -18,7 +18,7 @@
 namespace millrace::detail {
 
 /// The start of a text, for a message.
-[[gnu::cold]] inline std::string excerpt(std::string_view words) {
+[[gnu::cold]] inline std::string quoted_start(std::string_view words) {
   std::string_view rest = words;
   for (int count = 0; count < 60 && !rest.empty(); ++count) take_character(rest);
   return text('"', words.substr(0, words.size() - rest.size()), rest.empty() ? "\"" : "...\"");

@@ -57,7 +57,7 @@ class HeaderSearch {
   }
 
   [[gnu::cold]] static std::string doubt(const CsvRow& row, const char* reading) {
-    return text("line ", row.line, ", ", excerpt(row.source), ", was taken for ", reading,
+    return text("line ", row.line, ", ", quoted_start(row.source), ", was taken for ", reading,
                 "; set header_line to the header's line, or to 0 if there is none");
   }
 

@@ -95,7 +95,7 @@ class CsvTable {
     if (!header_.doubt.empty()) warn_file("csv-header", file_.path, header_.doubt);
     if (header_.rows.size() > 1 && !file_.options.data_line) {
       warn_file("csv-units", file_.path, header_.rows.size() - 1, " row(s) below the header on line ", headings().line,
-                " were taken for units and skipped, starting with ", excerpt(header_.rows[1].source),
+                " were taken for units and skipped, starting with ", quoted_start(header_.rows[1].source),
                 "; set data_line to ", first_line_, " if the data starts on that line");
     }
     if (by_name && guesses_row_names_) {

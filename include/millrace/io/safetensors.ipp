@@ -63,7 +63,6 @@ MILLRACE_API void write_safetensors(const std::filesystem::path& file, const std
   if (!is_utf8(header)) fail_file(file, "it was not written, because a name in it is not UTF-8");
 
   const std::uint64_t length = header.size();
-  if (length > header_limit(offset)) fail_file(file, "it was not written, because ", header_over_limit(length));
   os::AtomicFile out(file);
   out.write(std::as_bytes(std::span(&length, 1)));
   out.write(std::as_bytes(std::span(header)));

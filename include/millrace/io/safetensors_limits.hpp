@@ -12,15 +12,10 @@
 // What the header of a safetensors file may claim: see docs/file-formats.md.
 namespace millrace::detail {
 
-/// A model's class names and input scaling are in the header, and they grow with its weights. So the limit does too.
-constexpr std::uint64_t header_limit(std::uint64_t value_bytes) {
-  return (std::uint64_t{32} << 20U) + 16 * value_bytes;
-}
+inline constexpr std::uint64_t header_limit = std::uint64_t{32} << 20U;
 
-inline std::string header_over_limit(std::uint64_t length) {
-  return text("its header of ", byte_size(length), " is over the limit of ", byte_size(header_limit(0)),
-              " plus 16 times the size of its tensors");
-}
+/// The header of a model or a checkpoint starts like this. It has no limit on its length, because it holds the notes.
+inline constexpr std::string_view own_header_start = R"({"__metadata__":{"layers":"[)";
 
 /// What is wrong with a file of `size` bytes that begins with `start`, or else nothing.
 inline std::string fault_in_start(Bytes start, std::size_t size) {
@@ -31,7 +26,10 @@ inline std::string fault_in_start(Bytes start, std::size_t size) {
   }
   const auto length = read_number<std::uint64_t>(start.data(), std::endian::little);
   if (length > size - 8) return "it is cut short, inside its header";
-  return length > header_limit(size - 8 - length) ? header_over_limit(length) : std::string();
+  if (length <= header_limit + 16 * (size - 8 - length) || as_text(start.subspan(8)).starts_with(own_header_start))
+    return {};
+  return text("its header of ", byte_size(length), " is over the limit of ", byte_size(header_limit),
+              " plus 16 times the size of its tensors");
 }
 
 /// The bytes in one element of a type such as "BF16" or "F8_E4M3". It is 0 for a type that is unknown or packed.

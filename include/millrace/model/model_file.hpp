@@ -38,6 +38,9 @@ class ModelFile {
     return options;
   }
 
+  /// The element type that the model was trained on. It is empty if the file does not say.
+  std::string_view input_type() const { return file_.metadata("input_type"); }
+
   /// The first difference between the file's layers and a model's. It is empty if there is none.
   std::string difference_from(const std::vector<LayerInfo>& layers) const {
     const Json saved = list("layers");

@@ -48,6 +48,7 @@ MILLRACE_API std::vector<MetadataEntry> model_metadata(const AnyModel& model) {
   add("input_divisor", text('[', options.scaling.divisor, ']'));
   add("input_mean", json_array(options.scaling.mean));
   add("input_deviation", json_array(options.scaling.deviation));
+  if (const std::string& type = model.input_type().trained; !type.empty()) add("input_type", type);
   for (const auto& [key, value] : options.notes) add(text(note_prefix, key), value);
   return metadata;
 }

@@ -23,7 +23,7 @@ const NetworkDefinition& network_of(const Model<In, Net, B, Tags...>& /*model*/)
 }  // namespace detail
 
 /// Writes a model's parameters, shapes, class names and input scaling as a safetensors file. A file
-/// that is there already is replaced only once the new one is whole.
+/// that is there already is replaced only once the new one is whole. Weights that are not finite are refused.
 template <class Model>
 void save(const Model& model, const std::filesystem::path& file) {
   detail::save_model(model, file);

@@ -8,6 +8,8 @@
 namespace millrace::detail {
 
 MILLRACE_API void save_model(const AnyModel& model, const std::filesystem::path& file) {
+  if (const std::string tensor = first_non_finite_tensor(model); !tensor.empty())
+    fail_file(file, "it was not written, because ", tensor, " holds a NaN or an infinity");
   StoredTensors tensors(model);
   for (const ParameterInfo& info : model.parameter_table()) tensors.add(info.name, model.read_parameter(info.name));
   write_versioned(file, model_format, model_format_version, tensors.list, model_metadata(model));
@@ -35,6 +37,7 @@ MILLRACE_API void read_model(const AnyModel& model, const NetworkDefinition& net
   }
 
   AnyModel& loaded = make(options);
+  loaded.input_type().trained = saved.input_type();
   for (const ParameterInfo& info : loaded.parameter_table()) {
     const StoredTensor& stored = saved.tensor(info.name);  // Decoding it as floats refuses a value that is too large.
     loaded.write_parameter(

@@ -24,7 +24,8 @@ inline void require_same_lines(AnyCommunicator& ranks, const std::string& lines)
       const std::string_view ours = take_line(first);
       const std::string_view theirs = take_line(other);
       if (ours != theirs)
-        fail("the ranks disagree: rank 0 has \"", ours, "\", where rank ", rank, " has \"", theirs, '"');
+        fail("the ranks disagree: rank 0 has \"", excerpt(ours, theirs), "\", where rank ", rank, " has \"",
+             excerpt(theirs, ours), '"');
     }
   }
 }

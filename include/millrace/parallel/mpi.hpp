@@ -10,6 +10,7 @@
 #include <limits>
 #include <millrace/core/core_budget.hpp>
 #include <millrace/core/os/fork.hpp>
+#include <millrace/core/printable.hpp>
 #include <millrace/parallel/communicator.hpp>
 #include <millrace/parallel/mpi_node.hpp>
 #include <span>
@@ -87,7 +88,7 @@ class Mpi {
   }
 
   [[noreturn]] void abort(const std::string& cause) const {
-    std::cerr << detail::text("error on rank ", rank_, ": ", cause, '\n') << std::flush;
+    std::cerr << detail::text("error on rank ", rank_, ": ", printable(cause), '\n') << std::flush;
     MPI_Abort(ranks_, 1);
     std::_Exit(1);
   }

@@ -7,6 +7,7 @@
 #include <cerrno>
 #include <millrace/core/linkage.hpp>
 #include <millrace/core/os/input_file.hpp>
+#include <new>
 #include <system_error>
 
 #if defined(_WIN32)
@@ -79,7 +80,7 @@ MILLRACE_HOT_API void InputFile::seek(std::size_t offset) const {
   if (!moved) fail_file(path_, "cannot read it: ", last_error());
 }
 
-MILLRACE_HOT_API std::vector<std::byte> InputFile::rest() const {
+MILLRACE_HOT_API std::vector<std::byte> InputFile::rest() const try {
   std::vector<std::byte> bytes(size_ + 1);
   std::size_t filled = read(bytes);
   while (filled == bytes.size()) {
@@ -88,6 +89,8 @@ MILLRACE_HOT_API std::vector<std::byte> InputFile::rest() const {
   }
   bytes.resize(filled);
   return bytes;
+} catch (const std::bad_alloc&) {
+  fail_file(path_, "there is not enough memory to read it");
 }
 
 MILLRACE_HOT_API std::vector<std::byte> read_file(const std::filesystem::path& path) { return InputFile(path).rest(); }
