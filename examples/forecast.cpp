@@ -22,7 +22,7 @@ std::vector<std::string> names_in(const std::string& list) {
 
 struct Settings {
   std::vector<std::string> files;
-  mr::CsvOptions table{.allow_missing = true};
+  mr::CsvOptions table{.allow_missing = true, .last_gaps = false};  // Gaps after its end do not change a series.
   std::string missing;
   std::string outputs;
   std::string inputs;

@@ -51,13 +51,14 @@ void check_moments(const mr::Convolution& c, float offset) {
   const Floats w = test::noise({c.weight_elements()}, 2);
   const Floats bias({c.filters}, offset);
   Floats y({c.output_elements()});
+  const auto pivot = mr::detail::Pivot<float>::of(y.data(), c.output_elements() / c.filters, c.filters);
   check_sums(
       {}, c.output_elements(), c.filters,
       [&](const mr::Cpu& cpu, const OutputLayout& layout) {
         cpu.convolve<float>(c, x.data(), w.data(), y.data(), {bias.data()}, layout);
       },
       [&](Index i, Index channel) {
-        const double distance = static_cast<double>(y[i]) - y[channel];
+        const double distance = static_cast<double>(y[i]) - pivot[channel];
         return std::array{distance, distance * distance};
       });
 }

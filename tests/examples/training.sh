@@ -13,7 +13,7 @@ done
 expect '^test_loss=[0-9.e-]+ test_accuracy=1$' fashion_mnist --data data --epochs=40 --batch-size 40 --out 'a model'
 [[ -s 'a model' ]]
 expect '^rmse=0\.00[0-9]+$' own_parts
-expect '--report FILE' fashion_mnist --help
+"$built/fashion_mnist" --help | grep -e '--report FILE'
 refuses 'train-images-idx3-ubyte.gz: cannot open it' fashion_mnist --data nowhere
 refuses '"three" is not a value for --epochs' fashion_mnist --epochs three
 refuses '--epochs needs a value' fashion_mnist --epochs

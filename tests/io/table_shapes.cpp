@@ -68,7 +68,7 @@ TEST_CASE("a header that is too long shifts no column in silence") {
 
 TEST_CASE("a series keeps its gaps") {
   for (const char* contents : {"level,valve\n1.5,1\n,\n\n3.5,3\n,\n,\n", "level\n1.5\n\"\"\n3.5\n\n"}) {
-    CHECK(level(contents, {.allow_missing = true}) == "1.5|nan|3.5|");
+    CHECK(level(contents, {.allow_missing = true, .last_gaps = false}) == "1.5|nan|3.5|");
     CHECK(level(contents) == "1.5|3.5|[csv-empty-rows]");
     CHECK(level(contents, {.allow_missing = true, .skip_empty_rows = true}) == "1.5|3.5|");
   }
@@ -84,6 +84,14 @@ TEST_CASE("a series keeps its gaps") {
   std::string late = "date,level\n";
   for (int row = 0; row < 1500; ++row) late += "2024-01-01,\n";
   CHECK(level(late + "2024-01-02,7\n", {.allow_missing = true}).size() == 1500 * "nan|"s.size() + "7|"s.size());
+}
+
+TEST_CASE("bare separators below the data are ignored, with a warning if they could be gaps") {
+  const char* contents = "level,valve\n1.5,1\n,\n,\n\n";
+  CHECK(level(contents) == "1.5|");
+  CHECK(level(contents, {.allow_missing = true}) == "1.5|[csv-last-gaps]");
+  CHECK(level(contents, {.allow_missing = true, .last_gaps = true}) == "1.5|nan|nan|");
+  CHECK(level("level,valve\n1.5,1\n\n\n", {.allow_missing = true}) == "1.5|");
 }
 
 TEST_CASE("rows of NaN that write_csv wrote read back, even at the end") {

@@ -69,8 +69,7 @@ Table random_table(mr::Random& random, bool numbers_only) {
     for (double& value : row)
       value = random.chance(gaps) ? NAN : static_cast<double>(random.integer(-9999, 9999)) / scale;
   }
-  // Bare separators below the data are ignored, so the last row gets a value.
-  table.rows.back().back() = 0.25;
+  if (table.names.size() == 1) table.rows.back()[0] = 0.25;  // A gap there would be a blank line at the file's end.
   return table;
 }
 
@@ -124,6 +123,9 @@ std::vector<std::string> excuses(const Table& table, const Writer& writer, bool 
   if (one_column && writer.row_names == RowNames::none) words.emplace_back("blank line(s) were skipped");
   if (one_column && (writer.decimal == ',' || writer.row_names == RowNames::no_heading))
     words.emplace_back("decimal comma");
+  const auto is_gap = [](double value) { return std::isnan(value); };
+  if (std::all_of(table.rows.back().begin(), table.rows.back().end(), is_gap))
+    words.insert(words.end(), {"set last_gaps", "no row of numbers"});
   return words;
 }
 

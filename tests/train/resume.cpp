@@ -240,6 +240,8 @@ TEST_CASE("a damaged checkpoint gives way to the one before, and a failed save l
   Trial trial = Trial{folder.path()}.until(20);
   folder.write("step-19.checkpoint", folder.read("step-19.checkpoint").substr(0, 9000));
   folder.write("step-18.checkpoint", folder.read("step-18.checkpoint").replace(9000, 4, "oops"));
+  CHECK_WARNS("step-18.checkpoint: its contents do not match its checksum; trying the checkpoint before it",
+              Trial{folder.path()}.until(18));
 
 #if defined(__linux__)
   rlimit usual{};
@@ -252,8 +254,7 @@ TEST_CASE("a damaged checkpoint gives way to the one before, and a failed save l
   static_cast<void>(std::signal(SIGXFSZ, earlier));
   CHECK(failure == doctest::Contains("cannot write it: File too large"));
 #endif
-  CHECK_WARNS("step-18.checkpoint: its contents do not match its checksum; trying the checkpoint before it",
-              [&] { CHECK((trial.run() == unbroken().said)); }());
+  CHECK((trial.run() == unbroken().said));
   CHECK(trial.said.find("after step 17") != std::string::npos);
 
   Trial nowhere{folder.write("plain", "") / "run"};

@@ -49,6 +49,10 @@ class CsvDataRows {
       warn_file("csv-empty-rows", file_.path, blank_lines_.count, " blank line(s) were skipped, from line ",
                 blank_lines_.first_line, " on; write NA on those that are gaps, or set skip_empty_rows");
     }
+    if (rows_below_data_.count > 0 && options.allow_missing && !options.last_gaps) {
+      warn_file("csv-last-gaps", file_.path, rows_below_data_.count, " empty row(s) below the data were ignored, from ",
+                "line ", rows_below_data_.first_line, " on; set last_gaps to true to read them as NaN, or to false");
+    }
     if (comments_.count > 0 && !options.comments) {
       warn_file("csv-comments", file_.path, comments_.count, " comment(s) that look like rows were skipped, from line ",
                 comments_.first_line, " on; set comments to true, or to false to read them");
@@ -94,6 +98,13 @@ class CsvDataRows {
     } else if (row_.cells[0].quoted && (row_.cells.size() == 1 || !row_.cells[1].quoted)) {
       return true;  // pandas and write_csv mark a gap in this way, so it counts even at the end
     }
+    if (is_above_data()) return true;
+    if (row_.is_blank()) return false;
+    rows_below_data_.add(row_);  // Spreadsheets write rows that were never used in the same way.
+    return file_.options.last_gaps == true;
+  }
+
+  bool is_above_data() {
     if (row_.line >= next_data_line_) {
       CsvScanner ahead = scanner_;
       next_data_line_ = std::string::npos;
@@ -132,6 +143,7 @@ class CsvDataRows {
   std::array<std::pair<std::string_view, std::size_t>, 4> last_rows_{};  // their text and line
   std::size_t next_data_line_ = 0;  // below a run of empty rows, so that each run is searched once
   Skipped empty_rows_;
+  Skipped rows_below_data_;
   Skipped blank_lines_;
   Skipped comments_;
 };

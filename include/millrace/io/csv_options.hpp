@@ -23,6 +23,7 @@ struct CsvOptions {
   std::optional<bool> row_names{};     ///< whether the first column holds row names or an index, and is not data
   std::optional<bool> comments{};      ///< whether a line that starts with "# " is a comment
   bool skip_empty_rows = false;        ///< a row of bare separators is left out, and is not a gap
+  std::optional<bool> last_gaps{};     ///< whether such rows are gaps below the data too
   bool short_rows = false;             ///< a row with too few cells lacks its last ones
 };
 
