@@ -54,6 +54,10 @@ TEST_CASE("an index is read as data only with a warning") {
   CHECK(level(",level\n0,1.5\n1,2.5") == "1.5|2.5|");
   CHECK(read(",level\n0,1.5\n1,2.5") == "0 1.5|1 2.5|[csv-row-names]");
   CHECK(read(",level\n0,1.5\n1,2.5", {.row_names = false}) == "0 1.5|1 2.5|");
+  const std::string empty_last_column = "level,valve\n0,1.5,\n1,2.5,\n";
+  CHECK(level(empty_last_column) == "0|1|[csv-row-names]");
+  CHECK(level(empty_last_column, {.row_names = true}) == "1.5|2.5|");
+  CHECK(level(empty_last_column, {.row_names = false}) == "0|1|");
   CHECK(read(",0,1\n0,1.5,7\n1,2.5,8", {.row_names = true}) == "1.5 7|2.5 8|");
 }
 

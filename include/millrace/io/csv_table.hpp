@@ -103,6 +103,10 @@ class CsvTable {
                 " is one name short, so the first ",
                 "column was taken for row names; set row_names to true, or to false if the last column lacks the name");
     }
+    if (may_have_index_) {
+      warn_file("csv-row-names", file_.path, "its rows end in a separator, and its first column counts from 0; that ",
+                "column was read as data; set row_names to true if it is an index with no heading, or else to false");
+    }
   }
 
  private:
@@ -120,6 +124,8 @@ class CsvTable {
     } else if (overflows && usual_.cells > header.cells.size() && row_names != false) {
       is_aligned_ = !all_longer;  // if only some rows are too long, they are at fault
       if (is_aligned_ && header.filled > 1) width_ = 0;
+    } else if (all_longer && one_short && !row_names) {
+      may_have_index_ = has_row_numbers_of_pandas();
     }
     width_ = std::max(width_, header.filled + skipped_);
   }
@@ -135,6 +141,11 @@ class CsvTable {
     return has_quotes_of_r() && first[0] == "1" && !first.cells[1].quoted;
   }
 
+  [[gnu::cold]] bool has_row_numbers_of_pandas() const {
+    std::size_t next = 0;
+    return std::all_of(sample_.begin(), sample_.end(), [&](const CsvRow& row) { return row[0] == text(next++); });
+  }
+
   const CsvFile& file_;
   CsvHeader header_;
   std::vector<CsvNames> names_;  // an index for each of the header's rows that has been searched
@@ -145,6 +156,7 @@ class CsvTable {
   std::size_t skipped_ = 0;  // the columns to the left of the first heading
   bool is_aligned_ = true;   // false if the header is too short to tell which columns it names
   bool guesses_row_names_ = false;
+  bool may_have_index_ = false;  // an index and an empty last column look like rows that end in a separator
 };
 
 }  // namespace millrace::detail
