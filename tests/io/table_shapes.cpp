@@ -70,6 +70,13 @@ TEST_CASE("a header that is too long shifts no column in silence") {
   CHECK(level("time,level,note\n1,2\n4,5,ok\n") == "2|5|");
 }
 
+TEST_CASE("a closing line of text adds no gap in silence") {
+  const std::string report = "date,level\n2024-01-01,1.5\n2024-01-02\n2024-01-03,3.5\n\nEnd of report\n(3 rows)\n";
+  CHECK(level(report, {.allow_missing = true}) == "1.5|nan|3.5|nan|nan|[csv-footer]");
+  CHECK(level(report, {.allow_missing = true, .footer_rows = 2}) == "1.5|nan|3.5|");
+  CHECK(level(report, {.allow_missing = true, .footer_rows = 0}) == "1.5|nan|3.5|nan|nan|");
+}
+
 TEST_CASE("a series keeps its gaps") {
   for (const char* contents : {"level,valve\n1.5,1\n,\n\n3.5,3\n,\n,\n", "level\n1.5\n\"\"\n3.5\n\n"}) {
     CHECK(level(contents, {.allow_missing = true, .last_gaps = false}) == "1.5|nan|3.5|");

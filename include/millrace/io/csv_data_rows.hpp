@@ -62,11 +62,17 @@ class CsvDataRows {
                 most_cells_, " cells, so the last columns were taken to be empty; quote any heading that holds the ",
                 "delimiter, or set short_rows");
     }
-    if (!options.footer_rows) warn_of_totals();
+    if (options.footer_rows) return;
+    warn_of_totals();
+    if (footer_.count > 0 && most_cells_ > 1 && !options.short_rows) {
+      warn_file("csv-footer", file_.path, "its last ", footer_.count, " row(s), from line ", footer_.first_line,
+                " on, have only one cell, but were read as data; set footer_rows to ", footer_.count,
+                " to leave them out, or to 0 to keep them");
+    }
   }
 
  private:
-  struct Skipped {
+  struct Tally {
     void add(const CsvRow& row) {
       if (count++ == 0) first_line = row.line;
     }
@@ -86,6 +92,11 @@ class CsvDataRows {
           "in the gaps, or set short_rows if rows lack their last cells");
     }
     most_cells_ = std::max(most_cells_, row_.cells.size());
+    if (row_.cells.size() == 1) {
+      footer_.add(row_);
+    } else {
+      footer_ = {};
+    }
     last_rows_[accepted_++ % last_rows_.size()] = {row_.source, row_.line};
     --rows_left_;
     return &row_;
@@ -142,10 +153,11 @@ class CsvDataRows {
   std::size_t most_cells_ = 0;
   std::array<std::pair<std::string_view, std::size_t>, 4> last_rows_{};  // their text and line
   std::size_t next_data_line_ = 0;  // below a run of empty rows, so that each run is searched once
-  Skipped empty_rows_;
-  Skipped rows_below_data_;
-  Skipped blank_lines_;
-  Skipped comments_;
+  Tally empty_rows_;
+  Tally rows_below_data_;
+  Tally blank_lines_;
+  Tally comments_;
+  Tally footer_;  // the latest run of rows with a single cell, such as "End of report"
 };
 
 }  // namespace millrace::detail
