@@ -1,5 +1,5 @@
 #include <atomic>
-#include <millrace/core/names.hpp>
+#include <millrace/core/utf8.hpp>
 #include <millrace/data/check.hpp>
 #include <millrace/data/pictures/contact_sheet.hpp>
 #include <millrace/data/sources/pack.hpp>

@@ -21,6 +21,7 @@
 #include <millrace/core/tensor_storage.ipp>
 #include <millrace/core/text.ipp>
 #include <millrace/core/thread_pool.ipp>
+#include <millrace/core/utf8.ipp>
 #include <millrace/core/warning.ipp>
 #include <millrace/data.hpp>
 #include <millrace/data/batch.ipp>

@@ -12,17 +12,11 @@ constexpr bool is_digit(char letter) { return letter >= '0' && letter <= '9'; }
 /// Orders by bytes, except that runs of digits count as numbers: "9" comes before "10". It ignores the locale.
 bool natural_less(std::string_view a, std::string_view b);
 
-/// Removes the first code point of UTF-8 text, and returns it. For invalid UTF-8, it removes nothing and returns
-/// 0xFFFFFFFF.
-char32_t take_character(std::string_view& rest);
-
 /// Composes Latin letters with the combining accents that follow them, because macOS stores names decomposed.
 std::string with_accents_joined(std::string_view words);
 
 /// Returns UTF-8 with composed accents, so that names can be compared. Invalid UTF-8 is read as Windows-1252.
 std::string as_utf8(std::string_view bytes);
-
-bool is_utf8(std::string_view bytes);
 
 /// Removes spaces, tabs and no-break spaces from both ends.
 std::string_view trimmed(std::string_view words);

@@ -3,11 +3,10 @@
 #include <algorithm>
 #include <array>
 #include <cstddef>
-#include <cstdint>
-#include <cstring>
 #include <millrace/core/error.hpp>
 #include <millrace/core/names.hpp>
 #include <millrace/core/os/encoding.hpp>
+#include <millrace/core/utf8.hpp>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -36,23 +35,6 @@ MILLRACE_HOT_API bool natural_less(std::string_view a, std::string_view b) {
     }
   }
   return left.empty() && right.empty() ? a < b : left.empty();
-}
-
-MILLRACE_HOT_API char32_t take_character(std::string_view& rest) {
-  constexpr char32_t invalid = 0xFFFFFFFF;
-  const auto first = static_cast<unsigned char>(rest[0]);
-  const unsigned more = (first >= 0xC0 ? 1U : 0U) + (first >= 0xE0 ? 1U : 0U) + (first >= 0xF0 ? 1U : 0U);
-  if ((first >= 0x80 && first < 0xC2) || first > 0xF4 || rest.size() <= more) return invalid;
-  char32_t code = more == 0 ? first : first & (0x3FU >> more);
-  for (unsigned i = 1; i <= more; ++i) {
-    const auto next = static_cast<unsigned char>(rest[i]);
-    if ((next & 0xC0U) != 0x80U) return invalid;
-    code = (code << 6U) | (next & 0x3FU);
-  }
-  if ((more == 2 && code < 0x800) || (more == 3 && code < 0x10000) || code > 0x10FFFF || code >> 11U == 0x1B)
-    return invalid;
-  rest.remove_prefix(more + 1);
-  return code;
 }
 
 MILLRACE_HOT_API std::string with_accents_joined(std::string_view words) {
@@ -98,19 +80,6 @@ MILLRACE_API std::string from_windows_1252(std::string_view bytes) {
   if (converted.status != os::ConvertedText::Status::complete)
     fail("some text is not UTF-8, and this system has no converter for Windows-1252; save the text as UTF-8");
   return std::move(converted.text);
-}
-
-MILLRACE_HOT_API bool is_utf8(std::string_view bytes) {
-  while (!bytes.empty()) {
-    std::uint64_t eight = 0x80;  // ASCII, in which no byte has its top bit set, is passed eight bytes at a time
-    if (bytes.size() >= sizeof eight) std::memcpy(&eight, bytes.data(), sizeof eight);
-    if ((eight & 0x8080'8080'8080'8080U) == 0) {
-      bytes.remove_prefix(sizeof eight);
-    } else if (take_character(bytes) > 0x10FFFF) {
-      return false;
-    }
-  }
-  return true;
 }
 
 MILLRACE_HOT_API std::string as_utf8(std::string_view bytes) {

@@ -1,7 +1,7 @@
 #pragma once
 
-#include <millrace/core/names.hpp>
 #include <millrace/core/printable.hpp>
+#include <millrace/core/utf8.hpp>
 
 namespace millrace::detail {
 

@@ -4,8 +4,8 @@
 #include <array>
 #include <filesystem>
 #include <limits>
-#include <millrace/core/names.hpp>
 #include <millrace/core/os/files.hpp>
+#include <millrace/core/utf8.hpp>
 #include <millrace/interop/onnx_layers.hpp>
 #include <millrace/io/json.hpp>
 #include <millrace/model/model.hpp>

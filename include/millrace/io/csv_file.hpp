@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <filesystem>
 #include <millrace/core/index.hpp>
+#include <millrace/core/utf8.hpp>
 #include <millrace/core/warning.hpp>
 #include <millrace/io/csv_delimiter.hpp>
 #include <millrace/io/csv_options.hpp>

@@ -35,7 +35,7 @@ class HeaderSearch {
     if (const auto row = row_with(file_.options.columns)) return with_units(*row);
     const Choice choice = choose({});
     const std::size_t first = choice.first_values;
-    const bool has_no_words = !choice.header || fit(*choice.header) == Fit::none;
+    const bool has_no_words = !choice.header || fit(*choice.header) == Fit::poor;
     if (first > 0 && first < rows_.size() && is_numbered_header(first - 1) &&
         (has_no_words || !rows_[first - 1].cells[0].quoted)) {
       const CsvRow& row = rows_[first - 1];
@@ -62,8 +62,8 @@ class HeaderSearch {
   }
 
  private:
-  /// How well a row's width suits a header. A near fit has too many names, or leaves out one for the row names.
-  enum class Fit : std::uint8_t { none, near, exact };
+  /// How well a row's width suits a header. A close fit has too many names, or leaves out one for the row names.
+  enum class Fit : std::uint8_t { poor, close, exact };
 
   struct Choice {
     std::optional<std::size_t> header;
@@ -75,7 +75,7 @@ class HeaderSearch {
     std::size_t names = row.filled;
     while (names > 1 && is_missing(row[names - 1])) --names;
     if (names == width_.filled || (names > width_.filled && row.cells.size() == width_.cells)) return Fit::exact;
-    return names + 1 >= width_.filled ? Fit::near : Fit::none;
+    return names + 1 >= width_.filled ? Fit::close : Fit::poor;
   }
 
   /// Goes down the rows until the data starts, and keeps the best candidate. Instruments write their settings above the
@@ -99,7 +99,7 @@ class HeaderSearch {
         if (starts_data(row, best, numeric_names)) return {best, i};
         if (!best || !has_number(row)) continue;
         apart = true;
-        if (!above_numbers && fit(*best) != Fit::none) above_numbers = best;
+        if (!above_numbers && fit(*best) != Fit::poor) above_numbers = best;
       }
     }
     return {above_numbers && !file_.options.data_line ? above_numbers : best, rows_.size()};
@@ -116,11 +116,11 @@ class HeaderSearch {
   [[gnu::cold]] bool replaces(std::size_t later, std::size_t earlier, bool apart) const {
     if (rows_[later].is_comment) return rows_[earlier].is_comment && fit(later) >= fit(earlier);
     if (has_number(rows_[later]))
-      return (fit(earlier) == Fit::none || (has_number(rows_[earlier]) && !starts_with_value(rows_[earlier]))) &&
+      return (fit(earlier) == Fit::poor || (has_number(rows_[earlier]) && !starts_with_value(rows_[earlier]))) &&
              tops_values(later);
     if (rows_[earlier].is_comment) return true;
     if (rows_[later].source == rows_[earlier].source) return false;
-    return fit(later) > fit(earlier) || (fit(later) == fit(earlier) && (apart || fit(later) == Fit::none));
+    return fit(later) > fit(earlier) || (fit(later) == fit(earlier) && (apart || fit(later) == Fit::poor));
   }
 
   bool is_above_data_line(std::size_t i) const {

@@ -9,6 +9,7 @@
 #include <initializer_list>
 #include <millrace/core/names.hpp>
 #include <millrace/core/text.hpp>
+#include <millrace/core/utf8.hpp>
 #include <optional>
 #include <string>
 #include <string_view>

@@ -6,8 +6,8 @@
 #include <cstddef>
 #include <cstdint>
 #include <filesystem>
-#include <millrace/core/names.hpp>
 #include <millrace/core/os/files.hpp>
+#include <millrace/core/utf8.hpp>
 #include <millrace/io/safetensors.hpp>
 #include <millrace/io/safetensors_limits.hpp>
 #include <span>

@@ -6,6 +6,7 @@
 #include <millrace/core/error.hpp>
 #include <millrace/core/names.hpp>
 #include <millrace/core/os/encoding.hpp>
+#include <millrace/core/utf8.hpp>
 #include <millrace/io/text_search.hpp>
 #include <string>
 #include <string_view>

@@ -2,6 +2,7 @@
 
 #include <cmath>
 #include <millrace/core/names.hpp>
+#include <millrace/core/utf8.hpp>
 #include <millrace/core/warning.hpp>
 #include <millrace/model/model_options.hpp>
 #include <string>

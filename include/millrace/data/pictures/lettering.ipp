@@ -4,6 +4,7 @@
 #include <array>
 #include <millrace/core/linkage.hpp>
 #include <millrace/core/names.hpp>
+#include <millrace/core/utf8.hpp>
 #include <millrace/data/pictures/lettering.hpp>
 #include <string>
 
