@@ -21,7 +21,7 @@ namespace {
 struct OneOfEach {
   std::size_t size() const { return classes; }
 
-  mr::Sample<mr::Tensor<float>, int> read(std::size_t index) const {
+  static mr::Sample<mr::Tensor<float>, int> read(std::size_t index) {
     return {mr::Tensor<float>({1}, static_cast<float>(index % 7)), static_cast<int>(index)};
   }
 

@@ -206,7 +206,7 @@ TEST_CASE("no way of stopping changes the final model, the best model or the his
   const int runs = std::stoi(detail::os::environment_variable("MILLRACE_STOPPED_RUNS").value_or("60"));
   std::array<int, 8> stops{};
   for (int seed = 0; seed < runs; ++seed) {
-    Random random(seed);
+    Random random(static_cast<std::uint64_t>(seed));
     const Recipe recipe(random);
     const Outcome unbroken = recipe.launch(test::ScratchFolder());
     const test::ScratchFolder folder;

@@ -35,7 +35,7 @@ class Buffer {
   T* data() const { return static_cast<T*>(memory_.data()); }
 
   bool holds(const void* address) const {
-    const std::less<const void*> before;
+    const std::less<> before;
     return !before(address, data()) && before(address, data() + capacity_);
   }
 

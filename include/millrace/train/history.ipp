@@ -8,8 +8,8 @@ namespace millrace::detail {
 /// Drops the recalls of all but the latest `kept` validations, and of their copies in the epochs.
 inline void drop_old_recalls(History& history, std::size_t kept) {
   const std::size_t first_kept = history.validations.size() - kept;
-  for (std::size_t i = first_kept; i-- > 0 && history.validations[i].result.confusion.has_recalls();)
-    history.validations[i].result.confusion.drop_recalls();
+  for (std::size_t i = first_kept; i > 0 && history.validations[i - 1].result.confusion.has_recalls(); --i)
+    history.validations[i - 1].result.confusion.drop_recalls();
   Index end = history.steps;
   for (auto epoch = history.epochs.rbegin(); epoch != history.epochs.rend(); end -= epoch++->steps) {
     if (!epoch->validation || end >= history.validations[first_kept].step) continue;

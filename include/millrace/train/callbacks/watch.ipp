@@ -12,7 +12,8 @@ namespace millrace::detail {
 inline bool sounds_like_a_score(const std::string& measure) {
   const std::string name = lower_case(measure);
   const auto costs = {"loss", "error", "mse", "mae", "mape", "perplexity"};
-  return std::none_of(costs.begin(), costs.end(), [&](const char* cost) { return name.find(cost) != name.npos; });
+  return std::none_of(costs.begin(), costs.end(),
+                      [&](const char* cost) { return name.find(cost) != std::string::npos; });
 }
 
 MILLRACE_API BestValidation::BestValidation(Watch watch)
