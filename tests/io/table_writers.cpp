@@ -127,7 +127,9 @@ std::vector<std::string> excuses(const Table& table, const Writer& writer, bool 
   if (std::all_of(table.rows.back().begin(), table.rows.back().end(), is_gap))
     words.insert(words.end(), {"set last_gaps", "no row of numbers"});
   const auto ends_in_gap = [](const std::vector<double>& row) { return std::isnan(row.back()); };
-  if (writer.row_names == RowNames::no_heading && std::all_of(table.rows.begin(), table.rows.end(), ends_in_gap))
+  const bool may_end_empty = !table.noted && std::string_view(writer.gap).empty();
+  if (writer.row_names == RowNames::no_heading && may_end_empty &&
+      std::all_of(table.rows.begin(), table.rows.end(), ends_in_gap))
     words.emplace_back("rows end in a separator");
   return words;
 }
