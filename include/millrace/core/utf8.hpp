@@ -3,7 +3,7 @@
 #include <millrace/core/linkage.hpp>
 #include <string_view>
 
-// Walks through UTF-8 text. Nothing here throws, so the text of an error can go through it.
+// Decodes and validates UTF-8. These functions never throw, because error messages are escaped with their help.
 namespace millrace::detail {
 
 /// Removes the first code point of UTF-8 text, and returns it. For invalid UTF-8, it removes nothing and returns
