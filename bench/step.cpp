@@ -76,6 +76,7 @@ void measure(const Workload& workload, const Backend& device, const Settings& se
   const int batch_size = settings.inference ? 1 : Workload::batch_size * settings.batch_factor;
   workloads::ResidentStep<Workload, Backend> step(device, batch_size);
   auto& model = step.model();
+  model.times_layers() = settings.layers;
   const mr::Summary summary = model.summary(batch_size);
   mr::Tensor<float> result(model.output_shape().stacked(batch_size));
   const double seconds = median_seconds(settings.seconds, [&] {
@@ -95,7 +96,7 @@ void run(int count, char** arguments) {
   int threads = 0;
   int timed_engines = 0;
   command_line.positional(selection.names);
-  command_line.flag("--modes", "LIST", selection.modes, "precisions: fp32 (default), tf32, bf16");
+  command_line.flag("--modes", "LIST", selection.modes, "precisions: fp32 (default), tf32, bf16, bf16-storage");
   command_line.flag("--device", "D", request, "cpu (default), gpu or gpu:N");
   command_line.flag("--seconds", "S", settings.seconds, "the least time to measure each for (default: 2)");
   command_line.flag("--threads", "N", threads, "compute threads (default: all the cores)");

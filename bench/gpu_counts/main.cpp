@@ -42,7 +42,7 @@ void run(int argument_count, char** arguments) {
       workloads::Selection::help());
   workloads::Selection selection{.modes = "tf32"};
   command_line.positional(selection.names);
-  command_line.flag("--modes", "LIST", selection.modes, "precisions: tf32 (default), bf16, fp32");
+  command_line.flag("--modes", "LIST", selection.modes, "precisions: tf32 (default), bf16, bf16-storage, fp32");
   if (!command_line.parse(argument_count, arguments)) return;
   selection.check();
   selection.for_each([](const auto& workload, mr::Precision precision) { count(workload, precision); });

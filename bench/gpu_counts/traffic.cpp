@@ -9,7 +9,7 @@
 namespace counts {
 namespace {
 
-constexpr std::size_t word = 4;
+constexpr std::size_t word = 2;  // the size of a bf16 number
 enum Access : std::uint8_t { load = 1, store = 2 };
 
 std::uintptr_t start = 0;

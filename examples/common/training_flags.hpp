@@ -19,7 +19,7 @@ struct TrainingFlags {
   explicit TrainingFlags(CommandLine& command_line) {
     command_line.flag("--device", "D", device, "auto (default), cpu, gpu, gpu:N, or gpu: and part of a name");
     command_line.flag("--precision", "P", precision,
-                      "auto (default: tf32 on a GPU that has it, or else fp32), fp32, tf32 or bf16");
+                      "auto (default: tf32 on a GPU that has it, or else fp32), fp32, tf32, bf16 or bf16-storage");
     command_line.flag("--threads", "N", threads, "compute threads (default: all the cores)");
     command_line.flag("--loader-threads", "N", loader_threads, "threads that read samples; 0 for none");
     command_line.flag("--replicas", "N", replicas,

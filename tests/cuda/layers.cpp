@@ -1,7 +1,9 @@
 #include "cuda/backend.hpp"
+#include "suites/bf16_storage.hpp"
 #include "suites/gradients.hpp"
 #include "suites/numerics.hpp"
 #include "suites/pytorch.hpp"
+#include "suites/random_networks.hpp"
 
 namespace suite {
 
@@ -14,5 +16,11 @@ TEST_CASE_TEMPLATE_INVOKE(outliers, Gpu);
 TEST_CASE_TEMPLATE_INVOKE(wide_inputs, Gpu);
 TEST_CASE_TEMPLATE_INVOKE(pytorch, Gpu);
 TEST_CASE_TEMPLATE_INVOKE(state_dict, Gpu);
+TEST_CASE_TEMPLATE_INVOKE(random_fusions, Gpu);
+TEST_CASE_TEMPLATE_INVOKE(random_bf16, Gpu);
+TEST_CASE_TEMPLATE_INVOKE(bf16_layers, Gpu);
+TEST_CASE_TEMPLATE_INVOKE(bf16_boundaries, Gpu);
+TEST_CASE_TEMPLATE_INVOKE(bf16_training, Gpu);
+TEST_CASE_TEMPLATE_INVOKE(bf16_weight_writes, Gpu);
 
 }  // namespace suite

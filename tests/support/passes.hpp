@@ -9,8 +9,8 @@ namespace test {
 
 /// Everything that a training pass and then an inference pass work out, from random parameters: the two outputs, the
 /// input's gradient, and all the parameters' gradients as one tensor.
-template <class T>
-std::vector<mr::Tensor<T>> results_of(mr::detail::ModelCore<T, mr::Cpu>& model, const mr::Tensor<T>& inputs) {
+template <class T, class B>
+std::vector<mr::Tensor<T>> results_of(mr::detail::ModelCore<T, B>& model, const mr::Tensor<T>& inputs) {
   mr::Random random(1);
   for (const mr::ParameterInfo& info : model.parameters().table()) {
     mr::Tensor<T> values = model.parameters().read(info.name);
@@ -21,12 +21,13 @@ std::vector<mr::Tensor<T>> results_of(mr::detail::ModelCore<T, mr::Cpu>& model, 
   }
   const auto run = [&](mr::Mode mode) {
     return download(model.backend(),
-                    model.run_forward(mr::detail::view_of(inputs), &mr::detail::scale_input<T, T, mr::Cpu>, mode));
+                    model.run_forward(mr::detail::view_of(inputs), &mr::detail::scale_input<T, T, B>, mode));
   };
   std::vector results{run(mr::Mode::training)};
   const auto gradient = mr::detail::converted<T>(noise(results[0].shape(), 2));
-  results.push_back(
-      download(model.backend(), model.run_backward({gradient.data(), gradient.shape()}, {.input_gradient = true})));
+  mr::Buffer<T, B> on_backend(model.backend());
+  results.push_back(download(
+      model.backend(), model.run_backward({on_backend.borrow(gradient), gradient.shape()}, {.input_gradient = true})));
   results.push_back(
       mr::download<T>(model.backend(), {model.parameters().gradients(), {model.parameters().table().values_size()}}));
   results.push_back(run(mr::Mode::inference));

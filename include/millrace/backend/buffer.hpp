@@ -81,9 +81,9 @@ AnyView view_of(const DeviceView<T>& view) {
   return {view.data, view.shape, &element_info<T>, true};
 }
 
-template <class T>
+template <class T, class S = T>
 struct Fill {
-  T* to;
+  S* to;
   T value;
 
   bool allows_wide_lanes() const { return wide_aligned(to); }
@@ -93,10 +93,10 @@ struct Fill {
   }
 };
 
-template <class T>
+template <class From, class To = From>
 struct Copy {
-  const T* from;
-  T* to;
+  const From* from;
+  To* to;
 
   bool allows_wide_lanes() const { return wide_aligned(from, to); }
 
@@ -111,9 +111,9 @@ void fill(const B& backend, T* to, Index count, T value) {
 }
 
 /// Does nothing if `from` and `to` are the same, as they are for a layer that works in place.
-template <class T, Backend B>
-void copy(const B& backend, const T* from, T* to, Index count) {
-  if (from != to) backend.template for_each<T>(Grid::flat(count), Copy<T>{from, to});
+template <Backend B, class S>
+void copy(const B& backend, const S* from, S* to, Index count) {
+  if (from != to) backend.template for_each<ArithmeticOf<S>>(Grid::flat(count), Copy<S>{from, to});
 }
 
 }  // namespace detail

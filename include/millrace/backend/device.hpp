@@ -10,26 +10,30 @@
 // How a device is asked for, and what it says about itself.
 namespace millrace {
 
-/// How the products of dense and convolution layers are formed in a `float` model. Weights, sums and
-/// everything else stay in fp32.
+/// How the products of dense and convolution layers are formed in a `float` model, and how its activations are stored.
+/// Weights, sums and statistics always stay in fp32.
 enum class Precision : std::uint8_t {
-  fp32,       ///< strict
-  tf32,       ///< factors rounded to 11 significant bits
-  bf16,       ///< factors rounded to 8 significant bits
-  automatic,  ///< a request only: tf32 on a card that has it, and fp32 elsewhere
+  fp32,          ///< strict
+  tf32,          ///< factors rounded to 11 significant bits
+  bf16,          ///< factors rounded to 8 significant bits
+  automatic,     ///< a request only: tf32 on a card that has it, and fp32 elsewhere
+  bf16_storage,  ///< like bf16, and the activations and their gradients are also stored in bf16
 };
 
 inline std::string to_string(Precision precision) {
   if (precision == Precision::fp32) return "fp32";
   if (precision == Precision::automatic) return "auto";
+  if (precision == Precision::bf16_storage) return "bf16-storage";
   return precision == Precision::tf32 ? "tf32" : "bf16";
 }
 
 inline Precision precision_named(std::string_view name) {
-  for (const Precision precision : {Precision::fp32, Precision::tf32, Precision::bf16, Precision::automatic}) {
+  for (const Precision precision :
+       {Precision::fp32, Precision::tf32, Precision::bf16, Precision::bf16_storage, Precision::automatic}) {
     if (to_string(precision) == name) return precision;
   }
-  detail::fail("there is no precision named \"", name, "\"; there are fp32, tf32, bf16 and auto");
+  detail::fail("there is no precision named \"", name,
+               "\"; there are fp32, tf32, bf16 and auto, and also bf16-storage");
 }
 
 /// The options for `with_device`. Each backend uses the options that apply to it.

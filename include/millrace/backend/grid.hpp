@@ -2,6 +2,7 @@
 
 #include <concepts>
 #include <cstdint>
+#include <millrace/backend/bfloat16.hpp>
 #include <millrace/core/index.hpp>
 #include <millrace/core/random.hpp>
 #include <type_traits>
@@ -120,6 +121,7 @@ struct ScalarLanes {
   }
 
   MILLRACE_PORTABLE void store(T* to, const Value& value) const { *to = value; }
+  MILLRACE_PORTABLE void store(Bfloat16* to, float value) const { *to = Bfloat16(value); }
 
   /// Uniform numbers in [0, 1), a function of `key` and of `counter` plus the lane's number.
   MILLRACE_PORTABLE Value uniform(std::uint64_t key, Index counter) const {

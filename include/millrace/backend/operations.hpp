@@ -8,15 +8,15 @@
 namespace millrace {
 
 /// The operations that are applied to a product before it is stored. The order is: bias, scale and
-/// shift, residual, ReLU, mask.
-template <class T>
+/// shift, residual, ReLU, mask. `S` is the type that the result is stored in.
+template <class T, class S = T>
 struct Epilogue {
-  const T* bias = nullptr;   ///< for each column
+  const S* bias = nullptr;   ///< for each column
   bool relu = false;         ///< applied after `added`
   const T* scale = nullptr;  ///< for each column, and then `shift`: a batch norm at inference
   const T* shift = nullptr;
-  const T* added = nullptr;  ///< a residual, with the result's layout
-  const T* gate = nullptr;   ///< a ReLU mask, with the result's layout: the result is zero where it is not positive
+  const S* added = nullptr;  ///< a residual, with the result's layout
+  const S* gate = nullptr;   ///< a ReLU mask, with the result's layout: the result is zero where it is not positive
 
   /// Whether the epilogue has more than a bias and a ReLU.
   MILLRACE_PORTABLE bool is_long() const { return scale != nullptr || added != nullptr || gate != nullptr; }
@@ -36,7 +36,7 @@ struct Epilogue {
 
   /// Returns the epilogue for the part of the result that starts at `column` and `element`.
   Epilogue from(Index column, Index element) const {
-    const auto moved = [](const T* array, Index by) { return array != nullptr ? array + by : nullptr; };
+    const auto moved = [](const auto* array, Index by) { return array != nullptr ? array + by : nullptr; };
     return {moved(bias, column), relu, moved(scale, column), moved(shift, column), moved(added, element),
             moved(gate, element)};
   }
@@ -49,17 +49,18 @@ struct Operand {
   bool transposed = false;
 };
 
-/// `c = a * b`, or `c += a * b`, where `a` is rows x depth and `b` is depth x columns.
-template <class T>
+/// `c = a * b`, or `c += a * b`, where `a` is rows x depth and `b` is depth x columns. The sums are taken in `T`,
+/// whatever types the factors and the result are stored in.
+template <class T, class Factor = T, class Result = Factor>
 struct Gemm {
   Index rows = 0;
   Index columns = 0;
   Index depth = 0;
-  Operand<T> a;
-  Operand<T> b;
-  T* c = nullptr;
+  Operand<Factor> a;
+  Operand<Factor> b;
+  Result* c = nullptr;
   bool accumulate = false;
-  Epilogue<T> epilogue{};
+  Epilogue<T, Result> epilogue{};
   bool lower_only = false;  ///< only the lower triangle of `c` is needed; the rest may hold anything
 };
 

@@ -43,6 +43,23 @@ concept ReducesEachSample =
 template <class B>
 concept MasksInExtraPass = B::relu_mask_in_extra_pass;
 
+/// The time that a device spent on a part of a step.
+struct TimedWork {
+  static constexpr Index unlabelled = -1;
+
+  Index label;
+  double seconds;
+};
+
+/// The backend can time the parts of a step. `mark_time(label)` starts a part, and does nothing unless the step queue's
+/// `time_next_step()` was called before the step. The queue's `times()` are those of the last timed step that has been
+/// collected.
+template <class B>
+concept TimesSteps = requires(const B backend) {
+  backend.mark_time(Index{});
+  backend.steps().time_next_step();
+};
+
 /// The backend chooses among a library's algorithms. `engine_picks()` returns its choices as text, `use_engine_picks`
 /// restores those choices, and after `stop_timing_engines()` no choice depends on a timing.
 template <class B>

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstdint>
 #include <millrace/backend/buffer.hpp>
+#include <millrace/backend/rounded_parameters.hpp>
 #include <millrace/core/linkage.hpp>
 #include <string>
 #include <string_view>
@@ -83,7 +84,13 @@ class Parameters {
  public:
   /// All the values and statistics start at zero.
   explicit Parameters(const B& backend, ParameterTable table = {})
-      : backend_(backend), table_(std::move(table)), values_(backend), gradients_(backend), statistics_(backend) {
+      : backend_(backend),
+        table_(std::move(table)),
+        values_(backend),
+        gradients_(backend),
+        statistics_(backend),
+        rounded_(backend),
+        staging_(backend) {
     detail::fill(backend_, values_.reserve(table_.values_size()), table_.values_size(), T{});
     detail::fill(backend_, statistics_.reserve(2 * table_.statistics_size()), 2 * table_.statistics_size(), T{});
   }
@@ -91,7 +98,12 @@ class Parameters {
   const B& backend() const { return backend_; }
   const ParameterTable& table() const { return table_; }
 
-  T* values() const { return values_.data(); }
+  /// To write the values, call this each time and do not keep the result. The call tells a model with bf16 storage that
+  /// its rounded copy may be out of date.
+  T* values() const {
+    if (rounded_.data() != nullptr) rounded_.note_write();
+    return values_.data();
+  }
 
   /// Null until the first backward pass: a model that only predicts has none.
   T* gradients() const { return gradients_.data(); }
@@ -110,12 +122,16 @@ class Parameters {
     detail::fill(backend_, gradients_.reserve(table_.values_size()), table_.values_size(), T{});
   }
 
-  void release_gradients() { gradients_ = Buffer<T, B>(backend_); }
+  void release_gradients() {
+    gradients_ = Buffer<T, B>(backend_);
+    staging_ = detail::GradientStaging<B>(backend_);
+    rounded_.note_write();
+  }
 
   /// A copy of a parameter or a statistic.
   Tensor<T> read(std::string_view name) const {
     const ParameterInfo& info = table_.at(name);
-    return download<T>(backend_, {(info.trained() ? values() : statistics()) + info.offset, info.shape});
+    return download<T>(backend_, {(info.trained() ? master_values() : statistics()) + info.offset, info.shape});
   }
 
   /// A copy of a parameter's gradient.
@@ -143,6 +159,12 @@ class Parameters {
   /// Internal. Records a change that was made through a pointer.
   void count_write() { version_ = detail::new_version(); }
 
+  /// Internal. `values()` for code that only reads them, or that also writes the rounded copy.
+  T* master_values() const { return values_.data(); }
+  /// Internal. These two serve `Precision::bf16_storage`.
+  detail::RoundedWeights<T, B>& rounded() const { return rounded_; }
+  detail::GradientStaging<B>& staging() const { return staging_; }
+
  private:
   B backend_;
   ParameterTable table_;
@@ -150,6 +172,8 @@ class Parameters {
   Buffer<T, B> values_;
   Buffer<T, B> gradients_;
   Buffer<T, B> statistics_;
+  mutable detail::RoundedWeights<T, B> rounded_;
+  mutable detail::GradientStaging<B> staging_;
 };
 
 }  // namespace millrace

@@ -12,6 +12,7 @@
 #include <millrace/engine/network.ipp>
 #include <millrace/engine/planner.ipp>
 #include <millrace/engine/rewrites.ipp>
+#include <millrace/engine/storage.ipp>
 #include <millrace/evaluation/confusion_matrix.ipp>
 #include <millrace/evaluation/diagnosis.ipp>
 #include <millrace/evaluation/evaluation.ipp>

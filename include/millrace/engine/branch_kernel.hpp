@@ -6,13 +6,13 @@
 // The work of the operations that join branches, or split their gradients.
 namespace millrace::detail {
 
-template <class T>
+template <class S>
 struct AddArrays {
-  const T* first;
-  const T* second;
-  T* sum;
+  const S* first;
+  const S* second;
+  S* sum;
   bool relu;
-  const T* relu_mask;  // or null
+  const S* relu_mask;  // or null
 
   bool allows_wide_lanes() const { return wide_aligned(first, second, sum, relu_mask); }
 
@@ -27,14 +27,14 @@ struct AddArrays {
 
 /// Copies some channels from one image to another. The two are aligned at the top left, and zeros stand for what the
 /// source lacks. The grid has the destination's pixels and the copied channels.
-template <class T>
+template <class S>
 struct CopyChannels {
-  const T* from;
+  const S* from;
   ImageExtents source;  // Its `channels` are the step between its pixels, and so are the destination's.
-  T* to;
+  S* to;
   ImageExtents destination;
-  const T* residual = nullptr;  // laid out as the destination
-  StridedArray<T> relu_mask{};  // with the destination's pixels
+  const S* residual = nullptr;  // laid out as the destination
+  StridedArray<S> relu_mask{};  // with the destination's pixels
 
   bool allows_wide_lanes() const {
     return wide_aligned(from, source.channels, to, destination.channels, residual, relu_mask.data,
@@ -64,6 +64,10 @@ class BranchKernel : public AnyKernel {
  public:
   virtual void add(const B& backend, Index count, const AddArrays<T>& functor) const = 0;
   virtual void copy(const B& backend, const Grid& grid, const CopyChannels<T>& functor) const = 0;
+
+  /// The engine calls these two only on a backend that `HasBf16Kernels`.
+  virtual void add(const B& backend, Index count, const AddArrays<Bfloat16>& functor) const = 0;
+  virtual void copy(const B& backend, const Grid& grid, const CopyChannels<Bfloat16>& functor) const = 0;
 };
 
 template <class T, Backend B>
@@ -74,6 +78,12 @@ std::unique_ptr<AnyKernel> make_branch_kernel() {
     }
     void copy(const B& backend, const Grid& grid, const CopyChannels<T>& functor) const override {
       backend.template for_each<T>(grid, functor);
+    }
+    void add(const B& backend, Index count, const AddArrays<Bfloat16>& functor) const override {
+      if constexpr (HasBf16Kernels<B, T>) backend.template for_each<T>(Grid::flat(count), functor);
+    }
+    void copy(const B& backend, const Grid& grid, const CopyChannels<Bfloat16>& functor) const override {
+      if constexpr (HasBf16Kernels<B, T>) backend.template for_each<T>(grid, functor);
     }
   };
   return std::unique_ptr<AnyKernel>(new Concrete);

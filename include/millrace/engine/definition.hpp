@@ -15,6 +15,7 @@ namespace millrace::detail {
 struct LayerDefinition {
   std::unique_ptr<AnyKernel> (*bind)(LayerSetup&) = nullptr;  // null for a combinator
   LayerRole role{};
+  bool is_built_in = false;
 };
 
 struct NetworkDefinition {
@@ -33,7 +34,7 @@ inline constexpr LayerDefinition definition_of_bound{&make_kernel<T, B, Bound>};
 
 template <class T, Backend B, class Shared, class Layer>
 inline constexpr LayerDefinition definition_of_bound<T, B, BuiltIn<Shared, Layer>>{
-    [](LayerSetup& setup) { return make_kernel<T, B, Shared>(setup, Layer::options); }, Layer::role};
+    [](LayerSetup& setup) { return make_kernel<T, B, Shared>(setup, Layer::options); }, Layer::role, true};
 
 template <class T, Backend B, class Layer>
 constexpr LayerDefinition define_layer() {
@@ -60,6 +61,10 @@ constexpr auto branch_kernel_for(TypeList<Layers...> /*layers*/) {
   }
 }
 
+template <class T, Backend B>
+inline constexpr BackendTraits traits_of{TakesOutputLayout<B>, ReducesResults<B>, MasksInExtraPass<B>,
+                                         HasBf16Kernels<B, T>};
+
 template <class Net>
 Shape trace_network(const Shape& input, Widths widths, TraceLog& log) {
   return traced<Net>(input, widths, &log).shape;
@@ -75,7 +80,7 @@ const NetworkDefinition& definition_of() {
   static constexpr NetworkDefinition definition{In::shape(),
                                                 static_trace<In, Net>.widths.wanted(),
                                                 sizeof(T) == 8 ? StorageType::f64 : StorageType::f32,
-                                                {TakesOutputLayout<B>, ReducesResults<B>, MasksInExtraPass<B>},
+                                                traits_of<T, B>,
                                                 &trace_network<Net>,
                                                 &lower_network<Net>,
                                                 layer_definitions<T, B, decltype(layers_of<Net>())>,

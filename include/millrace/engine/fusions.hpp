@@ -19,7 +19,7 @@ struct Fusions {
   bool folded_norms = true;    ///< at inference, a batch norm is applied by the product before it
   bool relu_masks = true;      ///< a ReLU's backward pass is applied by the operation before or after it
   bool concatenations = true;  ///< the parts of a concatenation are written and read in place
-  bool norm_sums = true;       ///< on the CPU, a convolution takes a batch norm's sums as it writes
+  bool norm_sums = true;       ///< a batch norm's sums are taken in the pass that writes their terms
 
   static constexpr Fusions none() { return {false, false, false, false, false, false, false}; }
 };

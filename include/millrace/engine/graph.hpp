@@ -45,6 +45,7 @@ enum class OperationKind : std::uint8_t {
   add,          // the sum of two inputs
   concatenate,  // the channels of all the inputs
   slice,        // some of the input's channels, from `first_channel` on
+  convert,      // the input in the output's storage type
   removed,      // fused into another operation, and dropped at the end of the rewrite
 };
 
@@ -55,6 +56,7 @@ struct Operation {
   std::vector<ValueId> outputs{};
   LayerMemory memory{};
   Index first_channel = 0;
+  bool in_bf16 = false;  // It runs the kernel that reads and writes bf16.
 
   // As in `ForwardPass` and `BackwardPass`.
   ValueId saved_input = none;
@@ -88,6 +90,7 @@ struct BoundLayer {
   Interval parameters{};  // its range of the flat buffer of trained values
   bool learns = false;    // It has trained tensors, and its rate is not 0.
   bool frozen = false;    // It has tensors, and its rate is 0.
+  bool is_built_in = false;
 };
 
 /// What the rewrites may ask of a backend.
@@ -95,6 +98,7 @@ struct BackendTraits {
   bool strided_output = false;           // See `TakesOutputLayout`.
   bool reduces_results = false;          // See `ReducesResults`.
   bool relu_mask_in_extra_pass = false;  // See `MasksInExtraPass`.
+  bool bf16_kernels = false;             // See `HasBf16Kernels`.
 };
 
 struct Graph {
@@ -111,11 +115,19 @@ struct Graph {
 
   ValueId add_value(const Value& value);
 
+  /// The value that owns a view's memory, or else the value itself.
+  ValueId owner_of(ValueId value) const;
+
   /// The kind of layer that a forward or a backward operation runs. It is `other` for every other operation.
   LayerKind kind_of(const Operation& operation) const;
 
   /// Whether an operation runs a dense or a convolution layer, in either direction.
   bool is_product(const Operation& operation) const;
+
+  /// Whether an operation works out gradients of parameters, and so must run even if nothing needs its result.
+  bool learns_in(const Operation& operation) const {
+    return operation.kind == OperationKind::backward && layers[operation.layer].learns;
+  }
 
   /// Whether an operation makes one axis of several, and keeps all the elements.
   bool flattens(const Operation& operation) const;

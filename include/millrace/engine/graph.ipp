@@ -39,6 +39,11 @@ MILLRACE_API ValueId Graph::add_value(const Value& value) {
   return values.size() - 1;
 }
 
+MILLRACE_API ValueId Graph::owner_of(ValueId value) const {
+  while (values[value].owner != none) value = values[value].owner;
+  return value;
+}
+
 MILLRACE_API LayerKind Graph::kind_of(const Operation& operation) const {
   const bool runs_layer = operation.kind == OperationKind::forward || operation.kind == OperationKind::backward;
   return runs_layer ? layers[operation.layer].role.kind : LayerKind::other;

@@ -22,11 +22,15 @@ class Kernel : public AnyKernel {
   virtual void forward(const ForwardPass<T, B>& pass) = 0;
   virtual void backward(const BackwardPass<T, B>& pass) = 0;
 
+  /// The engine calls these two only for a built-in layer, on a backend that `HasBf16Kernels`.
+  virtual void forward(const ForwardPass<T, B, Bfloat16>& pass) = 0;
+  virtual void backward(const BackwardPass<T, B, Bfloat16>& pass) = 0;
+
   /// Null unless the layer is a batch norm.
   virtual FusableNorm<T, B>* as_norm() = 0;
 };
 
-template <class T, Backend B, class Bound>
+template <class T, Backend B, class Bound, bool TakesBf16>
 class KernelOf final : public Kernel<T, B> {
  public:
   template <class... Options>
@@ -34,6 +38,14 @@ class KernelOf final : public Kernel<T, B> {
 
   void forward(const ForwardPass<T, B>& pass) override { bound_.forward(pass); }
   void backward(const BackwardPass<T, B>& pass) override { bound_.backward(pass); }
+
+  void forward([[maybe_unused]] const ForwardPass<T, B, Bfloat16>& pass) override {
+    if constexpr (TakesBf16) bound_.forward(pass);
+  }
+
+  void backward([[maybe_unused]] const BackwardPass<T, B, Bfloat16>& pass) override {
+    if constexpr (TakesBf16) bound_.backward(pass);
+  }
 
   FusableNorm<T, B>* as_norm() override {
     if constexpr (std::derived_from<Bound, FusableNorm<T, B>>) {
@@ -47,10 +59,12 @@ class KernelOf final : public Kernel<T, B> {
   Bound bound_;
 };
 
-/// All of a layer's code is instantiated from here, so one `extern template` spares a file that work.
+/// All of a layer's code is instantiated from here, so one `extern template` spares a file that work. Only
+/// the kernels of built-in layers come with `options`.
 template <class T, Backend B, class Bound, class... Options>
 std::unique_ptr<AnyKernel> make_kernel(LayerSetup& setup, const Options&... options) {
-  return std::unique_ptr<AnyKernel>(new KernelOf<T, B, Bound>(setup, options...));
+  constexpr bool takes_bf16 = sizeof...(Options) > 0 && HasBf16Kernels<B, T>;
+  return std::unique_ptr<AnyKernel>(new KernelOf<T, B, Bound, takes_bf16>(setup, options...));
 }
 
 }  // namespace millrace::detail

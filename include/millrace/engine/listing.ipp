@@ -23,6 +23,8 @@ inline std::string describe(const Graph& graph, const std::vector<Operation>& li
     what = "sum";
   } else if (operation.kind == slice) {
     what = text("channels from ", operation.first_channel);
+  } else if (operation.kind == convert) {
+    what = graph.values[operation.outputs[0]].storage == StorageType::bf16 ? "bf16 copy" : "fp32 copy";
   } else {
     what += layer(operation.layer);
   }
@@ -34,6 +36,8 @@ inline std::string describe(const Graph& graph, const std::vector<Operation>& li
   if (operation.relu != none) line += joint + layer(operation.relu);
   if (operation.pooling != none) line += joint + layer(operation.pooling);
   if (operation.relu_mask != none) line += ", masked by " + value_names(graph, {operation.relu_mask});
+  if (graph.kind_of(operation) == LayerKind::batch_norm && operation.scratch != none)
+    line += ", completing " + value_names(graph, {operation.scratch}) + " as it takes its sums";
   if (operation.sums_for != none) line += ", taking sums for " + layer(list[operation.sums_for].layer);
   return text(line, " -> ", graph.values[operation.outputs[0]].shape);
 }

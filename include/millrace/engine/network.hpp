@@ -15,7 +15,7 @@ class Network {
  public:
   /// Traces the network, binds each layer and lowers it. Later `rates` override earlier ones.
   Network(const NetworkDefinition& definition, const Shape& input, std::span<const Extent> widths,
-          std::span<const LayerRate> rates, const Fusions& fusions);
+          std::span<const LayerRate> rates, const Fusions& fusions, bool bf16_storage);
   Network(const Network&) = delete;
   Network& operator=(const Network&) = delete;
   ~Network();
@@ -27,6 +27,9 @@ class Network {
 
   /// One forward operation for each layer, before any rewrite. Exporters and importers read this.
   const Graph& lowered() const { return lowered_; }
+
+  /// The ranges of the flat buffer that hold the weights of convolutions that learn.
+  std::vector<Interval> learning_filters() const;
 
   /// The operations that run. They are rewritten at the first call.
   const Graph& graph(bool training);
@@ -46,6 +49,7 @@ class Network {
   const MemoryPlan& add_plan(Index batch, bool training);
 
   Fusions fusions_;
+  bool bf16_storage_;
   Blueprint blueprint_;
   std::vector<std::unique_ptr<AnyKernel>> kernels_;
   std::unique_ptr<AnyKernel> branch_kernel_;

@@ -21,8 +21,8 @@ inline void set_rates(std::vector<LayerInfo>& layers, std::span<const LayerRate>
 }
 
 MILLRACE_API Network::Network(const NetworkDefinition& definition, const Shape& input, std::span<const Extent> widths,
-                              std::span<const LayerRate> rates, const Fusions& fusions)
-    : fusions_(fusions), kernels_(definition.layers.size()) {
+                              std::span<const LayerRate> rates, const Fusions& fusions, bool bf16_storage)
+    : fusions_(fusions), bf16_storage_(bf16_storage), kernels_(definition.layers.size()) {
   TraceLog log;
   blueprint_.input = input;
   blueprint_.output = definition.trace(input, Widths(widths), log);
@@ -52,8 +52,22 @@ MILLRACE_API void Network::bind_layers(const NetworkDefinition& definition) {
                                .memory = setup.memory,
                                .parameters = {values_before, table.values_size()},
                                .learns = blueprint_.learning > learning_before,
-                               .frozen = blueprint_.layers[id].rate == 0 && table.size() > tensors_before});
+                               .frozen = blueprint_.layers[id].rate == 0 && table.size() > tensors_before,
+                               .is_built_in = definition.layers[id].is_built_in});
   }
+}
+
+MILLRACE_API std::vector<Interval> Network::learning_filters() const {
+  std::vector<Interval> ranges;
+  for (const BoundLayer& layer : lowered_.layers) {
+    const bool convolves =
+        layer.role.kind == LayerKind::convolution || layer.role.kind == LayerKind::transposed_convolution;
+    for (const ParameterInfo& info : blueprint_.parameters) {
+      if (convolves && layer.learns && info.kind == ParameterKind::weight && info.offset == layer.parameters.begin)
+        ranges.push_back({info.offset, info.offset + info.shape.elements()});
+    }
+  }
+  return ranges;
 }
 
 MILLRACE_HOT_API const Graph& Network::graph(bool training) {
@@ -64,7 +78,7 @@ MILLRACE_HOT_API const Graph& Network::graph(bool training) {
 
 MILLRACE_API std::unique_ptr<Graph> Network::rewritten(bool training) const {
   auto graph = std::make_unique<Graph>(lowered_);
-  rewrite(*graph, fusions_, training);
+  rewrite(*graph, fusions_, training, bf16_storage_);
   return graph;
 }
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <millrace/engine/graph.hpp>
+#include <utility>
 #include <vector>
 
 // The fusion passes. Each looks at one operation, rewrites the graph if its precondition holds, and says whether it
@@ -141,6 +142,24 @@ inline bool fuse_relu_mask(Graph& graph, Operation& mask) {
   reader->saved_output = mask.relu_mask;
   reader->scratch = mask.outputs[0];
   mask.kind = removed;
+  return true;
+}
+
+/// Where a product would need an extra pass for its residual or its ReLU mask, the batch norm that is the first to read
+/// that gradient does the work while it takes its sums, and writes the completed gradient for the other readers.
+inline bool complete_in_norm_sums(Graph& graph, Operation& norm) {
+  if (!graph.backend.relu_mask_in_extra_pass || !is_norm(graph, norm) || graph.layers[norm.layer].frozen) return false;
+  const ValueId gradient = norm.inputs[0];
+  Operation* writer = producer_of(graph, gradient);
+  if (writer == nullptr || !graph.is_product(*writer) || (writer->residual == none && writer->relu_mask == none))
+    return false;
+  for (const Operation* earlier = writer; earlier != &norm; ++earlier) {
+    if (earlier->times_read(gradient) > 0) return false;
+  }
+  norm.scratch = gradient;
+  norm.inputs[0] = writer->outputs[0] = graph.add_value({graph.values[gradient].shape, graph.values[gradient].storage});
+  if (writer->residual != none) norm.inputs.push_back(std::exchange(writer->residual, none));
+  norm.saved_output = std::exchange(writer->relu_mask, none);
   return true;
 }
 

@@ -19,7 +19,8 @@ class Planner {
         for (const ValueId owner : owners_used_by(operation)) ++uses_left_[owner];
       }
     }
-    for (ValueId id = 0; id < graph.values.size(); ++id) uses_left_[owner_of(id)] += graph.values[id].pinned ? 1U : 0U;
+    for (ValueId id = 0; id < graph.values.size(); ++id)
+      uses_left_[graph_.owner_of(id)] += graph.values[id].pinned ? 1U : 0U;
   }
 
   [[gnu::cold]] MemoryPlan run() && {
@@ -27,7 +28,7 @@ class Planner {
     place_all(graph_.output_gradients, graph_.backward);
     for (ValueId id = 0; id < graph_.values.size(); ++id) {  // A view may come before its owner.
       if (graph_.values[id].owner == none) continue;
-      std::size_t offset = plan_.offsets[owner_of(id)];
+      std::size_t offset = plan_.offsets[graph_.owner_of(id)];
       for (const Value* view = &graph_.values[id]; view->owner != none; view = &graph_.values[view->owner])
         offset += to_size(view->first_channel) * bytes_of(view->storage);
       plan_.offsets[id] = offset;
@@ -58,7 +59,7 @@ class Planner {
     auto holder = live_.end();
     for (const ValueId operand : operation.overwritable_by(result)) {
       if (holder == live_.end() && can_take_over(operand, result))
-        holder = std::find(live_.begin(), live_.end(), owner_of(operand));
+        holder = std::find(live_.begin(), live_.end(), graph_.owner_of(operand));
     }
     if (holder == live_.end()) return false;
     plan_.offsets[result] = plan_.offsets[*holder];
@@ -69,8 +70,8 @@ class Planner {
   /// Whether this is the last use of an operand, and the result has the same layout.
   bool can_take_over(ValueId operand, ValueId result) const {
     const Value& value = graph_.values[operand];
-    return uses_left_[owner_of(operand)] == 1 && value.pixel_step == 0 &&
-           value.storage == graph_.values[result].storage && size_of(owner_of(operand)) == size_of(result);
+    return uses_left_[graph_.owner_of(operand)] == 1 && value.pixel_step == 0 &&
+           value.storage == graph_.values[result].storage && size_of(graph_.owner_of(operand)) == size_of(result);
   }
 
   void place_in_gap(ValueId value) {
@@ -87,15 +88,10 @@ class Planner {
   std::vector<ValueId> owners_used_by(const Operation& operation) const {
     std::vector<ValueId> owners;
     for (const ValueId operand : operation.operands()) {
-      owners.push_back(owner_of(operand));
+      owners.push_back(graph_.owner_of(operand));
       if (const ValueId lengths = graph_.values[operand].lengths; lengths != none) owners.push_back(lengths);
     }
     return owners;
-  }
-
-  ValueId owner_of(ValueId value) const {
-    while (graph_.values[value].owner != none) value = graph_.values[value].owner;
-    return value;
   }
 
   std::size_t size_of(ValueId id) const {

@@ -6,8 +6,8 @@
 namespace millrace::detail {
 
 /// Turns a lowered graph into the one that runs: it fuses the forward operations, adds a backward pass for training,
-/// and fuses that too.
-void rewrite(Graph& graph, const Fusions& fusions, bool training);
+/// and fuses that too. With `bf16_storage`, it then changes the values' storage type.
+void rewrite(Graph& graph, const Fusions& fusions, bool training, bool bf16_storage = false);
 
 }  // namespace millrace::detail
 

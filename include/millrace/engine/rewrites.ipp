@@ -3,6 +3,7 @@
 #include <millrace/engine/backward.hpp>
 #include <millrace/engine/passes.hpp>
 #include <millrace/engine/rewrites.hpp>
+#include <millrace/engine/storage.hpp>
 #include <vector>
 
 namespace millrace::detail {
@@ -26,7 +27,7 @@ inline void add_kept_values(Graph& graph) {
   }
 }
 
-MILLRACE_API void rewrite(Graph& graph, const Fusions& fusions, bool training) {
+MILLRACE_API void rewrite(Graph& graph, const Fusions& fusions, bool training, bool bf16_storage) {
   if (fusions.residuals) run_pass(graph, graph.forward, "residuals", passes::fuse_residual);
   if (fusions.relus) run_pass(graph, graph.forward, "relus", passes::fuse_relu);
   if (fusions.poolings) run_pass(graph, graph.forward, "poolings", passes::fuse_pooling);
@@ -36,13 +37,19 @@ MILLRACE_API void rewrite(Graph& graph, const Fusions& fusions, bool training) {
   if (training) add_backward_pass(graph);
   if (fusions.residuals) run_pass(graph, graph.backward, "residuals", passes::fuse_residual);
   if (fusions.relu_masks) run_pass(graph, graph.backward, "relu_masks", passes::fuse_relu_mask);
+  if (fusions.norm_sums) run_pass(graph, graph.backward, "norm_sums", passes::complete_in_norm_sums);
+
+  // An operation with conversions around it works on copies of its own, which it cannot share with its neighbours.
+  const bool shares_values = !bf16_storage || graph.backend.bf16_kernels;
 
   // These passes must see every reader of a value, so they come after all that add or move one.
-  if (fusions.concatenations) {
+  if (fusions.concatenations && shares_values) {
     run_pass(graph, graph.forward, "concatenations", passes::concatenate_in_place);
     run_pass(graph, graph.backward, "concatenations", passes::slice_in_place);
   }
-  if (fusions.norm_sums && training) {  // This is last, because it records positions in the lists.
+  if (bf16_storage) {
+    store_in_bf16(graph);
+  } else if (fusions.norm_sums && training) {  // This is last, because it records positions in the lists.
     run_pass(graph, graph.forward, "norm_sums", passes::fuse_norm_sums);
     run_pass(graph, graph.backward, "norm_sums", passes::fuse_norm_sums);
   }

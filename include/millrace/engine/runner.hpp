@@ -6,6 +6,29 @@
 
 namespace millrace::detail {
 
+/// A value that a model writes for its network: in `T`, or in bf16 on a backend that `HasBf16Kernels`.
+template <class T, Backend B>
+struct GivenValue {
+  void* data;
+  bool in_bf16;
+
+  /// Calls `write` with a pointer of the stored type.
+  void visit(const auto& write) const {
+    if constexpr (HasBf16Kernels<B, T>) {
+      if (in_bf16) return write(static_cast<Bfloat16*>(data));
+    }
+    write(static_cast<T*>(data));
+  }
+};
+
+/// The label under which a GPU times a layer's work in one direction.
+constexpr Index time_label(LayerId layer, bool is_backward) { return 2 * to_index(layer) + (is_backward ? 1 : 0); }
+
+inline double& seconds_of(std::vector<LayerInfo>& layers, Index label) {
+  LayerInfo& layer = layers[to_size(label / 2)];
+  return label % 2 == 0 ? layer.seconds_forward : layer.seconds_backward;
+}
+
 /// Runs a network's operations for one batch, with one virtual call for each layer.
 template <class T, Backend B>
 class Runner {
@@ -18,118 +41,158 @@ class Runner {
         pass_(pass),
         memory_(memory) {}
 
-  T* input(std::size_t which) const { return at(graph_.inputs[which]); }
-  T* output(std::size_t which) const { return at(graph_.outputs[which]); }
-  T* output_gradient(std::size_t which) const { return at(graph_.output_gradients[which]); }
-  T* input_gradient(std::size_t which) const { return at(graph_.input_gradients[which]); }
+  GivenValue<T, B> input(std::size_t which) const { return given(graph_.inputs[which]); }
+  T* output(std::size_t which) const { return at<T>(graph_.outputs[which]); }
+  GivenValue<T, B> output_gradient(std::size_t which) const { return given(graph_.output_gradients[which]); }
+  T* input_gradient(std::size_t which) const { return at<T>(graph_.input_gradients[which]); }
 
   void forward() const {
-    for (const Operation& operation : graph_.forward) run_timed(operation, &LayerInfo::seconds_forward);
+    for (const Operation& operation : graph_.forward) run_timed(operation, false);
+    mark_time(TimedWork::unlabelled);
   }
 
-  void backward(bool wants_input_gradients) {
+  /// Calls `gradients_done(range)` as soon as the pass has written the gradients of a range of the parameters.
+  void backward(bool wants_input_gradients, FunctionRef<void(Interval)> gradients_done) {
     wants_input_gradients_ = wants_input_gradients;
     for (const Operation& operation : graph_.backward) {
-      const BoundLayer& layer = graph_.layers[operation.layer];
-      if (at(operation.outputs[0]) != nullptr || (operation.kind == OperationKind::backward && layer.learns))
-        run_timed(operation, &LayerInfo::seconds_backward);
-      if (operation.finishes_gradients && pass_.peers != nullptr) pass_.peers->gradients_done(layer.parameters);
+      if (at<void>(operation.outputs[0]) != nullptr || graph_.learns_in(operation)) run_timed(operation, true);
+      if (operation.finishes_gradients) gradients_done(graph_.layers[operation.layer].parameters);
     }
+    mark_time(TimedWork::unlabelled);
   }
 
  private:
-  void run_timed(const Operation& operation, double LayerInfo::* seconds) const {
+  void run_timed(const Operation& operation, bool is_backward) const {
     if (operation.kind == OperationKind::reshape) return;
+    const Index label = time_label(operation.layer, is_backward);
+    mark_time(label);
     const Stopwatch elapsed;
     run(operation);
-    if (B::shares_host_memory && pass_.training) network_.layers()[operation.layer].*seconds += elapsed.seconds();
+    if (B::shares_host_memory && pass_.training) seconds_of(network_.layers(), label) += elapsed.seconds();
+  }
+
+  void mark_time([[maybe_unused]] Index label) const {
+    if constexpr (TimesSteps<B>) pass_.backend.mark_time(label);
   }
 
   void run(const Operation& operation) const {
+    if (operation.kind == OperationKind::convert) return convert(operation.inputs[0], operation.outputs[0]);
+    if constexpr (HasBf16Kernels<B, T>) {
+      if (operation.in_bf16) return run_in<Bfloat16>(operation);
+    }
+    run_in<T>(operation);
+  }
+
+  void convert([[maybe_unused]] ValueId from, [[maybe_unused]] ValueId to) const {
+    if constexpr (std::is_same_v<T, float>) {
+      const Index count = pass_.batch * graph_.values[to].shape.elements();
+      if (graph_.values[to].storage == StorageType::bf16) {
+        copy_rounded(pass_.backend, at<const T>(from), at<Bfloat16>(to), count);
+      } else {
+        copy_rounded(pass_.backend, at<const Bfloat16>(from), at<T>(to), count);
+      }
+    }
+  }
+
+  template <class S>
+  void run_in(const Operation& operation) const {
     switch (operation.kind) {
       case OperationKind::forward:
-        return run_forward(operation);
+        return run_forward<S>(operation);
       case OperationKind::backward:
-        return run_backward(operation);
+        return run_backward<S>(operation);
       case OperationKind::relu_mask:
         return kernel(operation.layer)
-            .backward({pass_, nullptr, at(operation.relu_mask), at(operation.inputs[0]), at(operation.outputs[0]),
-                       nullptr, nullptr});
+            .backward(BackwardPass<T, B, S>{pass_, nullptr, at<S>(operation.relu_mask), at<S>(operation.inputs[0]),
+                                            at<S>(operation.outputs[0]), nullptr, nullptr});
       case OperationKind::add:
-        return add(operation);
+        return add<S>(operation);
       case OperationKind::concatenate:
-        return concatenate(operation);
+        return concatenate<S>(operation);
       case OperationKind::slice:
-        return slice(operation);
+        return slice<S>(operation);
       default:
         return;
     }
   }
 
+  template <class S>
   void run_forward(const Operation& operation) const {
     const ValueId input = operation.inputs[0];
     const ValueId output = operation.outputs[0];
-    ForwardPass<T, B> pass{pass_of(operation.layer), at(input), at(output), at(operation.kept)};
+    ForwardPass<T, B, S> pass{pass_of(operation.layer), at<S>(input), at<S>(output), at<T>(operation.kept)};
     pass.fused.epilogue.relu = operation.relu != none;
-    pass.fused.epilogue.added = at(operation.residual);
+    pass.fused.epilogue.added = at<S>(operation.residual);
     pass.fused.input_step = graph_.values[input].pixel_step;
     pass.fused.layout.pixel_step = graph_.values[output].pixel_step;
     pass.fused.pooling = windows_of(operation.pooling);
-    if (operation.folded_norm != none) norm(operation.folded_norm).fold(pass_, pass.kept, pass.fused.epilogue);
+    if (operation.folded_norm != none) {
+      norm(operation.folded_norm).fold(pass_, pass.kept);
+      pass.fused.epilogue.scale = pass.kept;
+      pass.fused.epilogue.shift = pass.kept + graph_.values[output].shape.back();
+    }
     if (operation.sums_for != none)
       pass.fused.layout.reducer = norm(graph_.forward[operation.sums_for].layer).input_reducer(pass_.backend);
     kernel(operation.layer).forward(pass);
   }
 
+  template <class S>
   void run_backward(const Operation& operation) const {
-    BackwardPass<T, B> pass = backward_pass(operation);
+    BackwardPass<T, B, S> pass = backward_pass<S>(operation);
     if (operation.sums_for != none) {
       const Operation& reader = graph_.backward[operation.sums_for];
-      pass.fused.reducer = norm(reader.layer).gradient_reducer(backward_pass(reader));
+      pass.fused.reducer = norm(reader.layer).gradient_reducer(backward_pass<T>(reader));
     }
     kernel(operation.layer).backward(pass);
   }
 
-  BackwardPass<T, B> backward_pass(const Operation& operation) const {
+  template <class S>
+  BackwardPass<T, B, S> backward_pass(const Operation& operation) const {
     return {pass_of(operation.layer),
-            at(operation.saved_input),
-            at(operation.saved_output),
-            at(operation.inputs[0]),
-            at(operation.outputs[0]),
-            at(operation.kept),
-            at(operation.scratch),
+            at<S>(operation.saved_input),
+            at<S>(operation.saved_output),
+            at<S>(operation.inputs[0]),
+            at<S>(operation.outputs[0]),
+            at<T>(operation.kept),
+            at<S>(operation.scratch),
             {.relu = operation.relu != none,
-             .residual = strided(operation.residual),
-             .relu_mask = strided(operation.relu_mask),
-             .pooling = windows_of(operation.pooling)}};
+             .residual = strided<S>(operation.residual),
+             .relu_mask = strided<S>(operation.relu_mask),
+             .pooling = windows_of(operation.pooling),
+             .other_gradient = at<S>(operation.inputs.size() > 1 ? operation.inputs[1] : none)}};
   }
 
+  template <class S>
   void add(const Operation& operation) const {
     const ValueId sum = operation.outputs[0];
-    branches().add(
-        pass_.backend, pass_.batch * graph_.values[sum].shape.elements(),
-        {at(operation.inputs[0]), at(operation.inputs[1]), at(sum), operation.relu != none, at(operation.relu_mask)});
+    branches().add(pass_.backend, pass_.batch * graph_.values[sum].shape.elements(),
+                   AddArrays<S>{at<S>(operation.inputs[0]), at<S>(operation.inputs[1]), at<S>(sum),
+                                operation.relu != none, at<S>(operation.relu_mask)});
   }
 
   /// Copies the parts that were not written in place.
+  template <class S>
   void concatenate(const Operation& operation) const {
     const ValueId joined = operation.outputs[0];
-    T* to = at(joined);
+    S* to = at<S>(joined);
     for (const ValueId part : operation.inputs) {
       const ImageExtents source = image(part);
-      if (graph_.values[part].owner != joined) copy_channels(source.channels, {at(part), source, to, image(joined)});
+      if (graph_.values[part].owner != joined)
+        copy_channels<S>(source.channels, {at<S>(part), source, to, image(joined)});
       to += source.channels;
     }
   }
 
+  template <class S>
   void slice(const Operation& operation) const {
     const ValueId joined = operation.inputs[0];
     const ValueId part = operation.outputs[0];
-    copy_channels(image(part).channels, {at(joined) + operation.first_channel, image(joined), at(part), image(part),
-                                         at(operation.residual), strided(operation.relu_mask)});
+    copy_channels<S>(image(part).channels, {at<S>(joined) + operation.first_channel, image(joined), at<S>(part),
+                                            image(part), at<S>(operation.residual), strided<S>(operation.relu_mask)});
   }
 
-  void copy_channels(Index channels, const CopyChannels<T>& copy) const {
+  template <class S>
+  void copy_channels(Index channels, const CopyChannels<S>& copy) const {
     branches().copy(pass_.backend, {pass_.batch, copy.destination.height, copy.destination.width, channels}, copy);
   }
 
@@ -142,15 +205,21 @@ class Runner {
   }
 
   /// Null for `none`, and for a gradient that nothing needs.
-  T* at(ValueId value) const {
+  template <class S>
+  S* at(ValueId value) const {
     if (value == none || (graph_.values[value].optional && !wants_input_gradients_)) return nullptr;
-    return reinterpret_cast<T*>(memory_ + plan_.offsets[value]);
+    return reinterpret_cast<S*>(memory_ + plan_.offsets[value]);
   }
 
-  StridedArray<T> strided(ValueId id) const {
+  GivenValue<T, B> given(ValueId value) const {
+    return {at<void>(value), graph_.values[value].storage == StorageType::bf16};
+  }
+
+  template <class S>
+  StridedArray<S> strided(ValueId id) const {
     if (id == none) return {};
     const Value& value = graph_.values[id];
-    return {at(id), value.pixel_step > 0 ? value.pixel_step : value.shape.back()};
+    return {at<S>(id), value.pixel_step > 0 ? value.pixel_step : value.shape.back()};
   }
 
   ImageExtents image(ValueId value) const { return ImageExtents(graph_.values[value].shape); }

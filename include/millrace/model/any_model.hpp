@@ -78,6 +78,10 @@ class AnyModel {
   InputType& input_type() { return input_type_; }
   const InputType& input_type() const { return input_type_; }
   bool is_double() const { return definition_->storage == StorageType::f64; }
+  bool has_bf16_storage() const { return bf16_storage_; }
+
+  /// Whether training on a GPU times the layers now and then. The CPU always times them.
+  bool& times_layers() { return times_layers_; }
 
   /// See `training_memory`.
   std::size_t training_bytes(Index batch_size, int moments) const;
@@ -98,7 +102,7 @@ class AnyModel {
   virtual void use_engine_picks(const std::string& picks) = 0;
 
  protected:
-  AnyModel(const NetworkDefinition& definition, ModelOptions options);
+  AnyModel(const NetworkDefinition& definition, ModelOptions options, bool bf16_storage);
   AnyModel(AnyModel&& other) noexcept;
   AnyModel& operator=(AnyModel&& other) noexcept;
 
@@ -141,6 +145,8 @@ class AnyModel {
 
   const NetworkDefinition* definition_;
   ModelOptions options_;
+  bool bf16_storage_;
+  bool times_layers_ = false;
   std::vector<Cached> networks_;  // for the latest shapes of sample, with the current one last
   DrawPosition position_;
   InputType input_type_;

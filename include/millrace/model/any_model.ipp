@@ -10,8 +10,8 @@
 
 namespace millrace::detail {
 
-MILLRACE_API AnyModel::AnyModel(const NetworkDefinition& definition, ModelOptions options)
-    : definition_(&definition), options_(std::move(options)) {}
+MILLRACE_API AnyModel::AnyModel(const NetworkDefinition& definition, ModelOptions options, bool bf16_storage)
+    : definition_(&definition), options_(std::move(options)), bf16_storage_(bf16_storage) {}
 
 MILLRACE_API AnyModel::AnyModel(AnyModel&& other) noexcept = default;
 MILLRACE_API AnyModel& AnyModel::operator=(AnyModel&& other) noexcept = default;
@@ -66,7 +66,7 @@ MILLRACE_API void AnyModel::add_network(const Shape& sample) {
 MILLRACE_API std::unique_ptr<Network> AnyModel::bind(const Shape& sample, const ModelOptions& options) const {
   const std::vector<Extent> widths = checked_widths(options, definition_->dynamic_widths);
   auto bound = std::make_unique<Network>(*definition_, checked_sample_shape(definition_->input, sample), widths,
-                                         options.layer_rates, options.fusions);
+                                         options.layer_rates, options.fusions, bf16_storage_);
   check_scaling(options.scaling, bound->blueprint().input.back());
   check_class_names(options.class_names, bound->blueprint().output);
   return bound;
@@ -119,7 +119,8 @@ MILLRACE_API Summary AnyModel::summary(Extent batch_size) const {
 MILLRACE_API std::size_t AnyModel::training_bytes(Index batch_size, int moments) const {
   check_option(batch_size > 0, "the batch size", batch_size, "positive");
   const Index batch = batch_size * (input_shape().elements() + 4 * output_shape().elements());
-  return parameter_bytes() * to_size(2 + moments) + bind(input_shape(), options_)->plan(batch_size, true).bytes +
+  const int copies = 2 + moments + (bf16_storage_ ? 1 : 0);  // The rounded weights and staged gradients make up one.
+  return parameter_bytes() * to_size(copies) + bind(input_shape(), options_)->plan(batch_size, true).bytes +
          to_size(batch) * bytes_of(definition_->storage);
 }
 

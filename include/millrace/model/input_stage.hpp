@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <limits>
 #include <millrace/backend/buffer.hpp>
+#include <millrace/engine/runner.hpp>
 #include <millrace/model/input_scaling.hpp>
 #include <span>
 #include <type_traits>
@@ -11,10 +12,10 @@
 
 namespace millrace::detail {
 
-template <class T, class Stored>
+template <class T, class Stored, class S>
 struct ScaleInput {
   const Stored* from;
-  T* to;
+  S* to;
   T divisor;
   Index period;
   const T* mean;  // these two repeat beyond the period, so that a vector can start anywhere in it
@@ -32,10 +33,10 @@ struct ScaleInput {
 
 /// For a type that has more digits than `T`. Rounding first would lose the differences between values that are large
 /// and close together, such as time stamps.
-template <class T, class Stored>
+template <class T, class Stored, class S>
 struct ScaleWideInput {
   const Stored* from;
-  T* to;
+  S* to;
   double divisor;
   Index period;
   const double* mean;
@@ -43,7 +44,8 @@ struct ScaleWideInput {
 
   MILLRACE_PORTABLE void operator()(Index i) const {
     const Index phase = i % period;
-    to[i] = static_cast<T>((static_cast<double>(from[i]) / divisor - mean[phase]) * inverse_deviation[phase]);
+    const double scaled = (static_cast<double>(from[i]) / divisor - mean[phase]) * inverse_deviation[phase];
+    to[i] = static_cast<S>(static_cast<T>(scaled));
   }
 };
 
@@ -73,19 +75,19 @@ class InputStage {
     return batch.on_device ? batch.data : stored_.borrow({batch.address_of(0), batch.bytes()});
   }
 
-  template <class Stored>
-  void convert(const Stored* from, Index count, T* to) const {
+  template <class Stored, class S>
+  void convert(const Stored* from, Index count, S* to) const {
     const double usual_divisor =
         std::is_unsigned_v<Stored> ? static_cast<double>(std::numeric_limits<Stored>::max()) : 1;
     const double divisor = divisor_ > 0 ? divisor_ : usual_divisor;
     if constexpr (std::numeric_limits<Stored>::digits > std::numeric_limits<T>::digits) {
       if (const double* wide = wide_patterns_.data())
         return backend_.for_each_index(
-            count, ScaleWideInput<T, Stored>{from, to, divisor, period_, wide, wide + pattern_length()});
+            count, ScaleWideInput<T, Stored, S>{from, to, divisor, period_, wide, wide + pattern_length()});
     }
     backend_.template for_each<T>(Grid::flat(count),
-                                  ScaleInput<T, Stored>{from, to, static_cast<T>(divisor), period_, patterns_.data(),
-                                                        patterns_.data() + pattern_length()});
+                                  ScaleInput<T, Stored, S>{from, to, static_cast<T>(divisor), period_, patterns_.data(),
+                                                           patterns_.data() + pattern_length()});
   }
 
  private:
@@ -100,12 +102,12 @@ class InputStage {
 };
 
 template <class Stored, class T, Backend B>
-void scale_input(const InputStage<T, B>& stage, const void* from, Index count, T* to) {
-  stage.convert(static_cast<const Stored*>(from), count, to);
+void scale_input(const InputStage<T, B>& stage, const void* from, Index count, GivenValue<T, B> to) {
+  to.visit([&](auto* stored) { stage.convert(static_cast<const Stored*>(from), count, stored); });
 }
 
 /// `scale_input` for the element type of some batches. Code that does not know the type passes this along with them.
 template <class T, Backend B>
-using InputScaler = void (*)(const InputStage<T, B>&, const void*, Index, T*);
+using InputScaler = void (*)(const InputStage<T, B>&, const void*, Index, GivenValue<T, B>);
 
 }  // namespace millrace::detail

@@ -1,13 +1,18 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <millrace/engine/runner.hpp>
 #include <millrace/model/any_model.hpp>
 #include <millrace/model/input_stage.hpp>
+#include <span>
 #include <string>
 #include <utility>
 
 namespace millrace::detail {
+
+/// When the gradients that a backward pass has staged in bf16 are widened. The update can do that as it reads them.
+enum class Widening : std::uint8_t { at_once, in_update };
 
 /// The part of a `Model` that depends on its scalar type and its backend: its memory, and its passes.
 template <class T, Backend B>
@@ -24,7 +29,10 @@ class ModelCore : public AnyModel {
   // The rest is internal. `Model` has the typed forms of these two.
   DeviceView<T> run_forward(const AnyView& batch, InputScaler<T, B> scale, Mode mode);
   DeviceView<T> run_backward(const DeviceView<T>& output_gradient, const BackwardOptions& options = {},
-                             const JacobianRows<T>& rows = {});
+                             const JacobianRows<T>& rows = {}, Widening widening = Widening::at_once);
+
+  /// Adds to the layers' times, by labels from `time_label`.
+  void add_times(std::span<const TimedWork> times, double steps);
 
   const ParameterTable& parameter_table() const final { return parameters_.table(); }
   [[gnu::cold]] Tensor<double> read_parameter(std::string_view name) const final;
@@ -45,6 +53,10 @@ class ModelCore : public AnyModel {
   [[gnu::cold]] void apply_scaling(const InputScaling& scaling) final;
   void free_activations() final;
 
+  void round_weights(bool training);
+  void prepare_gradients(bool accumulate);
+  void widen_gradients(Interval range, bool accumulate) const;
+
   LayerPass<T, B> pass(Index batch, bool training) {
     return {backend(),
             parameters_,
@@ -62,7 +74,8 @@ class ModelCore : public AnyModel {
 
 template <class T, Backend B>
 ModelCore<T, B>::ModelCore(const NetworkDefinition& definition, ModelOptions options, const B& in_precision)
-    : AnyModel(definition, std::move(options)),
+    : AnyModel(definition, std::move(options),
+               std::is_same_v<T, float> && in_precision.info().precision == Precision::bf16_storage),
       parameters_(in_precision),
       input_(in_precision, {}),
       memory_(in_precision),
@@ -90,6 +103,7 @@ DeviceView<T> ModelCore<T, B>::run_forward(const AnyView& batch, InputScaler<T, 
   const bool training = mode == Mode::training;
   memory_.reserve(to_index(network().plan(samples, training).bytes));
   if (training) draw_.assign(next_draw());
+  if (has_bf16_storage()) round_weights(training);
   const Runner<T, B> runner(network(), pass(samples, training), memory_.data());
   scale(input_, input_.borrow(batch), batch.shape.elements(), runner.input(0));
   runner.forward();
@@ -99,17 +113,62 @@ DeviceView<T> ModelCore<T, B>::run_forward(const AnyView& batch, InputScaler<T, 
 
 template <class T, Backend B>
 DeviceView<T> ModelCore<T, B>::run_backward(const DeviceView<T>& output_gradient, const BackwardOptions& options,
-                                            const JacobianRows<T>& rows) {
+                                            const JacobianRows<T>& rows, Widening widening) {
   const Index samples = begin_backward(output_gradient.shape);
-  if (rows.data == nullptr && (!options.accumulate || parameters_.gradients() == nullptr))
-    parameters_.clear_gradients();
+  const bool accumulate = options.accumulate && parameters_.gradients() != nullptr;
+  if (rows.data == nullptr) prepare_gradients(accumulate);
   LayerPass<T, B> whole = pass(samples, true);
   whole.jacobian = rows;
   Runner<T, B> runner(network(), whole, memory_.data());
-  copy(backend(), output_gradient.data, runner.output_gradient(0), output_gradient.shape.elements());
-  runner.backward(options.input_gradient);
+  runner.output_gradient(0).visit([&]<class S>(S* to) {
+    if constexpr (std::is_same_v<S, T>) {
+      copy(backend(), output_gradient.data, to, output_gradient.shape.elements());
+    } else {
+      copy_rounded(backend(), output_gradient.data, to, output_gradient.shape.elements());
+    }
+  });
+  runner.backward(options.input_gradient, [&](Interval range) {
+    if (whole.peers == nullptr) return;
+    widen_gradients(range, accumulate);
+    whole.peers->gradients_done(range);
+  });
+  if (whole.peers == nullptr && widening == Widening::at_once)
+    widen_gradients({0, parameters_.table().values_size()}, accumulate);
   if (!options.input_gradient) return {};
   return {runner.input_gradient(0), input_shape().stacked(samples)};
+}
+
+template <class T, Backend B>
+void ModelCore<T, B>::round_weights([[maybe_unused]] bool training) {
+  if constexpr (std::is_same_v<T, float>) {
+    if (!training || !parameters_.rounded().is_maintained())
+      parameters_.rounded().round(backend(), parameters_.master_values(), parameters_.table().values_size());
+  }
+}
+
+/// A staged gradient is not cleared, because widening overwrites it.
+template <class T, Backend B>
+void ModelCore<T, B>::prepare_gradients(bool accumulate) {
+  if constexpr (HasBf16Kernels<B, T>) {
+    GradientStaging<B>& staging = parameters_.staging();
+    const Index size = parameters_.table().values_size();
+    if (has_bf16_storage() && !staging.is_started()) staging.start(backend(), size, network().learning_filters());
+    if (!accumulate && staging.data() != nullptr && parameters_.gradients() != nullptr)
+      return backend().template for_each<T>(Grid::flat(size),
+                                            ClearUnstagedGradients{staging.staged(), parameters_.gradients()});
+  }
+  if (!accumulate) parameters_.clear_gradients();
+}
+
+template <class T, Backend B>
+void ModelCore<T, B>::widen_gradients([[maybe_unused]] Interval range, [[maybe_unused]] bool accumulate) const {
+  if constexpr (HasBf16Kernels<B, T>)
+    parameters_.staging().widen(backend(), parameters_.gradients(), range, accumulate);
+}
+
+template <class T, Backend B>
+void ModelCore<T, B>::add_times(std::span<const TimedWork> times, double steps) {
+  for (const TimedWork& work : times) seconds_of(network().layers(), work.label) += steps * work.seconds;
 }
 
 template <class T, Backend B>

@@ -21,6 +21,7 @@ namespace millrace {
 struct Fp32 {};
 struct Tf32 {};
 struct Bf16 {};
+struct Bf16Storage {};
 struct Fp64 {};
 
 /// A tag for a model that is never trained. Using it to train is then a compile error.
@@ -48,10 +49,10 @@ namespace detail {
 
 template <class... Tags>
 struct PrecisionOf {
-  static constexpr int count = (0 + ... + (is_among<Tags, Fp32, Tf32, Bf16, Fp64> ? 1 : 0));
+  static constexpr int count = (0 + ... + (is_among<Tags, Fp32, Tf32, Bf16, Bf16Storage, Fp64> ? 1 : 0));
   static_assert(count <= 1 && count + (is_among<InferenceOnly, Tags...> ? 1 : 0) == sizeof...(Tags),
                 "millrace: after its backend, a Model takes InferenceOnly, and at most one precision tag: Fp32, Tf32, "
-                "Bf16 or Fp64");
+                "Bf16, Bf16Storage or Fp64");
 
   using Scalar = std::conditional_t<is_among<Fp64, Tags...>, double, float>;
 
@@ -59,6 +60,7 @@ struct PrecisionOf {
   static B applied_to(const B& backend) {
     if (count == 0) return backend;
     if (is_among<Tf32, Tags...>) return backend.with_precision(Precision::tf32);
+    if (is_among<Bf16Storage, Tags...>) return backend.with_precision(Precision::bf16_storage);
     return backend.with_precision(is_among<Bf16, Tags...> ? Precision::bf16 : Precision::fp32);
   }
 };

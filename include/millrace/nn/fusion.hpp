@@ -26,9 +26,9 @@ struct LayerRole {
 };
 
 /// The work of other layers that a built-in layer does in its forward pass.
-template <class T>
+template <class T, class S = T>
 struct ForwardFusion {
-  Epilogue<T> epilogue{};            // a folded batch norm, a residual and a ReLU
+  Epilogue<T, S> epilogue{};         // a folded batch norm, a residual and a ReLU
   Index input_step = 0;              // the step between pixels, if the input is a slice of a wider image
   OutputLayout<T> layout{};          // the output's layout
   const Windows* pooling = nullptr;  // a max pooling that follows a batch norm's ReLU
@@ -43,15 +43,16 @@ struct StridedArray {
 
 /// The work of other layers that a built-in layer does in its backward pass. Only a pooling layer is given arrays that
 /// are some channels of a wider image.
-template <class T>
+template <class T, class S = T>
 struct BackwardFusion {
   bool relu = false;                    // The output's gradient has still to go through the ReLU after this layer.
-  StridedArray<T> residual{};           // to be added to the input's gradient
-  StridedArray<T> relu_mask{};          // The input's gradient is then zero where this is not positive.
+  StridedArray<S> residual{};           // to be added to the input's gradient
+  StridedArray<S> relu_mask{};          // The input's gradient is then zero where this is not positive.
   ResultReducer<T>* reducer = nullptr;  // reduces the input's gradient
   const Windows* pooling = nullptr;     // as in the forward pass
+  const S* other_gradient = nullptr;    // A batch norm has still to add this to the output's gradient.
 
-  Epilogue<T> epilogue() const { return {.added = residual.data, .gate = relu_mask.data}; }
+  Epilogue<T, S> epilogue() const { return {.added = residual.data, .gate = relu_mask.data}; }
 };
 
 }  // namespace millrace::detail

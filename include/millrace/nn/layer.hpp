@@ -124,7 +124,20 @@ struct LayerPass {
   /// Whether the layer's learning rate is 0, so that it may skip its parameters' gradients. `training` is then false.
   bool frozen = false;
 
-  const T* value(Parameter parameter) const { return parameters.values() + parameter.offset; }
+  const T* value(Parameter parameter) const { return parameters.master_values() + parameter.offset; }
+
+  /// Internal. A parameter as a built-in product reads it, which is rounded if the activations are stored in bf16.
+  template <class S>
+  const S* factor(Parameter parameter) const {
+    const auto* rounded = parameters.rounded().data();
+    if constexpr (!std::is_same_v<S, T>) {
+      return rounded + parameter.offset;
+    } else if constexpr (detail::HasBf16Kernels<B, T>) {
+      return value(parameter);
+    } else {
+      return rounded != nullptr ? rounded + parameter.offset : value(parameter);
+    }
+  }
 
   /// In training, a layer reads and updates the statistic. Otherwise the layer only reads it.
   T* value(Statistic statistic) const {
@@ -132,23 +145,24 @@ struct LayerPass {
   }
 };
 
-template <class T, Backend B>
+/// `S` is the type that the activations are stored in. Only a built-in layer is ever given another type than `T`.
+template <class T, Backend B, class S = T>
 struct ForwardPass : LayerPass<T, B> {
-  const T* input;
-  T* output;
-  T* kept;                           ///< see `LayerMemory::kept`
-  detail::ForwardFusion<T> fused{};  ///< Internal
+  const S* input;
+  S* output;
+  T* kept;                              ///< see `LayerMemory::kept`
+  detail::ForwardFusion<T, S> fused{};  ///< Internal
 };
 
-template <class T, Backend B>
+template <class T, Backend B, class S = T>
 struct BackwardPass : LayerPass<T, B> {
-  const T* input;
-  const T* output;
-  const T* output_gradient;
-  T* input_gradient;  ///< The layer overwrites this. For a layer with parameters, it is null if it is not needed.
+  const S* input;
+  const S* output;
+  const S* output_gradient;
+  S* input_gradient;  ///< The layer overwrites this. For a layer with parameters, it is null if it is not needed.
   T* kept;
-  T* scratch;                         ///< as large as the output gradient, and possibly the same memory
-  detail::BackwardFusion<T> fused{};  ///< Internal
+  S* scratch;                            ///< as large as the output gradient, and possibly the same memory
+  detail::BackwardFusion<T, S> fused{};  ///< Internal
 
   /// The parameter's gradient. Add to it, and never overwrite it.
   T* gradient(Parameter parameter) const { return this->parameters.gradients() + parameter.offset; }
@@ -158,7 +172,7 @@ namespace detail {
 
 /// The `Bound` of a built-in layer. `Kernel` does the work, and is shared by all layers of one kind,
 /// whatever their `options`. The engine fuses a layer only if its `Bound` is exactly this type, so a
-/// user's derived class is not fused.
+/// user's derived class is not fused. `Kernel`'s passes are templates on the storage type.
 template <class Kernel, class Layer>
 struct BuiltIn : Kernel {
   explicit BuiltIn(LayerSetup& setup) : Kernel(setup, Layer::options) {}
@@ -176,8 +190,9 @@ class FusableNorm {
   FusableNorm& operator=(const FusableNorm&) = default;
   virtual ~FusableNorm() = default;
 
-  /// At inference, puts the norm into a product's epilogue, as a scale and a shift that it writes to `kept`.
-  virtual void fold(const LayerPass<T, B>& pass, T* kept, Epilogue<T>& epilogue) const = 0;
+  /// At inference, writes the norm to `kept` as a scale for each channel and then a shift for each, for a product's
+  /// epilogue.
+  virtual void fold(const LayerPass<T, B>& pass, T* kept) const = 0;
 
   /// Returns the reducer for the convolution that writes the input of the norm's next forward pass.
   virtual ResultReducer<T>* input_reducer(const B& backend) = 0;

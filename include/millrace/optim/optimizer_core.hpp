@@ -53,8 +53,9 @@ class OptimizerCore {
   void set_missed_steps(std::vector<double> missed);
 
   /// Like `step`, but does not wait for the result. Once a step is refused because it is not finite, all later steps
-  /// are refused too, until `diverge` is called.
-  void submit(double rate_factor);
+  /// are refused too, until `diverge` is called. `loss` is a sum and a weight in the backend's memory, which are copied
+  /// to the outcome. With `widens`, the gradients that the backward pass has staged are still to be widened.
+  void submit(double rate_factor, const double* loss = nullptr, bool widens = false);
 
   /// Removes the last `refused_steps` steps from the step count, and throws `DivergenceError`.
   [[noreturn]] void diverge(std::size_t refused_steps);
@@ -68,7 +69,7 @@ class OptimizerCore {
   [[gnu::cold]] void adopt(const ParameterTable& table);
   [[gnu::cold]] void describe_tensors(const ParameterTable& table);
   void count_missed(double steps);
-  void measure_gradients();
+  void measure_gradients(const double* loss, bool widens);
   T* moment_of(int which, std::string_view name);
 
   double limit(Clipping::Kind kind) const {
@@ -125,7 +126,7 @@ void OptimizerCore<T, B>::step(double rate_factor) {
 }
 
 template <class T, Backend B>
-void OptimizerCore<T, B>::submit(double rate_factor) {
+void OptimizerCore<T, B>::submit(double rate_factor, const double* loss, bool widens) {
   check_option(std::isfinite(rate_factor) && rate_factor >= 0, "the schedule's factor", rate_factor,
                "finite and not negative");
   const Parameters<T, B>& p = *parameters_;
@@ -138,12 +139,16 @@ void OptimizerCore<T, B>::submit(double rate_factor) {
   for (const double missed : missed_by_cohort_)
     cohort_steps_.push_back(steps_ - std::min(steps_, static_cast<std::uint64_t>(missed)) + 1);
   update_->prepare(cohort_steps_, static_cast<T>(rule_.learning_rate * rate_factor));
-  measure_gradients();
+  measure_gradients(loss, widens);
+  Bfloat16* rounded = nullptr;
+  if constexpr (HasBf16Kernels<B, T>) {
+    rounded = p.rounded().data();
+    p.rounded().note_update();
+  }
   update_->apply(p.backend(),
                  {outcome_.data(), tensor_of_row_.data(), tensors_.data(), static_cast<T>(limit(Clipping::Kind::value)),
-                  p.values(), p.gradients(), moments_.data(), table_.values_size()});
-  p.backend().for_each_index(table_.statistics_size(),
-                             SettleStatistics<T>{outcome_.data(), p.statistics(), p.pending_statistics()});
+                  p.master_values(), p.gradients(), moments_.data(), table_.values_size(), rounded, p.statistics(),
+                  table_.statistics_size()});
   ++steps_;
   count_missed(1);
 }
@@ -236,15 +241,16 @@ void OptimizerCore<T, B>::describe_tensors(const ParameterTable& table) {
 }
 
 template <class T, Backend B>
-void OptimizerCore<T, B>::measure_gradients() {
+void OptimizerCore<T, B>::measure_gradients(const double* loss, bool widens) {
   const B& backend = parameters_->backend();
   T* gradients = parameters_->gradients();
-  for (const auto& [rows, decay, clip_factor, rate, cohort] : host_tensors_) {
-    // A user's frozen layer may still have written its gradient, which must not count in the norm.
-    if (rate == 0) fill(backend, gradients + rows.begin * Grid::flat_width, rows.size() * Grid::flat_width, T{});
-  }
-  backend.template reduce<T>(Grid::flat(table_.values_size()), SumSquares<T>{gradients},
-                             JudgeStep{outcome_.data(), limit(Clipping::Kind::global_norm)});
+  const bool has_frozen = std::any_of(host_tensors_.begin(), host_tensors_.end(),
+                                      [](const TensorRows<T>& tensor) { return tensor.rate == 0; });
+  const MeasureGradients<T, HasBf16Kernels<B, T>> measure{gradients, tensor_of_row_.data(),
+                                                          has_frozen ? tensors_.data() : nullptr,
+                                                          widens ? parameters_->staging().staged() : StagedGradients{}};
+  backend.template reduce<T>(Grid::flat(table_.values_size()), measure,
+                             JudgeStep{outcome_.data(), limit(Clipping::Kind::global_norm), loss});
   for (std::size_t i = 0; clipping_.kind == Clipping::Kind::tensor_norm && i < host_tensors_.size(); ++i) {
     const Interval rows = host_tensors_[i].rows;
     backend.template reduce<T>(Grid::flat(rows.size() * Grid::flat_width),

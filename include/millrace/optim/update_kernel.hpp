@@ -39,8 +39,9 @@ class UpdateKernelOf final : public UpdateKernel<T, B> {
   }
 
   void apply(const B& backend, const UpdateArrays<T>& arrays) const override {
-    backend.template for_each<T>(Grid::flat(arrays.size),
-                                 ApplyUpdate<T, Coefficients, Rule::moments>{settings_.data(), arrays});
+    backend.template for_each<T>(
+        Grid::flat(arrays.size + arrays.statistics_size),
+        ApplyUpdate<T, Coefficients, Rule::moments, HasBf16Kernels<B, T>>{settings_.data(), arrays});
   }
 
  private:

@@ -105,7 +105,7 @@ inline std::string time_and_resources(const History& history) {
   return card("Time and resources", out + "</table>");
 }
 
-/// A GPU runs a step as one graph, which gives no time for each layer, so the layers are then compared by their FLOPs.
+/// Until a GPU has finished its first timed step, the layers are compared by their FLOPs.
 inline std::string layer_times(const std::vector<LayerInfo>& layers) {
   double seconds = 0;
   for (const LayerInfo& layer : layers) seconds += layer.seconds_forward + layer.seconds_backward;

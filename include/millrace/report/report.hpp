@@ -45,7 +45,10 @@ class Report {
   Report(std::filesystem::path file, Held<D> data, ReportOptions options)
       : file_(std::move(file), std::move(options)), data_(std::move(data)) {}
 
-  void on_start(const RunState& /*run*/) { file_.start(); }
+  void on_start(auto& run) {
+    file_.start();
+    run.model.times_layers() = true;
+  }
 
   void on_step(auto& run) {
     if (file_.is_due()) write(run, false);

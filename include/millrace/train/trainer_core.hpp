@@ -1,5 +1,6 @@
 #pragma once
 
+#include <bit>
 #include <cstdint>
 #include <memory>
 #include <millrace/optim/optimizer_core.hpp>
@@ -8,19 +9,6 @@
 #include <utility>
 
 namespace millrace::detail {
-
-struct StepResult {
-  LossTotal loss;
-  bool refused = false;
-};
-
-struct GatherResult {
-  const LossTotal* loss;
-  const StepOutcome* outcome;
-  StepResult* result;
-
-  MILLRACE_PORTABLE void operator()(Index /*only*/) const { *result = {*loss, outcome->refused}; }
-};
 
 /// Mixes into `key` everything about a batch that a recorded step would fix: its shape, its type and its address.
 inline std::uint64_t step_key(std::uint64_t key, const AnyView& batch) {
@@ -56,7 +44,8 @@ class TrainerCore {
 
   /// Starts a step whose gradients come from the caller. `gradients` gives the loss, in the backend's memory. A GPU may
   /// replay the operations of an earlier step with the same `key`.
-  void submit_work(FunctionRef<const LossTotal*()> gradients, std::uint64_t key, double rate_factor = 1);
+  void submit_work(FunctionRef<const LossTotal*()> gradients, std::uint64_t key, double rate_factor = 1,
+                   Widening widening = Widening::at_once);
 
   ModelCore<T, B>& model() const { return *parts_.model; }
   CriterionCore<T, B>& criterion() const { return *parts_.criterion; }
@@ -64,57 +53,72 @@ class TrainerCore {
   GradientAccumulator<T, B>& accumulator() { return accumulator_; }
 
  private:
+  void count_layer_times();
+
   TrainerParts<T, B> parts_;
   GradientAccumulator<T, B> accumulator_;
-  Buffer<StepResult, B> result_;
   Steps steps_;
+  std::uint64_t submitted_ = 0;
+  double untimed_steps_ = 0;  // collected, but not yet added to the layers' times
 };
 
 template <class T, Backend B>
 TrainerCore<T, B>::TrainerCore(TrainerParts<T, B> parts, Index accumulation)
-    : parts_(std::move(parts)),
-      accumulator_(model().backend(), accumulation),
-      result_(model().backend()),
-      steps_(model().backend().steps()) {
-  result_.reserve(1);
+    : parts_(std::move(parts)), accumulator_(model().backend(), accumulation), steps_(model().backend().steps()) {
   if (accumulation > 1) criterion().use_sum();
 }
 
 template <class T, Backend B>
 void TrainerCore<T, B>::submit_batch(const StepBatch<T, B>& batch, double rate_factor) {
+  const Widening widening = accumulator_.parts() == 1 ? Widening::in_update : Widening::at_once;
   const auto gradients = [&]() -> const LossTotal* {
     if (accumulator_.parts() == 1) {
       const DeviceView<T> output = model().run_forward(batch.inputs, batch.scale, Mode::training);
-      model().run_backward(criterion().compare(output, batch.targets));
+      model().run_backward(criterion().compare(output, batch.targets), {}, {}, widening);
       return criterion().total_on_device();
     }
     accumulator_.accumulate(model(), criterion(), batch);
     accumulator_.divide(model().parameters());
     return accumulator_.total();
   };
-  submit_work(gradients, step_key(step_key(0, batch.inputs), batch.targets), rate_factor);
+  submit_work(gradients, step_key(step_key(0, batch.inputs), batch.targets), rate_factor, widening);
 }
 
 template <class T, Backend B>
-void TrainerCore<T, B>::submit_work(FunctionRef<const LossTotal*()> gradients, std::uint64_t key, double rate_factor) {
+void TrainerCore<T, B>::submit_work(FunctionRef<const LossTotal*()> gradients, std::uint64_t key, double rate_factor,
+                                    Widening widening) {
   if (steps_.waiting() == Steps::capacity) fail("call collect after each submit: no more steps can wait");
   const auto work = [&] {
-    const LossTotal* loss = gradients();
-    optimizer().submit(rate_factor);
-    model().backend().for_each_index(1, GatherResult{loss, optimizer().outcome_on_device(), result_.data()});
+    optimizer().submit(rate_factor, reinterpret_cast<const double*>(gradients()), widening == Widening::in_update);
   };
-  const auto parameters = reinterpret_cast<std::uintptr_t>(model().parameters().values());
-  steps_.submit(derive_key(key, parameters), work, result_.data(), sizeof(StepResult));
+  if constexpr (TimesSteps<B>) {  // A timed step costs two captures, so they become rarer as the run goes on.
+    if (model().times_layers() && submitted_ >= 2 && std::has_single_bit(submitted_)) steps_.time_next_step();
+  }
+  const Parameters<T, B>& parameters = model().parameters();
+  key = derive_key(key, reinterpret_cast<std::uintptr_t>(parameters.master_values()));
+  steps_.submit(key + (parameters.rounded().is_maintained() ? 1U : 0U), work, optimizer().outcome_on_device(),
+                sizeof(StepOutcome));
+  ++submitted_;
 }
 
 template <class T, Backend B>
 std::optional<LossTotal> TrainerCore<T, B>::collect(bool wait) {
-  StepResult result;
-  if (!steps_.collect(&result, wait || steps_.waiting() == Steps::capacity)) return std::nullopt;
-  if (!result.refused) return result.loss;
+  StepOutcome outcome;
+  if (!steps_.collect(&outcome, wait || steps_.waiting() == Steps::capacity)) return std::nullopt;
+  count_layer_times();
+  if (!outcome.refused) return LossTotal{outcome.loss_sum, outcome.loss_weight};
   std::size_t refused = 1;
-  while (steps_.collect(&result, true)) ++refused;
+  while (steps_.collect(&outcome, true)) ++refused;
   optimizer().diverge(refused);
+}
+
+/// Each step is taken to be like the last one that was timed.
+template <class T, Backend B>
+void TrainerCore<T, B>::count_layer_times() {
+  ++untimed_steps_;
+  if constexpr (TimesSteps<B>) {
+    if (!steps_.times().empty()) model().add_times(steps_.times(), std::exchange(untimed_steps_, 0));
+  }
 }
 
 }  // namespace millrace::detail

@@ -8,11 +8,12 @@
 struct cublasContext {
   cudaStream_t stream = nullptr;
   bool has_workspace = false;
+  cublasMath_t math = CUBLAS_DEFAULT_MATH;
 };
 
 namespace {
 
-using fake::machine, fake::rounded;
+using fake::machine, fake::rounded, millrace::detail::Bfloat16;
 
 /// A column-major matrix, used as it is or transposed.
 template <class T>
@@ -26,18 +27,25 @@ struct Matrix {
   }
 };
 
-template <class T>
-void multiply(int m, int n, int k, T alpha, Matrix<T> a, Matrix<T> b, T beta, T* c, int leading,
+template <class T, class Factor, class Result>
+void multiply(int m, int n, int k, T alpha, Matrix<Factor> a, Matrix<Factor> b, T beta, Result* c, int leading,
               unsigned dropped_bits) {
-  const auto factor = [&](T value) -> double {
-    return dropped_bits > 0 ? rounded(static_cast<float>(value), dropped_bits) : value;
+  const auto factor = [&](Factor value) -> double {
+    return dropped_bits > 0 ? rounded(static_cast<float>(value), dropped_bits) : static_cast<T>(value);
   };
   for (long i = 0; i < long{m} * n; ++i) {
     double sum = 0;
     for (long j = 0; j < k && machine().computes_products; ++j) sum += factor(a.at(i % m, j)) * factor(b.at(j, i / m));
-    T& out = c[i / m * leading + i % m];
-    out = static_cast<T>(alpha * sum + (beta != 0 ? beta * out : 0));
+    Result& out = c[i / m * leading + i % m];
+    out = static_cast<Result>(static_cast<T>(alpha * sum + (beta != 0 ? beta * static_cast<T>(out) : 0)));
   }
+}
+
+/// The rows of cublasGemmEx's table of types that the backend may use.
+bool is_supported(cudaDataType a, cudaDataType b, cudaDataType c, cublasComputeType_t compute) {
+  if (a != b || (a == CUDA_R_64F) != (compute == CUBLAS_COMPUTE_64F)) return false;
+  if (a == CUDA_R_16BF) return compute == CUBLAS_COMPUTE_32F && (c == CUDA_R_16BF || c == CUDA_R_32F);
+  return c == a;
 }
 
 }  // namespace
@@ -58,30 +66,41 @@ cublasStatus_t cublasSetStream(cublasHandle_t handle, cudaStream_t stream) {
   return *handle = {stream, false}, CUBLAS_STATUS_SUCCESS;
 }
 
+cublasStatus_t cublasSetMathMode(cublasHandle_t handle, cublasMath_t math) {
+  return handle->math = math, CUBLAS_STATUS_SUCCESS;
+}
+
 cublasStatus_t cublasSetWorkspace(cublasHandle_t handle, void* workspace, std::size_t bytes) {
   return handle->has_workspace = fake::on_device(workspace, bytes), CUBLAS_STATUS_SUCCESS;
 }
 
 cublasStatus_t cublasGemmEx(cublasHandle_t handle, cublasOperation_t on_a, cublasOperation_t on_b, int m, int n, int k,
                             const void* alpha, const void* a, cudaDataType type, int lda, const void* b,
-                            cudaDataType /*type*/, int ldb, const void* beta, void* c, cudaDataType /*type*/, int ldc,
+                            cudaDataType b_type, int ldb, const void* beta, void* c, cudaDataType c_type, int ldc,
                             cublasComputeType_t compute, cublasGemmAlgo_t /*algorithm*/) {
   const auto turn = fake::turn();
   if (cudaGetLastError() != cudaSuccess) return CUBLAS_STATUS_EXECUTION_FAILED;
   if (!handle->has_workspace) fake::violation("cuBLAS has no workspace, so it would allocate");
   if (lda < (on_a == CUBLAS_OP_N ? m : k) || ldb < (on_b == CUBLAS_OP_N ? k : n) || ldc < m ||
-      (type == CUDA_R_64F) != (compute == CUBLAS_COMPUTE_64F)) {
+      !is_supported(type, b_type, c_type, compute)) {
     return CUBLAS_STATUS_INVALID_VALUE;
   }
+  if (c_type == CUDA_R_16BF && handle->math != CUBLAS_MATH_DISALLOW_REDUCED_PRECISION_REDUCTION)
+    fake::violation("cuBLAS may add up its partial sums in bf16");
   unsigned dropped = compute == CUBLAS_COMPUTE_32F_FAST_TF32 ? 13 : 0;
   if (compute == CUBLAS_COMPUTE_32F_FAST_16BF) dropped = 16;
   machine().inexact_products += dropped > 0 ? 1 : 0;
-  const auto run = [&]<class T>(T* out) {
+  const auto run = [&]<class Factor, class Result>(Factor /*factor*/, Result* out) {
+    using T = millrace::detail::ArithmeticOf<Factor>;
     fake::enqueue(handle->stream, [=, scale = *static_cast<const T*>(alpha), kept = *static_cast<const T*>(beta)] {
-      multiply<T>(m, n, k, scale, {a, on_a, lda}, {b, on_b, ldb}, kept, out, ldc, dropped);
+      multiply<T, Factor>(m, n, k, scale, {a, on_a, lda}, {b, on_b, ldb}, kept, out, ldc, dropped);
     });
   };
-  type == CUDA_R_64F ? run(static_cast<double*>(c)) : run(static_cast<float*>(c));
+  if (type == CUDA_R_16BF) {
+    c_type == type ? run(Bfloat16{}, static_cast<Bfloat16*>(c)) : run(Bfloat16{}, static_cast<float*>(c));
+  } else {
+    type == CUDA_R_64F ? run(0.0, static_cast<double*>(c)) : run(0.0F, static_cast<float*>(c));
+  }
   return CUBLAS_STATUS_SUCCESS;
 }
 // NOLINTEND(readability-identifier-naming,readability-inconsistent-declaration-parameter-name)

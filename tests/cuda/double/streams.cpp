@@ -214,6 +214,17 @@ cudaError_t cudaEventRecord(cudaEvent_t event, cudaStream_t stream) {
   return event->mark = fake::end_of(stream), cudaSuccess;
 }
 
+cudaError_t cudaEventRecordWithFlags(cudaEvent_t event, cudaStream_t stream, unsigned flags) {
+  if (flags != cudaEventRecordExternal) return cudaEventRecord(event, stream);
+  const auto turn = fake::turn();
+  if (stream->capture.expired()) return cudaErrorIllegalState;
+  fake::enqueue_made(stream, [event](cudaStream_t runner) {  // Each launch of the graph records the event.
+    event->mark = {runner, fake::end_of(runner).items + 1};
+    return [time = event->milliseconds] { return *time = machine().milliseconds, true; };
+  });
+  return cudaSuccess;
+}
+
 cudaError_t cudaEventQuery(cudaEvent_t event) {
   const auto turn = fake::turn();
   if (const cudaError_t status = unsafe_call("cudaEventQuery")) return status;

@@ -22,7 +22,10 @@ constexpr std::string_view h100 = R"({"deviceName": "H100", "deviceVer": 900, "d
 
 /// A backend that does no arithmetic, and lists the convolutions that it is asked for.
 struct Listener : mr::Cpu {
-  Listener with_precision(mr::Precision /*precision*/) const { return *this; }
+  static constexpr bool relu_mask_in_extra_pass = true;
+  using Layout = mr::detail::OutputLayout<float>;
+
+  Listener with_precision(mr::Precision precision) const { return {Cpu::with_precision(precision)}; }
 
   template <class T>
   static void for_each(const mr::Grid& /*grid*/, const auto& /*functor*/) {}
@@ -30,35 +33,44 @@ struct Listener : mr::Cpu {
   static void reduce(const auto&... /*arguments*/) {}
   static void for_each_index(const auto&... /*arguments*/) {}
   static void gemm(const auto& /*product*/) {}
-  static void convolve(const mr::Convolution& c, const float* /*input*/, const float* /*weights*/, float* output,
-                       const mr::Epilogue<float>& epilogue) {
-    note(c, cuda::Unknown::output, {output, c.filters, epilogue});
+
+  template <class S>
+  static void convolve(const mr::Convolution& c, const S* /*input*/, const S* /*weights*/, S* output,
+                       const mr::Epilogue<float, S>& epilogue, const Layout& layout = {}) {
+    note<S>(c, cuda::Unknown::output, {output, c.filters, epilogue, false, std::max(layout.pixel_step, c.filters)});
   }
-  static void convolve_input_gradient(const mr::Convolution& c, const float* /*gradient*/, const float* /*weights*/,
-                                      float* result, const mr::Epilogue<float>& epilogue) {
-    note(c, cuda::Unknown::input, {result, c.channels, epilogue});
+  template <class S>
+  static void convolve_input_gradient(const mr::Convolution& c, const S* /*gradient*/, const S* /*weights*/, S* result,
+                                      const mr::Epilogue<float, S>& epilogue, const Layout& /*layout*/ = {}) {
+    note<S>(c, cuda::Unknown::input, {result, c.channels, epilogue});
   }
   static void convolve_weight_gradient(const mr::Convolution& c, const auto&... /*tensors*/) {
-    note(c, cuda::Unknown::weights, {nullptr, 1, {}, true});
+    note<float>(c, cuda::Unknown::weights, {nullptr, 1, {}, true});
+  }
+  static void write_weight_gradient(const mr::Convolution& c, const auto&... /*tensors*/) {
+    note<mr::detail::Bfloat16>(c, cuda::Unknown::weights, {nullptr, 1});
   }
 
-  static void note(const mr::Convolution& c, cuda::Unknown unknown, const cuda::Destination<float>& destination) {
-    const cuda::ConvolutionProblem problem{c, unknown, mr::Precision::tf32, cuda::fusion_for(c, unknown, destination)};
+  template <class S>
+  static void note(const mr::Convolution& c, cuda::Unknown unknown, const cuda::Destination<float, S>& destination) {
+    const cuda::ConvolutionProblem problem{c, unknown, cuda::product_precision<S>(mr::Precision::tf32),
+                                           cuda::fusion_for(c, unknown, destination)};
     if (std::find(heard.begin(), heard.end(), problem) == heard.end()) heard.push_back(problem);
   }
 
   static inline std::vector<cuda::ConvolutionProblem> heard;
 };
 
-const std::vector<cuda::ConvolutionProblem>& problems_of_the_workloads() {
-  if (!Listener::heard.empty()) return Listener::heard;
-  workloads::for_each([]<class Workload>(Workload /*workload*/) {
-    mr::Model<typename Workload::Input, typename Workload::Net, Listener> model;
+/// They are in tf32, unless the precision is bf16 storage.
+std::vector<cuda::ConvolutionProblem> problems_of_the_workloads(mr::Precision precision = mr::Precision::fp32) {
+  workloads::for_each([&]<class Workload>(Workload /*workload*/) {
+    mr::Model<typename Workload::Input, typename Workload::Net, Listener> model({},
+                                                                                Listener().with_precision(precision));
     model.backward(
         model.forward(mr::Tensor<float>(model.input_shape().stacked(Workload::batch_size)), mr::Mode::training));
   });
   REQUIRE(Listener::heard.size() > 40);
-  return Listener::heard;
+  return std::exchange(Listener::heard, {});
 }
 
 cuda::EngineSearch search_for(const cuda::ConvolutionProblem& problem) {
@@ -102,6 +114,15 @@ TEST_CASE("in tf32 and bf16, the workloads get cuDNN's first choices, with their
     }
   }
   CHECK_MESSAGE(others.size() * 20 <= 2 * problems_of_the_workloads().size(), mr::detail::joined(others, "\n"));
+}
+
+TEST_CASE("in bf16 storage, every convolution of the workloads gets cuDNN's first choice, with its fusion") {
+  for (const cuda::ConvolutionProblem& problem : problems_of_the_workloads(mr::Precision::bf16_storage)) {
+    REQUIRE(problem.precision == mr::Precision::bf16);
+    const cuda::Engine engine = engine_for(problem);
+    CHECK_MESSAGE(!engine.is_last_resort, to_string(problem));
+    CHECK_MESSAGE(engine.rank == 0, to_string(problem));
+  }
 }
 
 TEST_CASE("strict fp32 and double have an engine for each convolution of the workloads") {

@@ -56,7 +56,7 @@ class Cpu {
   DeviceInfo info() const;
 
   /// With bf16, layers that use Winograd's algorithm stay in fp32, because it is faster. Without AVX-512 BF16, every
-  /// layer does. `info()` lists the layers that stay in fp32.
+  /// layer does. `info()` lists the layers that stay in fp32. bf16-storage needs no particular instructions.
   Cpu with_precision(Precision precision) const;
 
   static std::size_t scratch_bytes(std::size_t largest_tensor, std::size_t /*largest_upload*/) {

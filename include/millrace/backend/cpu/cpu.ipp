@@ -55,6 +55,8 @@ MILLRACE_API DeviceInfo Cpu::info() const {
   } else if (precision_ == Precision::bf16) {
     info.notes.emplace_back("bf16 needs AVX-512 BF16, which is not at hand, so everything runs in fp32");
   }
+  if (precision_ == Precision::bf16_storage)
+    info.notes.emplace_back("on the CPU, bf16-storage rounds as a GPU does, but it is slower than fp32");
   return info;
 }
 
@@ -62,7 +64,8 @@ MILLRACE_API Cpu Cpu::with_precision(Precision precision) const {
   if (precision == Precision::tf32) detail::fail<DeviceError>("the CPU backend has no tf32; use fp32 or bf16");
   Cpu changed = *this;
   changed.precision_ = precision == Precision::automatic ? Precision::fp32 : precision;
-  changed.uses_bf16_ = precision == Precision::bf16 && detail::cpu::has_bf16(instruction_set());
+  changed.uses_bf16_ = (precision == Precision::bf16 || precision == Precision::bf16_storage) &&
+                       detail::cpu::has_bf16(instruction_set());
   return changed;
 }
 

@@ -145,6 +145,15 @@ class BasicCuda {
     return Steps(context_);
   }
 
+  /// Internal. See `TimesSteps`.
+  void mark_time(Index label) const {
+    const auto turn = context_->queue->turn();
+    if (context_->timer == nullptr) return;
+    submit([event = context_->timer->mark(label)](Context& context) {
+      StepTimer::record(event, context.queue->stream());
+    });
+  }
+
   template <class T, class Functor>
   void for_each(const Grid& grid, const Functor& functor) const {
     submit([=](Context& context) { Kernels::template map<T>(context.queue->stream(), grid, functor); });
@@ -172,33 +181,41 @@ class BasicCuda {
     if (count > 0) submit([=](Context& context) { Kernels::for_each_index(context.queue->stream(), count, functor); });
   }
 
-  template <class T>
-  void gemm(const Gemm<T>& product) const {
+  template <class T, class Factor = T, class Result = Factor>
+  void gemm(const Gemm<T, Factor, Result>& product) const {
     submit([product, precision = precision_](Context& context) { context.blas().multiply(product, precision); });
-    const Destination<T> in_place{product.c, product.columns, product.epilogue};
+    const Destination<T, Result> in_place{product.c, product.columns, product.epilogue};
     if (in_place.changes_values())
-      for_each<T>(Grid::matrix(product.rows, product.columns), Deliver<T, T>{product.c, in_place});
+      for_each<T>(Grid::matrix(product.rows, product.columns), Deliver<T, Result, Result>{product.c, in_place});
   }
 
   /// The convolution follows `layout.pixel_step`, and never calls a reducer.
-  template <class T>
-  void convolve(const Convolution& c, const T* input, const T* weights, T* output, const Epilogue<T>& epilogue,
+  template <class S, class T = ArithmeticOf<S>>
+  void convolve(const Convolution& c, const S* input, const S* weights, S* output, const Epilogue<T, S>& epilogue,
                 const OutputLayout<T>& layout = {}) const {
-    solve<T>(c, Unknown::output, {input, weights, nullptr},
-             {output, c.filters, epilogue, false, std::max(layout.pixel_step, c.filters)});
+    solve<T, S>(c, Unknown::output, {input, weights, nullptr},
+                {output, c.filters, epilogue, false, std::max(layout.pixel_step, c.filters)});
   }
 
-  template <class T>
-  void convolve_input_gradient(const Convolution& c, const T* output_gradient, const T* weights, T* input_gradient,
-                               const Epilogue<T>& epilogue, const OutputLayout<T>& layout = {}) const {
-    solve<T>(c, Unknown::input, {nullptr, weights, output_gradient},
-             {input_gradient, c.channels, epilogue, false, std::max(layout.pixel_step, c.channels)});
+  template <class S, class T = ArithmeticOf<S>>
+  void convolve_input_gradient(const Convolution& c, const S* output_gradient, const S* weights, S* input_gradient,
+                               const Epilogue<T, S>& epilogue, const OutputLayout<T>& layout = {}) const {
+    solve<T, S>(c, Unknown::input, {nullptr, weights, output_gradient},
+                {input_gradient, c.channels, epilogue, false, std::max(layout.pixel_step, c.channels)});
   }
 
   template <class T>
   void convolve_weight_gradient(const Convolution& c, const T* input, const T* output_gradient,
                                 T* weight_gradient) const {
-    solve<T>(c, Unknown::weights, {input, nullptr, output_gradient}, {weight_gradient, c.weight_elements(), {}, true});
+    solve<T, T>(c, Unknown::weights, {input, nullptr, output_gradient},
+                {weight_gradient, c.weight_elements(), {}, true});
+  }
+
+  /// Internal. See `HasBf16Kernels`.
+  void write_weight_gradient(const Convolution& c, const Bfloat16* input, const Bfloat16* output_gradient,
+                             Bfloat16* weight_gradient) const {
+    solve<float, Bfloat16>(c, Unknown::weights, {input, nullptr, output_gradient},
+                           {weight_gradient, c.weight_elements()});
   }
 
  private:
@@ -225,11 +242,11 @@ class BasicCuda {
     });
   }
 
-  template <class T>
-  void solve(const Convolution& c, Unknown unknown, const std::array<const T*, 3>& known,
-             const Destination<T>& destination) const {
+  template <class T, class S>
+  void solve(const Convolution& c, Unknown unknown, const std::array<const S*, 3>& known,
+             const Destination<T, S>& destination) const {
     submit([=, precision = precision_](Context& context) {
-      Convolver<Kernels, T>(context, c, unknown, precision, known).run(destination);
+      Convolver<Kernels, T, S>(context, c, unknown, precision, known).run(destination);
     });
   }
 

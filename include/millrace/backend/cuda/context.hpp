@@ -7,6 +7,7 @@
 #include <millrace/backend/cuda/blas.hpp>
 #include <millrace/backend/cuda/cudnn.hpp>
 #include <millrace/backend/cuda/launch_shapes.hpp>
+#include <millrace/backend/cuda/step_timer.hpp>
 #include <millrace/backend/cuda/uploads.hpp>
 #include <optional>
 #include <utility>
@@ -60,6 +61,7 @@ class Context {
   const std::shared_ptr<Queue> queue;
   Uploads uploads;
   Cudnn cudnn;
+  StepTimer* timer = nullptr;  ///< set while a timed step is submitted
 
  private:
   /// Clears the memory only when it grows.

@@ -171,11 +171,14 @@ class Cudnn {
     const auto [input, weights, output, bias, residual] = tensors;
     const DeviceMemory nans(queue_, to_size(problem.geometry.filters) * sizeof(float));
     check(cudaMemsetAsync(nans.data(), 0xFF, nans.size(), queue_->stream()), "fill memory");
+    const bool in_bf16 = problem.precision == Precision::bf16;
     float first = 0;
+    Bfloat16 first_in_bf16{};
     try_execute(plan, {input, weights, output, nans.data(), residual});
-    copy_async(&first, output, sizeof first, cudaMemcpyDeviceToHost, queue_->stream());
+    copy_async(in_bf16 ? static_cast<void*>(&first_in_bf16) : &first, output,
+               in_bf16 ? sizeof(Bfloat16) : sizeof(float), cudaMemcpyDeviceToHost, queue_->stream());
     queue_->finish();
-    return std::isnan(first) && try_execute(plan, tensors);
+    return std::isnan(in_bf16 ? static_cast<float>(first_in_bf16) : first) && try_execute(plan, tensors);
   }
 
   double seconds_for(const ConvolutionPlan& plan, const ConvolutionTensors& tensors) {

@@ -3,34 +3,12 @@
 #include <cassert>
 #include <cmath>
 #include <cstdint>
-#include <cstring>
 #include <millrace/backend/grid.hpp>
 #include <type_traits>
 
-// What one GPU thread loads, computes with and stores: 128 bits of neighbouring channels, or a single element.
+// What one GPU thread loads, computes with and stores: neighbouring channels that fill 128 bits in its registers, or a
+// single element.
 namespace millrace::detail::cuda {
-
-/// The upper half of a float.
-struct Bfloat16 {
-  Bfloat16() = default;
-
-  /// Rounds to nearest, ties to even. A NaN stays a NaN.
-  MILLRACE_PORTABLE explicit Bfloat16(float value) {
-    std::uint32_t word = 0;
-    std::memcpy(&word, &value, sizeof word);
-    const bool is_nan = (word & 0x7FFFFFFFU) > 0x7F800000U;
-    bits = static_cast<std::uint16_t>((is_nan ? word | 0x400000U : word + 0x7FFFU + (word >> 16U & 1U)) >> 16U);
-  }
-
-  MILLRACE_PORTABLE explicit operator float() const {
-    const std::uint32_t word = static_cast<std::uint32_t>(bits) << 16U;
-    float value = 0;
-    std::memcpy(&value, &word, sizeof value);
-    return value;
-  }
-
-  std::uint16_t bits;
-};
 
 /// Elements that are aligned so that one instruction can load or store them all.
 template <class Element, int Count>
@@ -169,9 +147,6 @@ template <class T>
 struct SingleLane : ScalarLanes<T> {
   using Scalar = T;
   static constexpr int count = 1;
-
-  using ScalarLanes<T>::store;
-  MILLRACE_PORTABLE void store(Bfloat16* to, float value) const { *to = Bfloat16(value); }
 };
 
 template <class Functor>

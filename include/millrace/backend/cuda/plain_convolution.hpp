@@ -21,12 +21,12 @@ struct Place {
 
 // In the three functors below, each thread computes one element of the result.
 
-template <class T>
+template <class T, class S>
 struct PlainOutput {
   Convolution c;
-  const T* input;
-  const T* weights;
-  Destination<T> destination;
+  const S* input;
+  const S* weights;
+  Destination<T, S> destination;
 
   MILLRACE_PORTABLE void operator()(Index i) const {
     const Place out(i, c.output_height(), c.output_width(), c.filters);
@@ -36,20 +36,20 @@ struct PlainOutput {
       const Index y = c.vertical.input_at(out.y, tap / c.horizontal.size);
       const Index x = c.horizontal.input_at(out.x, tap % c.horizontal.size);
       if (y < 0 || y >= c.height || x < 0 || x >= c.width) continue;
-      const T* pixel = input + ((out.outer * c.height + y) * c.width + x) * c.channels + first_channel;
-      const T* filter = weights + (out.channel * c.taps() + tap) * c.group_channels();
-      for (Index k = 0; k < c.group_channels(); ++k) sum += pixel[k] * filter[k];
+      const S* pixel = input + ((out.outer * c.height + y) * c.width + x) * c.channels + first_channel;
+      const S* filter = weights + (out.channel * c.taps() + tap) * c.group_channels();
+      for (Index k = 0; k < c.group_channels(); ++k) sum += static_cast<T>(pixel[k]) * static_cast<T>(filter[k]);
     }
     destination.put(i, sum);
   }
 };
 
-template <class T>
+template <class T, class S>
 struct PlainInputGradient {
   Convolution c;
-  const T* output_gradient;
-  const T* weights;
-  Destination<T> destination;
+  const S* output_gradient;
+  const S* weights;
+  Destination<T, S> destination;
 
   /// Returns the output position whose window has `tap` on `input`, or -1 if there is none.
   MILLRACE_PORTABLE static Index place_over(const Window& window, Index input, Index tap, Index places) {
@@ -67,21 +67,22 @@ struct PlainInputGradient {
       const Index y = place_over(c.vertical, in.y, tap / c.horizontal.size, c.output_height());
       const Index x = place_over(c.horizontal, in.x, tap % c.horizontal.size, c.output_width());
       if (y < 0 || x < 0) continue;
-      const T* pixel = output_gradient + ((in.outer * c.output_height() + y) * c.output_width() + x) * c.filters;
+      const S* pixel = output_gradient + ((in.outer * c.output_height() + y) * c.output_width() + x) * c.filters;
       for (Index k = first_filter; k < first_filter + c.group_filters(); ++k) {
-        sum += pixel[k] * weights[(k * c.taps() + tap) * c.group_channels() + in.channel % c.group_channels()];
+        sum += static_cast<T>(pixel[k]) *
+               static_cast<T>(weights[(k * c.taps() + tap) * c.group_channels() + in.channel % c.group_channels()]);
       }
     }
     destination.put(i, sum);
   }
 };
 
-template <class T>
+template <class T, class S>
 struct PlainWeightGradient {
   Convolution c;
-  const T* input;
-  const T* output_gradient;
-  Destination<T> destination;
+  const S* input;
+  const S* output_gradient;
+  Destination<T, S> destination;
 
   MILLRACE_PORTABLE void operator()(Index i) const {
     const Place weight(i, c.vertical.size, c.horizontal.size, c.group_channels());
@@ -94,8 +95,8 @@ struct PlainWeightGradient {
       for (Index column = 0; y >= 0 && y < c.height && column < columns; ++column) {
         const Index x = c.horizontal.input_at(column, weight.x);
         if (x < 0 || x >= c.width) continue;
-        sum += input[((row / rows * c.height + y) * c.width + x) * c.channels + channel] *
-               output_gradient[(row * columns + column) * c.filters + weight.outer];
+        sum += static_cast<T>(input[((row / rows * c.height + y) * c.width + x) * c.channels + channel]) *
+               static_cast<T>(output_gradient[(row * columns + column) * c.filters + weight.outer]);
       }
     }
     destination.put(i, static_cast<T>(sum));

@@ -33,26 +33,22 @@ class Uploads {
 
   /// The host's memory is free for reuse when this returns.
   void send(void* to, std::span<const std::byte> host) {
-    if (watching_) {
-      repeated_ = repeated_ || std::find(destinations_.begin(), destinations_.end(), to) != destinations_.end();
+    if (in_step_) {
+      if (std::find(destinations_.begin(), destinations_.end(), to) != destinations_.end()) return send_again(to, host);
       destinations_.push_back(to);
     }
     transfer(static_cast<std::byte*>(to), host);
   }
 
-  /// Starts to record the uploads' destinations. A replayed step makes all its uploads first, which is correct only if
-  /// no upload overwrites another.
-  void start_watching() {
+  /// A replayed step makes all its uploads first. So within a step, a second upload to one destination waits in a
+  /// buffer of its own, and the graph copies it into place when its turn has come.
+  void begin_step() {
     destinations_.clear();
-    watching_ = true;
-    repeated_ = false;
+    repeats_ = 0;
+    in_step_ = true;
   }
 
-  /// Whether all the uploads since `start_watching` went to different places.
-  bool stop_watching() {
-    watching_ = false;
-    return !repeated_;
-  }
+  void end_step() { in_step_ = false; }
 
   /// The most memory that the staging buffers take, for uploads of up to `bytes`.
   std::size_t landing_bytes(std::size_t bytes) const { return large_slots * std::min(bytes, piece_limit()); }
@@ -74,6 +70,15 @@ class Uploads {
   std::size_t piece_limit() const {
     const std::size_t limit = queue_->memory_limit();
     return limit == 0 ? largest_piece : std::clamp(limit / 64, small_size, largest_piece);
+  }
+
+  void send_again(void* to, std::span<const std::byte> host) {
+    if (repeats_ == waiting_.size()) waiting_.emplace_back();
+    void* waiting = waiting_[repeats_++].reserve(queue_, host.size());
+    transfer(static_cast<std::byte*>(waiting), host);
+    queue_->submit([to, waiting, bytes = host.size(), stream = queue_->stream()] {
+      copy_async(to, waiting, bytes, cudaMemcpyDeviceToDevice, stream);
+    });
   }
 
   void transfer(std::byte* to, std::span<const std::byte> host) {
@@ -130,8 +135,9 @@ class Uploads {
   std::size_t small_sent_ = 0;
   std::size_t large_sent_ = 0;
   std::vector<void*> destinations_;
-  bool watching_ = false;
-  bool repeated_ = false;
+  std::vector<DeviceMemory> waiting_;  // for each repeated upload of a step
+  std::size_t repeats_ = 0;
+  bool in_step_ = false;
 };
 
 }  // namespace millrace::detail::cuda

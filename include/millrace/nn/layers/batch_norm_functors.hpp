@@ -52,13 +52,13 @@ struct NormFactors : Normalisation<T> {
 
 /// Sets a channel's factors from the batch's moments, or from the running statistics. With replicas, a first call
 /// writes three sums for each channel to `shared`, and a second call reads them after the all-reduce.
-template <class T>
+template <class T, class S>
 struct SetFactors {
   NormFactors<T> factors;
   const T* weight;
   T* running_mean;
   T* running_variance;
-  Pivot<T> pivot;  // which the totals are relative to
+  Pivot<T, S> pivot;  // which the totals are relative to
   double count;
   double momentum;
   double epsilon;
@@ -111,13 +111,13 @@ struct FoldNorm {
   }
 };
 
-template <class T>
+template <class T, class S>
 struct Normalise {
   NormFactors<T> factors;
-  const T* input;
-  T* output;
+  const S* input;
+  S* output;
   Index output_step;  // from one row to the next
-  const T* residual = nullptr;
+  const S* residual = nullptr;
   bool then_relu = false;
 
   bool allows_wide_lanes() const {
@@ -172,14 +172,14 @@ struct ClearGradientFactors {
   }
 };
 
-template <class T>
+template <class T, class S>
 struct NormInputGradient {
   static constexpr Index cost = 2;
 
   NormFactors<T> factors;
-  const T* input;
-  const T* output_gradient;
-  T* input_gradient;
+  const S* input;
+  const S* output_gradient;
+  S* input_gradient;
 
   bool allows_wide_lanes() const {
     return factors.allows_wide_lanes() && wide_aligned(input, output_gradient, input_gradient);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <millrace/backend/optional_operations.hpp>
 #include <millrace/nn/layer.hpp>
 #include <millrace/nn/layers/batch_norm_pool.hpp>
 
@@ -31,34 +32,34 @@ class BatchNormKernel : public FusableNorm<T, B> {
                                .kept = first_winner()};
   }
 
-  void forward(const ForwardPass<T, B>& pass) const {
-    const ForwardFusion<T>& fused = pass.fused;
+  template <class S = T>
+  void forward(const ForwardPass<T, B, S>& pass) const {
+    const ForwardFusion<T, S>& fused = pass.fused;
     const bool has_residual = fused.epilogue.added != nullptr;
     const NormFactors<T> factors = factors_in(pass, pass.kept, fused.epilogue.relu && !has_residual);
     measure(pass, factors);
     if (fused.pooling != nullptr)
       return fused.pooling->horizontal.size == 2 ? pool<2>(pass, factors) : pool<dynamic>(pass, factors);
     pass.backend.template for_each<T>(
-        grid(pass), Normalise<T>{factors, pass.input, pass.output, std::max(fused.layout.pixel_step, channels_),
-                                 fused.epilogue.added, fused.epilogue.relu && has_residual});
+        grid(pass), Normalise<T, S>{factors, pass.input, pass.output, std::max(fused.layout.pixel_step, channels_),
+                                    fused.epilogue.added, fused.epilogue.relu && has_residual});
   }
 
-  void backward(const BackwardPass<T, B>& pass) const {
+  template <class S = T>
+  void backward(const BackwardPass<T, B, S>& pass) const {
     const NormFactors<T> factors = factors_in(pass, pass.kept, pass.fused.relu);
     measure_gradient(pass, factors);
     if (pass.input_gradient == nullptr) return;
     if (const Windows* windows = pass.fused.pooling)
       return windows->horizontal.size == 2 ? unpool<2>(pass, factors) : unpool<dynamic>(pass, factors);
     pass.backend.template for_each<T>(
-        grid(pass), NormInputGradient<T>{factors, pass.input, pass.output_gradient, pass.input_gradient});
+        grid(pass), NormInputGradient<T, S>{factors, pass.input, whole_gradient(pass), pass.input_gradient});
   }
 
-  void fold(const LayerPass<T, B>& pass, T* kept, Epilogue<T>& epilogue) const override {
+  void fold(const LayerPass<T, B>& pass, T* kept) const override {
     pass.backend.for_each_index(
         channels_, FoldNorm<T>{pass.value(weight_), pass.value(bias_), pass.value(mean_), pass.value(variance_),
                                options_.epsilon, kept, kept + channels_});
-    epilogue.scale = kept;
-    epilogue.shift = kept + channels_;
   }
 
   ResultReducer<T>* input_reducer(const B& backend) override { return input_sums_.start(backend, channels_); }
@@ -69,49 +70,68 @@ class BatchNormKernel : public FusableNorm<T, B> {
 
  private:
   /// Sets the factors, from the batch in training and from the running statistics otherwise.
-  void measure(const ForwardPass<T, B>& pass, const NormFactors<T>& factors) const {
-    const Pivot<T> pivot = Pivot<T>::of(pass.input, pass.batch * pixels_, channels_);
-    const SetFactors<T> set{factors,     pass.value(weight_), pass.value(mean_), pass.value(variance_), pivot,
-                            count(pass), options_.momentum,   options_.epsilon,  shared_sums(pass)};
+  template <class S>
+  void measure(const ForwardPass<T, B, S>& pass, const NormFactors<T>& factors) const {
+    const Pivot<T, S> pivot = Pivot<T, S>::of(pass.input, pass.batch * pixels_, channels_);
+    const SetFactors<T, S> set{factors,     pass.value(weight_), pass.value(mean_), pass.value(variance_), pivot,
+                               count(pass), options_.momentum,   options_.epsilon,  shared_sums(pass)};
     const bool measures = set.shared != nullptr || (pass.training && count(pass) > 1);
-    if (measures) reduce(pass, input_sums_, grid(pass), SumMoments<T>{pivot}, set);
+    if (measures) reduce(pass, input_sums_, grid(pass), SumMoments<Pivot<T, S>>{pivot}, set);
     if (set.shared != nullptr) pass.peers->all_reduce_batch_sums();
     if (set.shared != nullptr || !measures) pass.backend.for_each_index(channels_, set);
   }
 
   /// Adds to the parameters' gradients, and sets the factors that the input's gradient needs.
-  void measure_gradient(const BackwardPass<T, B>& pass, const NormFactors<T>& factors) const {
+  template <class S>
+  void measure_gradient(const BackwardPass<T, B, S>& pass, const NormFactors<T>& factors) const {
     if (pass.frozen) return pass.backend.for_each_index(channels_, ClearGradientFactors<T>{factors});
     const SetGradientFactors<T> set{factors, pass.gradient(weight_), pass.gradient(bias_),
                                     pass.training ? count(pass) : 0, shared_sums(pass)};
     const Windows* windows = pass.fused.pooling;
     const Grid outputs = windows != nullptr ? Pooling(input_, *windows).output_grid(pass.batch) : grid(pass);
-    reduce(pass, gradient_sums_, Grid::matrix(outputs.pixels(), channels_), gradient_terms(pass), set);
+    sum_gradients(pass, Grid::matrix(outputs.pixels(), channels_), set);
     if (set.shared == nullptr) return;
     pass.peers->all_reduce_batch_sums();
     pass.backend.for_each_index(channels_, set);
   }
 
-  SumNormGradients<T> gradient_terms(const BackwardPass<T, B>& pass) const {
-    const T* inputs = pass.fused.pooling != nullptr ? pass.kept + first_winner() : pass.input;
+  /// With `scratch`, the same pass completes the output's gradient there: see `passes::complete_in_norm_sums`.
+  template <class S>
+  void sum_gradients(const BackwardPass<T, B, S>& pass, const Grid& outputs, const SetGradientFactors<T>& set) const {
+    if constexpr (MasksInExtraPass<B>) {
+      const CompleteNormGradients<T, S> complete{gradient_terms(pass), pass.fused.other_gradient, pass.output,
+                                                 pass.scratch};
+      if (pass.scratch != nullptr) return pass.backend.template reduce<T>(outputs, complete, set);
+    }
+    reduce(pass, gradient_sums_, outputs, gradient_terms(pass), set);
+  }
+
+  template <class S>
+  static const S* whole_gradient(const BackwardPass<T, B, S>& pass) {
+    return pass.scratch != nullptr ? pass.scratch : pass.output_gradient;
+  }
+
+  template <class S>
+  SumNormGradients<T, S> gradient_terms(const BackwardPass<T, B, S>& pass) const {
+    const S* inputs = pass.fused.pooling != nullptr ? winners<S>(pass.kept) : pass.input;
     return {factors_in(pass, pass.kept, pass.fused.relu), inputs, pass.output_gradient};
   }
 
-  template <Index Columns>
-  void pool(const ForwardPass<T, B>& pass, const NormFactors<T>& factors) const {
+  template <Index Columns, class S>
+  void pool(const ForwardPass<T, B, S>& pass, const NormFactors<T>& factors) const {
     const Pooling pooling(input_, *pass.fused.pooling);
     pass.backend.template for_each<T>(
         pooling.output_grid(pass.batch),
-        NormaliseWinners<T, Columns>{pooling, factors, pass.input, pass.output, pass.kept + first_winner()});
+        NormaliseWinners<T, S, Columns>{pooling, factors, pass.input, pass.output, winners<S>(pass.kept)});
   }
 
-  template <Index Columns>
-  void unpool(const BackwardPass<T, B>& pass, const NormFactors<T>& factors) const {
+  template <Index Columns, class S>
+  void unpool(const BackwardPass<T, B, S>& pass, const NormFactors<T>& factors) const {
     const Pooling p(input_, *pass.fused.pooling);
     pass.backend.template for_each<T>(
         {pass.batch, divide_up(p.in.height, p.vertical.size), divide_up(p.in.width, p.horizontal.size), channels_},
-        SpreadOverWindow<T, Columns>{p, factors, pass.input, pass.kept + first_winner(), pass.output_gradient,
-                                     pass.input_gradient});
+        SpreadOverWindow<T, S, Columns>{p, factors, pass.input, winners<S>(pass.kept), whole_gradient(pass),
+                                        pass.input_gradient});
   }
 
   /// Calls the backend's `reduce`, unless a convolution has computed the sums already.
@@ -124,6 +144,11 @@ class BatchNormKernel : public FusableNorm<T, B> {
 
   NormFactors<T> factors_in(const LayerPass<T, B>& pass, T* kept, bool with_relu) const {
     return {kept, channels_, pass.value(bias_), with_relu};
+  }
+
+  template <class S>
+  S* winners(T* kept) const {
+    return reinterpret_cast<S*>(kept + first_winner());
   }
 
   Index first_winner() const { return round_up(NormFactors<T>::arrays * channels_, 16); }

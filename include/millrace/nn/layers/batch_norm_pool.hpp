@@ -9,15 +9,15 @@
 // `Columns` is the width of a window, or `dynamic`.
 namespace millrace::detail {
 
-template <class T, Index Columns>
+template <class T, class S, Index Columns>
 struct NormaliseWinners {
   static constexpr Index cost = 4;
 
   Pooling p;
   NormFactors<T> factors;
-  const T* input;
-  T* output;
-  T* winners;  // the selected inputs, before normalising
+  const S* input;
+  S* output;
+  S* winners;  // the selected inputs, before normalising
 
   bool allows_wide_lanes() const { return factors.allows_wide_lanes() && wide_aligned(input, output, winners); }
 
@@ -25,7 +25,7 @@ struct NormaliseWinners {
     using V = ValueOf<decltype(lanes)>;
     const V scale = lanes.load(factors.scale + site.channel);
     const Index columns = Columns == dynamic ? p.horizontal.size : Columns;
-    const T* row = input + p.input_index(site, site.y * p.vertical.size, site.x * columns);
+    const S* row = input + p.input_index(site, site.y * p.vertical.size, site.x * columns);
     V winner = lanes.load(row);
     V largest = winner * scale;
     for (Index y = 0; y < p.vertical.size; ++y, row += p.in.width * p.in.channels) {
@@ -52,16 +52,16 @@ struct NormaliseWinners {
 
 /// Writes a window's input gradient. The grid includes the partial windows that the pooling dropped, because their
 /// inputs also affect the statistics.
-template <class T, Index Columns>
+template <class T, class S, Index Columns>
 struct SpreadOverWindow {
   static constexpr Index cost = 8;
 
   Pooling p;
   NormFactors<T> factors;
-  const T* input;
-  const T* winners;
-  const T* output_gradient;
-  T* input_gradient;
+  const S* input;
+  const S* winners;
+  const S* output_gradient;
+  S* input_gradient;
 
   bool allows_wide_lanes() const {
     return factors.allows_wide_lanes() && wide_aligned(input, winners, output_gradient, input_gradient);

@@ -6,13 +6,13 @@
 namespace millrace::detail {
 
 /// Sums a gradient over its rows. If `rectified`, the output of a ReLU, is given, the gradient is first masked by it.
-template <class T>
+template <class S>
 struct SumRows {
   static constexpr int sums = 1;
 
-  const T* gradient;
-  const T* rectified;
-  T* masked;
+  const S* gradient;
+  const S* rectified;
+  S* masked;
 
   bool allows_wide_lanes() const { return wide_aligned(gradient, rectified, masked); }
 
@@ -40,19 +40,21 @@ class Bias {
   const std::optional<Parameter>& parameter() const { return parameter_; }
 
   /// Returns the layer's whole epilogue: the bias, and the work of the layers that are fused into it.
-  Epilogue<T> epilogue(const ForwardPass<T, B>& pass) const {
-    Epilogue<T> whole = pass.fused.epilogue;
-    whole.bias = parameter_ ? pass.value(*parameter_) : nullptr;
+  template <class S>
+  Epilogue<T, S> epilogue(const ForwardPass<T, B, S>& pass) const {
+    Epilogue<T, S> whole = pass.fused.epilogue;
+    whole.bias = parameter_ ? pass.template factor<S>(*parameter_) : nullptr;
     return whole;
   }
 
   /// Adds to the bias's gradient, and gives the gradient of the product before the bias.
-  const T* backward(const BackwardPass<T, B>& pass) const {
+  template <class S>
+  const S* backward(const BackwardPass<T, B, S>& pass) const {
     const bool sums = parameter_ && !pass.frozen && pass.jacobian.data == nullptr;
     const bool masks = pass.fused.relu;
     if (sums || masks) {
       pass.backend.template reduce<T>(Grid::matrix(pass.batch * pixels_, channels_),
-                                      SumRows<T>{pass.output_gradient, masks ? pass.output : nullptr, pass.scratch},
+                                      SumRows<S>{pass.output_gradient, masks ? pass.output : nullptr, pass.scratch},
                                       AddTotals<T>{sums ? pass.gradient(*parameter_) : nullptr});
     }
     return masks ? pass.scratch : pass.output_gradient;

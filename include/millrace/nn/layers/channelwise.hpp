@@ -8,11 +8,11 @@ namespace millrace {
 
 namespace detail {
 
-template <class T, class Function>
+template <class T, class S, class Function>
 struct ChannelwiseForward {
   const T* parameters;
-  const T* input;
-  T* output;
+  const S* input;
+  S* output;
 
   bool allows_wide_lanes() const { return wide_aligned(parameters, input, output); }
 
@@ -26,14 +26,14 @@ struct ChannelwiseForward {
   }
 };
 
-template <class T, class Function>
+template <class T, class S, class Function>
 struct ChannelwiseBackward {
   static constexpr int sums = 1;
 
   const T* parameters;
-  const T* input;
-  const T* output_gradient;
-  T* input_gradient;
+  const S* input;
+  const S* output_gradient;
+  S* input_gradient;
 
   bool allows_wide_lanes() const { return wide_aligned(parameters, input, output_gradient, input_gradient); }
 
@@ -50,6 +50,38 @@ struct ChannelwiseBackward {
   }
 };
 
+template <class Function, class T, Backend B>
+class ChannelwiseKernel {
+ public:
+  ChannelwiseKernel(LayerSetup& setup, NoOptions /*options*/)
+      : channels_(setup.input.back()),
+        pixels_(setup.input.elements() / channels_),
+        weight_(
+            setup.offset("weight", {channels_}, Initializer::constant(Function::initial), ParameterLayout::channels)) {
+    setup.memory = LayerMemory{
+        .backward_reads_output = false, .forward_in_place = true, .input_gradient_replaces = Replaces::output_gradient};
+  }
+
+  template <class S = T>
+  void forward(const ForwardPass<T, B, S>& pass) const {
+    pass.backend.template for_each<T>(Grid::matrix(pass.batch * pixels_, channels_),
+                                      ChannelwiseForward<T, S, Function>{pass.value(weight_), pass.input, pass.output});
+  }
+
+  template <class S = T>
+  void backward(const BackwardPass<T, B, S>& pass) const {
+    pass.backend.template reduce<T>(
+        Grid::matrix(pass.batch * pixels_, channels_),
+        ChannelwiseBackward<T, S, Function>{pass.value(weight_), pass.input, pass.output_gradient, pass.input_gradient},
+        AddTotals<T>{pass.frozen ? nullptr : pass.gradient(weight_)});
+  }
+
+ private:
+  Index channels_;
+  Index pixels_;
+  Parameter weight_;
+};
+
 }  // namespace detail
 
 /// A layer that applies one function to every element, with a learned parameter `p` for each channel (the last axis).
@@ -57,41 +89,14 @@ struct ChannelwiseBackward {
 /// p)`, `slope(x, p)` and `parameter_slope(x, p)`. The parameters are named "weight", and weight decay spares them.
 template <class Function>
 struct Channelwise {
+  static constexpr detail::NoOptions options{};
+  static constexpr detail::LayerRole role{};
   static constexpr Index reach = 0;
 
   static std::string name() { return Function::name(); }
 
   template <class T, Backend B>
-  class Bound {
-   public:
-    explicit Bound(LayerSetup& setup)
-        : channels_(setup.input.back()),
-          pixels_(setup.input.elements() / channels_),
-          weight_(setup.offset("weight", {channels_}, Initializer::constant(Function::initial),
-                               ParameterLayout::channels)) {
-      setup.memory = LayerMemory{.backward_reads_output = false,
-                                 .forward_in_place = true,
-                                 .input_gradient_replaces = Replaces::output_gradient};
-    }
-
-    void forward(const ForwardPass<T, B>& pass) const {
-      pass.backend.template for_each<T>(
-          Grid::matrix(pass.batch * pixels_, channels_),
-          detail::ChannelwiseForward<T, Function>{pass.value(weight_), pass.input, pass.output});
-    }
-
-    void backward(const BackwardPass<T, B>& pass) const {
-      pass.backend.template reduce<T>(Grid::matrix(pass.batch * pixels_, channels_),
-                                      detail::ChannelwiseBackward<T, Function>{
-                                          pass.value(weight_), pass.input, pass.output_gradient, pass.input_gradient},
-                                      AddTotals<T>{pass.frozen ? nullptr : pass.gradient(weight_)});
-    }
-
-   private:
-    Index channels_;
-    Index pixels_;
-    Parameter weight_;
-  };
+  using Bound = detail::BuiltIn<detail::ChannelwiseKernel<Function, T, B>, Channelwise>;
 };
 
 }  // namespace millrace

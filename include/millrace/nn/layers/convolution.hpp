@@ -25,6 +25,17 @@ void with_layout([[maybe_unused]] const OutputLayout<T>& layout, const auto& con
   }
 }
 
+/// A gradient in bf16 is staged, and the model widens it later: see `GradientStaging`.
+template <class T, Backend B, class S>
+void weight_gradient(const BackwardPass<T, B, S>& pass, const Convolution& c, const S* input, const S* output_gradient,
+                     Parameter weight) {
+  if constexpr (std::is_same_v<S, T>) {
+    pass.backend.convolve_weight_gradient(c, input, output_gradient, pass.gradient(weight));
+  } else {
+    pass.backend.write_weight_gradient(c, input, output_gradient, pass.parameters.staging().data() + weight.offset);
+  }
+}
+
 template <class T, Backend B>
 class ConvolutionKernel {
  public:
@@ -33,21 +44,22 @@ class ConvolutionKernel {
         weight_(declare_weight(setup, options)),
         bias_(setup, options.with_bias) {}
 
-  void forward(const ForwardPass<T, B>& pass) const {
+  template <class S = T>
+  void forward(const ForwardPass<T, B, S>& pass) const {
     with_layout<B>(pass.fused.layout, [&](const auto&... layout) {
-      pass.backend.convolve(of_batch(pass.batch), pass.input, pass.value(weight_), pass.output, bias_.epilogue(pass),
-                            layout...);
+      pass.backend.convolve(of_batch(pass.batch), pass.input, pass.template factor<S>(weight_), pass.output,
+                            bias_.epilogue(pass), layout...);
     });
   }
 
-  void backward(const BackwardPass<T, B>& pass) const {
-    const T* gradient = bias_.backward(pass);
-    if (!pass.frozen)
-      pass.backend.convolve_weight_gradient(of_batch(pass.batch), pass.input, gradient, pass.gradient(weight_));
+  template <class S = T>
+  void backward(const BackwardPass<T, B, S>& pass) const {
+    const S* gradient = bias_.backward(pass);
+    if (!pass.frozen) weight_gradient(pass, of_batch(pass.batch), pass.input, gradient, weight_);
     if (pass.input_gradient == nullptr) return;
     with_layout<B>(OutputLayout<T>{.reducer = pass.fused.reducer}, [&](const auto&... layout) {
-      pass.backend.convolve_input_gradient(of_batch(pass.batch), gradient, pass.value(weight_), pass.input_gradient,
-                                           pass.fused.epilogue(), layout...);
+      pass.backend.convolve_input_gradient(of_batch(pass.batch), gradient, pass.template factor<S>(weight_),
+                                           pass.input_gradient, pass.fused.epilogue(), layout...);
     });
   }
 

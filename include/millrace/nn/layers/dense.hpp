@@ -8,11 +8,11 @@ namespace millrace {
 namespace detail {
 
 /// The outer product of each sample's input and output gradient. The grid is samples x outputs.
-template <class T>
+template <class T, class S>
 struct DenseRows {
   static constexpr Index cost = 8;
-  const T* input;
-  const T* gradient;
+  const S* input;
+  const S* gradient;
   Index inputs;
   Index outputs;
   T* of_weight;
@@ -22,7 +22,8 @@ struct DenseRows {
   MILLRACE_PORTABLE void operator()(const auto& lanes, const Site& site) const {
     const auto slope = lanes.load(gradient + site.index);
     const Index at = site.x * row_step + site.channel;
-    for (Index i = 0; i < inputs; ++i) lanes.store(of_weight + at + i * outputs, slope * input[site.x * inputs + i]);
+    for (Index i = 0; i < inputs; ++i)
+      lanes.store(of_weight + at + i * outputs, slope * static_cast<T>(input[site.x * inputs + i]));
     if (of_bias != nullptr) lanes.store(of_bias + at, slope);
   }
 };
@@ -42,44 +43,53 @@ class DenseKernel {
                              ParameterLayout::dense)),
         bias_(setup, options.with_bias, options.initializer(inputs_, outputs_).for_bias()) {}
 
-  void forward(const ForwardPass<T, B>& pass) const {
-    pass.backend.gemm(Gemm<T>{
-        pass.batch, outputs_, inputs_, {pass.input}, {pass.value(weight_)}, pass.output, false, bias_.epilogue(pass)});
+  template <class S = T>
+  void forward(const ForwardPass<T, B, S>& pass) const {
+    pass.backend.gemm(Gemm<T, S>{pass.batch,
+                                 outputs_,
+                                 inputs_,
+                                 {pass.input},
+                                 {pass.template factor<S>(weight_)},
+                                 pass.output,
+                                 false,
+                                 bias_.epilogue(pass)});
   }
 
-  void backward(const BackwardPass<T, B>& pass) const {
-    const T* gradient = bias_.backward(pass);
+  template <class S = T>
+  void backward(const BackwardPass<T, B, S>& pass) const {
+    const S* gradient = bias_.backward(pass);
     if (!pass.frozen && pass.jacobian.data == nullptr) {
       pass.backend.gemm(
-          Gemm<T>{inputs_, outputs_, pass.batch, {pass.input, true}, {gradient}, pass.gradient(weight_), true});
+          Gemm<T, S, T>{inputs_, outputs_, pass.batch, {pass.input, true}, {gradient}, pass.gradient(weight_), true});
     } else if (!pass.frozen) {
       write_rows(pass, gradient);
     }
     if (pass.input_gradient == nullptr) return;
-    pass.backend.gemm(Gemm<T>{pass.batch,
-                              inputs_,
-                              outputs_,
-                              {gradient},
-                              {pass.value(weight_), true},
-                              pass.input_gradient,
-                              false,
-                              pass.fused.epilogue()});
+    pass.backend.gemm(Gemm<T, S>{pass.batch,
+                                 inputs_,
+                                 outputs_,
+                                 {gradient},
+                                 {pass.template factor<S>(weight_), true},
+                                 pass.input_gradient,
+                                 false,
+                                 pass.fused.epilogue()});
   }
 
  private:
-  void write_rows(const BackwardPass<T, B>& pass, const T* gradient) const {
+  template <class S>
+  void write_rows(const BackwardPass<T, B, S>& pass, const S* gradient) const {
     const auto [rows, row_step] = pass.jacobian;
-    const DenseRows<T> write{pass.input,
-                             gradient,
-                             inputs_,
-                             outputs_,
-                             rows + weight_.column,
-                             bias_.parameter() ? rows + bias_.parameter()->column : nullptr,
-                             row_step};
+    const DenseRows<T, S> write{pass.input,
+                                gradient,
+                                inputs_,
+                                outputs_,
+                                rows + weight_.column,
+                                bias_.parameter() ? rows + bias_.parameter()->column : nullptr,
+                                row_step};
     if constexpr (std::is_same_v<T, double>) {
       pass.backend.template for_each<T>(Grid::matrix(pass.batch, outputs_), write);
     } else {  // The solvers work in double, so vector code here would only add to the compile time.
-      pass.backend.for_each_index(pass.batch * outputs_, OneByOne<T, DenseRows<T>>{outputs_, write});
+      pass.backend.for_each_index(pass.batch * outputs_, OneByOne<T, DenseRows<T, S>>{outputs_, write});
     }
   }
 

@@ -8,15 +8,15 @@ namespace millrace {
 namespace detail {
 
 /// Applies the mask in both the forward and the backward pass. Drawing the mask again is cheaper than storing it.
-template <class T>
+template <class T, class S>
 struct Drop {
   static constexpr Index cost = 3;
 
   const Draw* draw;
   std::uint64_t layer;
   T rate;
-  const T* from;
-  T* to;
+  const S* from;
+  S* to;
 
   bool allows_wide_lanes() const { return wide_aligned(from, to); }
 
@@ -43,13 +43,20 @@ class DropoutKernel {
                                .input_gradient_replaces = Replaces::output_gradient};
   }
 
-  void forward(const ForwardPass<T, B>& pass) const { drop(pass, pass.input, pass.output); }
-  void backward(const BackwardPass<T, B>& pass) const { drop(pass, pass.output_gradient, pass.input_gradient); }
+  template <class S = T>
+  void forward(const ForwardPass<T, B, S>& pass) const {
+    drop(pass, pass.input, pass.output);
+  }
+  template <class S = T>
+  void backward(const BackwardPass<T, B, S>& pass) const {
+    drop(pass, pass.output_gradient, pass.input_gradient);
+  }
 
  private:
-  void drop(const LayerPass<T, B>& pass, const T* from, T* to) const {
+  template <class S>
+  void drop(const LayerPass<T, B>& pass, const S* from, S* to) const {
     if (!pass.training) return detail::copy(pass.backend, from, to, pass.batch * size_);
-    pass.backend.template for_each<T>(Grid::matrix(pass.batch, size_), Drop<T>{pass.draw, key_, rate_, from, to});
+    pass.backend.template for_each<T>(Grid::matrix(pass.batch, size_), Drop<T, S>{pass.draw, key_, rate_, from, to});
   }
 
   Index size_;

@@ -9,13 +9,13 @@ namespace detail {
 template <class Function>
 concept SlopeFromOutput = requires(const Function function, float y) { function.slope_from_output(y); };
 
-template <class T, class Function>
+template <class S, class Function>
 struct ApplyValue {
   static constexpr Index cost = 2;
 
   Function function;
-  const T* input;
-  T* output;
+  const S* input;
+  S* output;
 
   bool allows_wide_lanes() const { return wide_aligned(input, output); }
 
@@ -27,14 +27,14 @@ struct ApplyValue {
   }
 };
 
-template <class T, class Function>
+template <class S, class Function>
 struct ApplySlope {
   static constexpr Index cost = 2;
 
   Function function;
-  const T* point;  // the layer's output if the function has `slope_from_output`, and otherwise its input
-  const T* output_gradient;
-  T* input_gradient;
+  const S* point;  // the layer's output if the function has `slope_from_output`, and otherwise its input
+  const S* output_gradient;
+  S* input_gradient;
 
   bool allows_wide_lanes() const { return wide_aligned(point, output_gradient, input_gradient); }
 
@@ -62,15 +62,17 @@ class ElementwiseKernel {
                                .input_gradient_replaces = Replaces::output_gradient};
   }
 
-  void forward(const ForwardPass<T, B>& pass) const {
+  template <class S = T>
+  void forward(const ForwardPass<T, B, S>& pass) const {
     pass.backend.template for_each<T>(Grid::flat(pass.batch * size_),
-                                      ApplyValue<T, Function>{{}, pass.input, pass.output});
+                                      ApplyValue<S, Function>{{}, pass.input, pass.output});
   }
 
-  void backward(const BackwardPass<T, B>& pass) const {
+  template <class S = T>
+  void backward(const BackwardPass<T, B, S>& pass) const {
     pass.backend.template for_each<T>(
         Grid::flat(pass.batch * size_),
-        ApplySlope<T, Function>{{}, from_output ? pass.output : pass.input, pass.output_gradient, pass.input_gradient});
+        ApplySlope<S, Function>{{}, from_output ? pass.output : pass.input, pass.output_gradient, pass.input_gradient});
   }
 
  private:

@@ -28,24 +28,26 @@ class GroupNormKernel {
                                .kept_per_sample = NormFactors<T>::arrays * grid_.channels};
   }
 
-  void forward(const ForwardPass<T, B>& pass) const {
+  template <class S = T>
+  void forward(const ForwardPass<T, B, S>& pass) const {
     for (Index first = 0; first < pass.batch; first += samples_at_once(pass)) {
       const auto groups = groups_from(pass, first);
-      const T* input = pass.input + first * grid_.elements();
-      const Pivot<T> pivot = Pivot<T>::of(input, grid_.pixels(), grid_.channels);
-      reduce(pass, groups, SumSampleMoments<T>{pivot, grid_.elements()});
+      const S* input = pass.input + first * grid_.elements();
+      const Pivot<T, S> pivot = Pivot<T, S>::of(input, grid_.pixels(), grid_.channels);
+      reduce(pass, groups, SumSampleMoments<T, S>{pivot, grid_.elements()});
       pass.backend.for_each_index(groups.samples * options_.groups,
-                                  PoolMoments<T>{groups, pass.value(weight_), pivot, options_.epsilon});
+                                  PoolMoments<T, S>{groups, pass.value(weight_), pivot, options_.epsilon});
       pass.backend.template for_each<T>(groups.grid(),
-                                        NormaliseGroups<T>{groups, input, pass.output + first * grid_.elements()});
+                                        NormaliseGroups<T, S>{groups, input, pass.output + first * grid_.elements()});
     }
   }
 
-  void backward(const BackwardPass<T, B>& pass) const {
+  template <class S = T>
+  void backward(const BackwardPass<T, B, S>& pass) const {
     for (Index first = 0; first < pass.batch; first += samples_at_once(pass)) {
       const auto groups = groups_from(pass, first);
       const Index at = first * grid_.elements();
-      reduce(pass, groups, SumSampleGradients<T>{groups, pass.input + at, pass.output_gradient + at});
+      reduce(pass, groups, SumSampleGradients<T, S>{groups, pass.input + at, pass.output_gradient + at});
       if (!pass.frozen) {
         pass.backend.for_each_index(grid_.channels,
                                     AddNormGradients<T>{groups, pass.gradient(weight_), pass.gradient(bias_)});
@@ -54,7 +56,7 @@ class GroupNormKernel {
       pass.backend.for_each_index(groups.samples * options_.groups, PoolGradients<T>{groups, pass.value(weight_)});
       pass.backend.template for_each<T>(
           groups.grid(),
-          GroupInputGradient<T>{groups, pass.input + at, pass.output_gradient + at, pass.input_gradient + at});
+          GroupInputGradient<T, S>{groups, pass.input + at, pass.output_gradient + at, pass.input_gradient + at});
     }
   }
 

@@ -29,34 +29,34 @@ struct NormGroups {
   }
 };
 
-template <class T>
+template <class T, class S>
 struct SumSampleMoments {
   static constexpr int sums = 2;
 
-  Pivot<T> pivot;  // of the first sample
+  Pivot<T, S> pivot;  // of the first sample
   Index sample_size;
 
   bool allows_wide_lanes() const { return wide_aligned(pivot.input); }
 
   MILLRACE_PORTABLE void operator()(const auto& lanes, Site site, auto& total) const {
     site.index -= site.sample * sample_size;
-    SumMoments<T>{pivot.moved(site.sample * sample_size)}(lanes, site, total);
+    SumMoments<Pivot<T, S>>{pivot.moved(site.sample * sample_size)}(lanes, site, total);
   }
 };
 
-template <class T>
+template <class T, class S>
 struct SumSampleGradients {
   static constexpr int sums = 2;
   static constexpr Index cost = SumNormGradients<T>::cost;
 
   NormGroups<T> groups;
-  const T* input;
-  const T* output_gradient;
+  const S* input;
+  const S* output_gradient;
 
   bool allows_wide_lanes() const { return groups.allows_wide_lanes() && wide_aligned(input, output_gradient); }
 
   MILLRACE_PORTABLE void operator()(const auto& lanes, const Site& site, auto& total) const {
-    SumNormGradients<T>{groups.factors_of(site.sample), input, output_gradient}(lanes, site, total);
+    SumNormGradients<T, S>{groups.factors_of(site.sample), input, output_gradient}(lanes, site, total);
   }
 };
 
@@ -72,17 +72,17 @@ struct HoldTotals {
   }
 };
 
-template <class T>
+template <class T, class S>
 struct PoolMoments {
   NormGroups<T> groups;
   const T* weight;
-  Pivot<T> first_pivot;  // of the first sample
+  Pivot<T, S> first_pivot;  // of the first sample
   double epsilon;
 
   MILLRACE_PORTABLE void operator()(Index group) const {
     const Index sample = group / groups.count;
     const NormFactors<T> factors = groups.factors_of(sample);
-    const Pivot<T> pivot =
+    const Pivot<T, S> pivot =
         first_pivot.moved(sample * groups.pixels * groups.channels);  // the totals are relative to it
     const Interval own = groups.channels_of(group);
     const auto pixels = static_cast<double>(groups.pixels);
@@ -99,11 +99,11 @@ struct PoolMoments {
   }
 };
 
-template <class T>
+template <class T, class S>
 struct NormaliseGroups {
   NormGroups<T> groups;
-  const T* input;
-  T* output;
+  const S* input;
+  S* output;
 
   bool allows_wide_lanes() const { return groups.allows_wide_lanes() && wide_aligned(input, output); }
 
@@ -158,14 +158,14 @@ struct PoolGradients {
 };
 
 /// A channel's weight may be 0, so a group's gradient factors cannot be relative to the weight, as a batch norm's are.
-template <class T>
+template <class T, class S>
 struct GroupInputGradient {
   static constexpr Index cost = 2;
 
   NormGroups<T> groups;
-  const T* input;
-  const T* output_gradient;
-  T* input_gradient;
+  const S* input;
+  const S* output_gradient;
+  S* input_gradient;
 
   bool allows_wide_lanes() const {
     return groups.allows_wide_lanes() && wide_aligned(input, output_gradient, input_gradient);

@@ -11,15 +11,15 @@ namespace millrace::detail {
 
 /// A typical value of each channel: the median of three pixels. A single pixel could be an outlier, such as a marker
 /// for missing data.
-template <class T>
+template <class T, class S = T>
 struct Pivot {
-  const T* input;
+  const S* input;
   Index first;  // These three are the offsets of the pixels.
   Index second;
   Index third;
 
   /// The pixels lie at multiples of the golden ratio, so they keep away from corners and from the starts of samples.
-  static Pivot of(const T* input, Index pixels, Index channels) {
+  static Pivot of(const S* input, Index pixels, Index channels) {
     const auto at = [&](double share) { return static_cast<Index>(share * static_cast<double>(pixels)) * channels; };
     return {input, at(0.2360679775), at(0.6180339887), at(0.8541019662)};
   }
@@ -45,7 +45,7 @@ struct FirstPixel {
 
 /// Sums the differences from each channel's pivot, and their squares. Summing the raw squares would lose
 /// precision to cancellation if the mean is much larger than the standard deviation.
-template <class T, class Origin = Pivot<T>>
+template <class Origin>
 struct SumMoments {
   static constexpr int sums = 2;
 
@@ -93,26 +93,55 @@ struct Normalisation {
 };
 
 /// Sums the gradient that passes the ReLU, and its products with the centred input.
-template <class T>
+template <class T, class S = T>
 struct SumNormGradients {
   static constexpr int sums = 2;
   static constexpr Index cost = 2;
 
   Normalisation<T> norm;
-  const T* input;
-  const T* output_gradient;
+  const S* input;
+  const S* output_gradient;
 
   bool allows_wide_lanes() const { return norm.allows_wide_lanes() && wide_aligned(input, output_gradient); }
 
   MILLRACE_PORTABLE void operator()(const auto& lanes, const Site& site, auto& total) const {
+    add(lanes, site, lanes.stream(output_gradient + site.index), total);
+  }
+
+  MILLRACE_PORTABLE void add(const auto& lanes, const Site& site, const auto& arriving, auto& total) const {
     const auto centred = norm.centred(lanes, site, lanes.stream(input + site.index));
-    const auto gradient = norm.passed(lanes, site, centred, lanes.stream(output_gradient + site.index));
+    const auto gradient = norm.passed(lanes, site, centred, arriving);
     total[0] += gradient;
     total[1] += gradient * centred;
   }
 };
 
-/// Reduces a convolution's result by one of the two functors above.
+/// Takes the same sums, in the pass that adds a residual's gradient to the output's gradient and applies a ReLU mask.
+template <class T, class S>
+struct CompleteNormGradients {
+  static constexpr int sums = 2;
+  static constexpr Index cost = 3;
+
+  SumNormGradients<T, S> terms;
+  const S* other_gradient;  // or null
+  const S* relu_mask;       // or null
+  S* completed;
+
+  bool allows_wide_lanes() const {
+    return terms.allows_wide_lanes() && wide_aligned(other_gradient, relu_mask, completed);
+  }
+
+  MILLRACE_PORTABLE void operator()(const auto& lanes, const Site& site, auto& total) const {
+    using V = ValueOf<decltype(lanes)>;
+    V gradient = lanes.stream(terms.output_gradient + site.index);
+    if (other_gradient != nullptr) gradient += lanes.stream(other_gradient + site.index);
+    if (relu_mask != nullptr) gradient = math::select(lanes.stream(relu_mask + site.index) > V(0), gradient, V(0));
+    terms.add(lanes, site, gradient, total);
+    lanes.store(completed + site.index, gradient);
+  }
+};
+
+/// Reduces a convolution's result by `SumMoments` or `SumNormGradients`.
 template <class T, Backend B>
 class NormSums final : public ResultReducer<T> {
  public:
@@ -134,7 +163,7 @@ class NormSums final : public ResultReducer<T> {
         backend_->reduce_pixels(SumNormGradients<T>{of_gradient_->norm, of_gradient_->input, result}, start,
                                 pixels.size(), channels_, partial);
       } else {
-        backend_->reduce_pixels(SumMoments<T, FirstPixel<T>>{{result + partial.first}}, start - partial.first,
+        backend_->reduce_pixels(SumMoments<FirstPixel<T>>{{result + partial.first}}, start - partial.first,
                                 pixels.size(), channels_, partial);
       }
     }

@@ -29,26 +29,40 @@ class PoolingKernel {
                                .kept_per_sample = IsMax ? setup.output.elements() : 0};
   }
 
-  void forward(const ForwardPass<T, B>& pass) const {
+  template <class S = T>
+  void forward(const ForwardPass<T, B, S>& pass) const {
     const Grid grid = pooling_.output_grid(pass.batch);
     Pooling pooling = pooling_;
     if (pass.fused.input_step > 0) pooling.in.channels = pass.fused.input_step;  // The grid keeps the true count.
     if constexpr (IsMax) {
-      pass.backend.template for_each<T>(
-          grid, MaxPoolForward<T>{pooling, pass.input, pass.output, pass.training ? pass.kept : nullptr});
+      with_winners<S>(pass.training ? pass.kept : nullptr, [&]<class Tap>(Tap* winners) {
+        pass.backend.template for_each<T>(grid, MaxPoolForward<T, S, Tap>{pooling, pass.input, pass.output, winners});
+      });
     } else {
-      pass.backend.template for_each<T>(grid, AveragePoolForward<T>{pooling, pass.input, pass.output});
+      pass.backend.template for_each<T>(grid, AveragePoolForward<T, S>{pooling, pass.input, pass.output});
     }
   }
 
-  void backward(const BackwardPass<T, B>& pass) const {
-    pass.backend.template for_each<T>(
-        pooling_.input_grid(pass.batch),
-        PoolBackward<T, IsMax>{pooling_, pass.output_gradient, pass.kept, pass.input_gradient, pass.fused.residual,
-                               pass.fused.relu_mask});
+  template <class S = T>
+  void backward(const BackwardPass<T, B, S>& pass) const {
+    with_winners<S>(pass.kept, [&]<class Tap>(Tap* winners) {
+      pass.backend.template for_each<T>(
+          pooling_.input_grid(pass.batch),
+          PoolBackward<T, S, Tap, IsMax>{pooling_, pass.output_gradient, winners, pass.input_gradient,
+                                         pass.fused.residual, pass.fused.relu_mask});
+    });
   }
 
  private:
+  /// The winners' taps are stored like the activations, unless there are more taps than bf16 counts exactly.
+  template <class S>
+  void with_winners(T* kept, const auto& use) const {
+    if constexpr (IsMax && !std::is_same_v<S, T>) {
+      if (pooling_.vertical.size * pooling_.horizontal.size <= 256) return use(reinterpret_cast<S*>(kept));
+    }
+    use(kept);
+  }
+
   Pooling pooling_;
 };
 

@@ -63,14 +63,14 @@ MILLRACE_PORTABLE auto displaces(const V& value, const V& largest) {
   return value > largest || math::is_nan(value);
 }
 
-template <class T>
+template <class T, class S, class Tap>
 struct MaxPoolForward {
   static constexpr Index cost = 4;
 
   Pooling p;
-  const T* input;
-  T* output;
-  T* winners;  // the tap of each maximum; null outside training
+  const S* input;
+  S* output;
+  Tap* winners;  // the tap of each maximum; null outside training
 
   bool allows_wide_lanes() const { return wide_aligned(input, p.in.channels, output, winners); }
 
@@ -93,13 +93,13 @@ struct MaxPoolForward {
   }
 };
 
-template <class T>
+template <class T, class S>
 struct AveragePoolForward {
   static constexpr Index cost = 4;
 
   Pooling p;
-  const T* input;
-  T* output;
+  const S* input;
+  S* output;
 
   bool allows_wide_lanes() const { return wide_aligned(input, p.in.channels, output); }
 
@@ -116,16 +116,16 @@ struct AveragePoolForward {
 };
 
 /// Each input gathers from the windows that hold it, so overlapping windows need no atomics.
-template <class T, bool IsMax>
+template <class T, class S, class Tap, bool IsMax>
 struct PoolBackward {
   static constexpr Index cost = 2;
 
   Pooling p;
-  const T* output_gradient;
-  const T* winners;
-  T* input_gradient;
-  StridedArray<T> residual;
-  StridedArray<T> relu_mask;
+  const S* output_gradient;
+  const Tap* winners;
+  S* input_gradient;
+  StridedArray<S> residual;
+  StridedArray<S> relu_mask;
 
   bool allows_wide_lanes() const {
     return wide_aligned(output_gradient, winners, input_gradient, residual.data, residual.pixel_step, relu_mask.data,

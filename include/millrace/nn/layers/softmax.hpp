@@ -23,31 +23,44 @@ MILLRACE_PORTABLE T softmax_row(const auto& team, const T* row, Index width, T* 
   return largest + math::log(total);
 }
 
-template <class T>
+template <class T, class S>
 struct SoftmaxForward {
   Index width;
-  const T* input;
-  T* output;
+  const S* input;
+  S* output;
 
   MILLRACE_PORTABLE void operator()(const auto& team, Index row) const {
-    softmax_row(team, input + row * width, width, output + row * width);
+    if constexpr (std::is_same_v<S, T>) {
+      softmax_row(team, input + row * width, width, output + row * width);
+    } else {  // The exponentials are worked out twice, because storing them would round them.
+      const Interval own{row * width + team.first(), (row + 1) * width};
+      auto largest = static_cast<T>(input[row * width]);
+      for (Index i = own.begin; i < own.end; i += team.step()) largest = math::max(largest, static_cast<T>(input[i]));
+      largest = team.max(largest);
+      T total = 0;
+      for (Index i = own.begin; i < own.end; i += team.step()) total += math::exp(static_cast<T>(input[i]) - largest);
+      total = team.sum(total);
+      for (Index i = own.begin; i < own.end; i += team.step())
+        output[i] = static_cast<S>(math::exp(static_cast<T>(input[i]) - largest) / total);
+    }
   }
 };
 
-template <class T>
+template <class T, class S>
 struct SoftmaxBackward {
   Index width;
-  const T* output;
-  const T* output_gradient;
-  T* input_gradient;
+  const S* output;
+  const S* output_gradient;
+  S* input_gradient;
 
   MILLRACE_PORTABLE void operator()(const auto& team, Index row) const {
     const Interval own{row * width + team.first(), (row + 1) * width};
     T mean = 0;
-    for (Index i = own.begin; i < own.end; i += team.step()) mean += output[i] * output_gradient[i];
+    for (Index i = own.begin; i < own.end; i += team.step())
+      mean += static_cast<T>(output[i]) * static_cast<T>(output_gradient[i]);
     mean = team.sum(mean);
     for (Index i = own.begin; i < own.end; i += team.step())
-      input_gradient[i] = output[i] * (output_gradient[i] - mean);
+      input_gradient[i] = static_cast<S>(static_cast<T>(output[i]) * (static_cast<T>(output_gradient[i]) - mean));
   }
 };
 
@@ -60,13 +73,15 @@ class SoftmaxKernel {
         .backward_reads_input = false, .forward_in_place = true, .input_gradient_replaces = Replaces::output_gradient};
   }
 
-  void forward(const ForwardPass<T, B>& pass) const {
-    for_each_row(pass.backend, pass.batch * rows_, width_, SoftmaxForward<T>{width_, pass.input, pass.output});
+  template <class S = T>
+  void forward(const ForwardPass<T, B, S>& pass) const {
+    for_each_row(pass.backend, pass.batch * rows_, width_, SoftmaxForward<T, S>{width_, pass.input, pass.output});
   }
 
-  void backward(const BackwardPass<T, B>& pass) const {
+  template <class S = T>
+  void backward(const BackwardPass<T, B, S>& pass) const {
     for_each_row(pass.backend, pass.batch * rows_, width_,
-                 SoftmaxBackward<T>{width_, pass.output, pass.output_gradient, pass.input_gradient});
+                 SoftmaxBackward<T, S>{width_, pass.output, pass.output_gradient, pass.input_gradient});
   }
 
  private:

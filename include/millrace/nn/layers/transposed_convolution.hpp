@@ -24,19 +24,20 @@ class TransposedConvolutionKernel {
         weight_(declare_weight(setup, options)),
         bias_(setup, options.with_bias) {}
 
-  void forward(const ForwardPass<T, B>& pass) const {
+  template <class S = T>
+  void forward(const ForwardPass<T, B, S>& pass) const {
     with_layout<B>(pass.fused.layout, [&](const auto&... layout) {
-      pass.backend.convolve_input_gradient(of_batch(pass.batch), pass.input, pass.value(weight_), pass.output,
-                                           bias_.epilogue(pass), layout...);
+      pass.backend.convolve_input_gradient(of_batch(pass.batch), pass.input, pass.template factor<S>(weight_),
+                                           pass.output, bias_.epilogue(pass), layout...);
     });
   }
 
-  void backward(const BackwardPass<T, B>& pass) const {
-    const T* gradient = bias_.backward(pass);
-    if (!pass.frozen)
-      pass.backend.convolve_weight_gradient(of_batch(pass.batch), gradient, pass.input, pass.gradient(weight_));
+  template <class S = T>
+  void backward(const BackwardPass<T, B, S>& pass) const {
+    const S* gradient = bias_.backward(pass);
+    if (!pass.frozen) weight_gradient(pass, of_batch(pass.batch), gradient, pass.input, weight_);
     if (pass.input_gradient == nullptr) return;
-    pass.backend.convolve(of_batch(pass.batch), gradient, pass.value(weight_), pass.input_gradient,
+    pass.backend.convolve(of_batch(pass.batch), gradient, pass.template factor<S>(weight_), pass.input_gradient,
                           pass.fused.epilogue());
   }
 

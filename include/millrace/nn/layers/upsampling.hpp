@@ -43,19 +43,19 @@ struct Enlargement {
   }
 };
 
-template <class T, Index Factor, bool Smooth>
+template <class T, class S, Index Factor, bool Smooth>
 struct UpsampleForward {
   static constexpr Index cost = 2;
 
   Enlargement<T, Factor, Smooth> e;
-  const T* input;
-  T* output;
+  const S* input;
+  S* output;
 
   bool allows_wide_lanes() const { return wide_aligned(input, output); }
 
   MILLRACE_PORTABLE auto along_row(const auto& lanes, const Site& site, Index y) const {
     const Between<T> x = e.between(site.x, e.in.width);
-    const T* row = input + (site.sample * e.in.height + y) * e.in.width * e.in.channels + site.channel;
+    const S* row = input + (site.sample * e.in.height + y) * e.in.width * e.in.channels + site.channel;
     const auto left = lanes.load(row + x.first * e.in.channels);
     return Smooth ? left + (lanes.load(row + x.second * e.in.channels) - left) * x.share : left;
   }
@@ -67,13 +67,13 @@ struct UpsampleForward {
   }
 };
 
-template <class T, Index Factor, bool Smooth>
+template <class T, class S, Index Factor, bool Smooth>
 struct UpsampleBackward {
   static constexpr Index cost = 8;
 
   Enlargement<T, Factor, Smooth> e;
-  const T* output_gradient;
-  T* input_gradient;
+  const S* output_gradient;
+  S* input_gradient;
 
   bool allows_wide_lanes() const { return wide_aligned(output_gradient, input_gradient); }
 
@@ -85,7 +85,7 @@ struct UpsampleBackward {
     ValueOf<decltype(lanes)> total(0);
     for (Index y = rows.begin; y < rows.end; ++y) {
       const T row_weight = e.between(y, e.in.height).weight_of(site.y);
-      const T* row = output_gradient + (site.sample * height + y) * width * e.in.channels + site.channel;
+      const S* row = output_gradient + (site.sample * height + y) * width * e.in.channels + site.channel;
       for (Index x = columns.begin; x < columns.end; ++x) {
         total += lanes.load(row + x * e.in.channels) * (row_weight * e.between(x, e.in.width).weight_of(site.x));
       }
@@ -94,11 +94,36 @@ struct UpsampleBackward {
   }
 };
 
-template <class T, Index Factor>
+template <Index Factor, bool Smooth, class T, Backend B>
+class UpsampleKernel {
+ public:
+  UpsampleKernel(LayerSetup& setup, NoOptions /*options*/)
+      : e_{ImageExtents(setup.input), setup.input.rank() == 3 ? Factor : 1} {
+    setup.memory = LayerMemory{.backward_reads_input = false, .backward_reads_output = false};
+  }
+
+  template <class S = T>
+  void forward(const ForwardPass<T, B, S>& pass) const {
+    pass.backend.template for_each<T>(Grid{pass.batch, e_.in.height * e_.rows, e_.in.width * Factor, e_.in.channels},
+                                      UpsampleForward<T, S, Factor, Smooth>{e_, pass.input, pass.output});
+  }
+
+  template <class S = T>
+  void backward(const BackwardPass<T, B, S>& pass) const {
+    pass.backend.template for_each<T>(
+        Grid{pass.batch, e_.in.height, e_.in.width, e_.in.channels},
+        UpsampleBackward<T, S, Factor, Smooth>{e_, pass.output_gradient, pass.input_gradient});
+  }
+
+ private:
+  Enlargement<T, Factor, Smooth> e_;
+};
+
+template <class S, Index Factor>
 struct ShufflePixels {
   ImageExtents in;
-  const T* from;
-  T* to;
+  const S* from;
+  S* to;
   bool backwards;
 
   /// Moves the channels of one input pixel.
@@ -114,6 +139,31 @@ struct ShufflePixels {
   }
 };
 
+template <Index Factor, class T, Backend B>
+class PixelShuffleKernel {
+ public:
+  PixelShuffleKernel(LayerSetup& setup, NoOptions /*options*/) : in_(setup.input) {
+    setup.memory = LayerMemory{.backward_reads_input = false, .backward_reads_output = false};
+  }
+
+  template <class S = T>
+  void forward(const ForwardPass<T, B, S>& pass) const {
+    move<S>(pass, {in_, pass.input, pass.output, false});
+  }
+  template <class S = T>
+  void backward(const BackwardPass<T, B, S>& pass) const {
+    move<S>(pass, {in_, pass.output_gradient, pass.input_gradient, true});
+  }
+
+ private:
+  template <class S>
+  void move(const LayerPass<T, B>& pass, const ShufflePixels<S, Factor>& functor) const {
+    pass.backend.for_each_index(pass.batch * in_.height * in_.width, functor);
+  }
+
+  ImageExtents in_;
+};
+
 constexpr Index times(Index extent, Index factor) { return extent == dynamic ? dynamic : extent * factor; }
 
 }  // namespace detail
@@ -126,6 +176,8 @@ struct Upsample {
   static_assert(Factor > 0 && sizeof...(Tags) == (smooth ? 1 : 0),
                 "millrace: Upsample takes a positive factor, and perhaps the tag Bilinear");
 
+  static constexpr detail::NoOptions options{};
+  static constexpr detail::LayerRole role{};
   static constexpr Index reach = smooth ? 1 : 0;
 
   static std::string name() { return detail::text("Upsample(", Factor, smooth ? ", bilinear)" : ")"); }
@@ -137,26 +189,7 @@ struct Upsample {
   }
 
   template <class T, Backend B>
-  class Bound {
-   public:
-    explicit Bound(LayerSetup& setup) : e_{detail::ImageExtents(setup.input), setup.input.rank() == 3 ? Factor : 1} {
-      setup.memory = LayerMemory{.backward_reads_input = false, .backward_reads_output = false};
-    }
-
-    void forward(const ForwardPass<T, B>& pass) const {
-      pass.backend.template for_each<T>(Grid{pass.batch, e_.in.height * e_.rows, e_.in.width * Factor, e_.in.channels},
-                                        detail::UpsampleForward<T, Factor, smooth>{e_, pass.input, pass.output});
-    }
-
-    void backward(const BackwardPass<T, B>& pass) const {
-      pass.backend.template for_each<T>(
-          Grid{pass.batch, e_.in.height, e_.in.width, e_.in.channels},
-          detail::UpsampleBackward<T, Factor, smooth>{e_, pass.output_gradient, pass.input_gradient});
-    }
-
-   private:
-    detail::Enlargement<T, Factor, smooth> e_;
-  };
+  using Bound = detail::BuiltIn<detail::UpsampleKernel<Factor, smooth, T, B>, Upsample>;
 };
 
 /// Spreads each pixel's channels over `Factor` x `Factor` pixels, in PyTorch's order.
@@ -164,6 +197,8 @@ template <Index Factor>
 struct PixelShuffle {
   static_assert(Factor > 0, "millrace: a PixelShuffle's factor must be positive");
 
+  static constexpr detail::NoOptions options{};
+  static constexpr detail::LayerRole role{};
   static constexpr Index reach = 0;
 
   static std::string name() { return detail::text("PixelShuffle(", Factor, ')'); }
@@ -178,24 +213,7 @@ struct PixelShuffle {
   }
 
   template <class T, Backend B>
-  class Bound {
-   public:
-    explicit Bound(LayerSetup& setup) : in_(setup.input) {
-      setup.memory = LayerMemory{.backward_reads_input = false, .backward_reads_output = false};
-    }
-
-    void forward(const ForwardPass<T, B>& pass) const { move(pass, {in_, pass.input, pass.output, false}); }
-    void backward(const BackwardPass<T, B>& pass) const {
-      move(pass, {in_, pass.output_gradient, pass.input_gradient, true});
-    }
-
-   private:
-    void move(const LayerPass<T, B>& pass, const detail::ShufflePixels<T, Factor>& functor) const {
-      pass.backend.for_each_index(pass.batch * in_.height * in_.width, functor);
-    }
-
-    detail::ImageExtents in_;
-  };
+  using Bound = detail::BuiltIn<detail::PixelShuffleKernel<Factor, T, B>, PixelShuffle>;
 };
 
 }  // namespace millrace

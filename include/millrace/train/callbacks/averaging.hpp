@@ -51,7 +51,7 @@ class WeightAverage {
     using T = std::remove_pointer_t<decltype(live.values())>;
     const auto share = static_cast<T>(std::max(1 - options_.decay, 1 / static_cast<double>(++count_)));
     live.backend().template for_each<T>(Grid::flat(live.table().values_size()),
-                                        MoveTowards<T>{live.values(), average.values(), share});
+                                        MoveTowards<T>{live.master_values(), average.values(), share});
     live.backend().template for_each<T>(Grid::flat(live.table().statistics_size()),
                                         MoveTowards<T>{live.statistics(), average.statistics(), share});
   }
