@@ -1,4 +1,5 @@
 millrace_add_program(bench_step step.cpp)
+millrace_add_program(bench_feeding feeding.cpp)
 
 find_package(benchmark QUIET)
 if(benchmark_FOUND)

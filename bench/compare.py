@@ -32,7 +32,8 @@ def lines_of(command: list[str]) -> list[dict[str, Any]]:
 def compare_steps(arguments: argparse.Namespace) -> None:
     common = ["--seconds", arguments.seconds]
     ours = [arguments.millrace, "--modes", arguments.precision, "--device", arguments.device, *common]
-    theirs = [sys.executable, str(PEER), "--precision", arguments.precision, "--device", arguments.device, *common]
+    peer_precision = arguments.precision.removesuffix("-storage")  # PyTorch's autocast stores activations in bf16.
+    theirs = [sys.executable, str(PEER), "--precision", peer_precision, "--device", arguments.device, *common]
     peer, figure, unit = "PyTorch", "ms_per_step", "ms"
     if arguments.inference:
         ours.append("--inference")
@@ -69,7 +70,7 @@ def main() -> None:
     parser.add_argument("--rounds", type=int, default=3, choices=range(1, 101), metavar="N")
     parser.add_argument("--seconds", default="2", help="the least time for each measurement")
     parser.add_argument("--device", default="cpu", choices=["cpu", "gpu"])
-    parser.add_argument("--precision", default="fp32", choices=["fp32", "tf32", "bf16"])
+    parser.add_argument("--precision", default="fp32", choices=["fp32", "tf32", "bf16", "bf16-storage"])
     parser.add_argument("--avx2", action="store_true", help="hold Millrace and PyTorch to AVX2")
     parser.add_argument(
         "--inference", action="store_true", help="compare a prediction for one sample with ONNX Runtime"

@@ -82,9 +82,10 @@ template <class Backend>
 double accuracy_after(const auto& fit, const auto& held_out, const Backend& device, int replicas,
                       const example::TrainingFlags& flags) {
   mr::Model<mr::Input<side, side, 1>, Net, Backend> model({.seed = flags.seed}, device);
-  const mr::History history = mr::train(model, fit, mr::CrossEntropy{}, mr::Adam{.learning_rate = 0.01},
-                                        {.epochs = 5, .loader_threads = flags.loader_threads},
-                                        mr::validate_on(held_out), example::with_best_link(mr::replicas(replicas)));
+  const mr::History history =
+      mr::train(model, fit, mr::CrossEntropy{}, mr::Adam{.learning_rate = 0.01},
+                {.epochs = 5, .loader_threads = flags.loader_threads, .keep_on_device = flags.keep_on_device},
+                mr::validate_on(held_out), example::with_best_link(mr::replicas(replicas)));
   flags.finish<float>(model, history);
   return history.validations.back().result.accuracy.value_or(0);
 }

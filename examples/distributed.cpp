@@ -39,7 +39,8 @@ void train_and_test(mr::Mpi& world, const Backend& device, const Settings& setti
        .batch_size = settings.batch_size,
        .schedule = mr::cosine_schedule(),
        .max_steps = settings.steps,
-       .loader_threads = flags.loader_threads},
+       .loader_threads = flags.loader_threads,
+       .keep_on_device = flags.keep_on_device},
       mr::validate_on(test), flags.callbacks(test), example::with_best_link(mr::replicas(world)));
 
   // Every rank has the same model and history now, so one is enough to save and print them.

@@ -43,7 +43,8 @@ void train_and_test(const Backend& device, const Settings& settings, const examp
                                         {.epochs = settings.epochs,
                                          .batch_size = settings.batch_size,
                                          .schedule = mr::cosine_schedule(),
-                                         .loader_threads = flags.loader_threads},
+                                         .loader_threads = flags.loader_threads,
+                                         .keep_on_device = flags.keep_on_device},
                                         mr::validate_on(test), flags.callbacks(test), flags.parallel());
   flags.finish<std::uint8_t>(model, history);
 

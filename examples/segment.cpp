@@ -107,7 +107,8 @@ void train_on(Model& model, const example::ImageReading& reading, const Settings
                 {.batch_size = settings.batch_size,
                  .schedule = mr::warm_up_schedule(settings.steps / 30, mr::cosine_schedule()),
                  .max_steps = settings.steps,
-                 .loader_threads = flags.loader_threads},
+                 .loader_threads = flags.loader_threads,
+                 .keep_on_device = flags.keep_on_device},
                 flags.callbacks(patches), flags.parallel());
   flags.finish<Pixel>(model, history);
 

@@ -84,7 +84,10 @@ void train(const auto& device, const Settings& settings, const example::Training
       mr::augment({.flip_x = true, .quarter_turns = true});
 
   with_network(as_paper ? 20 : 8, as_paper ? 64 : 32, settings.weights, device, flags.seed, [&](auto& model) {
-    mr::TrainOptions options{.batch_size = batch_size, .max_steps = steps, .loader_threads = flags.loader_threads};
+    mr::TrainOptions options{.batch_size = batch_size,
+                             .max_steps = steps,
+                             .loader_threads = flags.loader_threads,
+                             .keep_on_device = flags.keep_on_device};
     mr::History history;
     if (as_paper) {
       // The paper sums half the squared errors of a patch, clips, and divides the rate by ten after each quarter.

@@ -116,7 +116,8 @@ void classify(const auto& all, millrace::AugmentOptions changes, const Classifyi
                                         {.epochs = flags.epochs,
                                          .batch_size = flags.batch_size,
                                          .schedule = mr::cosine_schedule(),
-                                         .loader_threads = flags.loader_threads},
+                                         .loader_threads = flags.loader_threads,
+                                         .keep_on_device = flags.keep_on_device},
                                         mr::validate_on(held_out), flags.callbacks(held_out), flags.parallel());
   flags.finish<Value>(model, history);
 

@@ -22,6 +22,7 @@ struct TrainingFlags {
                       "auto (default: tf32 on a GPU that has it, or else fp32), fp32, tf32, bf16 or bf16-storage");
     command_line.flag("--threads", "N", threads, "compute threads (default: all the cores)");
     command_line.flag("--loader-threads", "N", loader_threads, "threads that read samples; 0 for none");
+    command_line.toggle("--keep-on-device", keep_on_device, "holds the samples on the GPU, and augments them there");
     command_line.flag("--replicas", "N", replicas,
                       "copies of the model that share each batch: on the cores, or one on each GPU");
     command_line.flag("--seed", "N", seed, "decides the first weights and the order of the samples (default: 1)");
@@ -72,6 +73,7 @@ struct TrainingFlags {
   std::string precision = "auto";
   int threads = 0;
   std::optional<int> loader_threads;
+  bool keep_on_device = false;
   int replicas = 1;
   std::uint64_t seed = 1;
   std::string out;

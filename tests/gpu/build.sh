@@ -6,12 +6,12 @@ carried=$out/carried
 python=${PYTHON:-python3}
 
 declare -A programs_of=([tests]=tests [fashion_mnist]=fashion_mnist [compare]=bench [sanitizer]=tests [nccl]=nccl
-  [rest]='bench doctor' [doctor]=doctor)
+  [rest]='bench doctor' [doctor]=doctor [feeding]=feeding)
 test_support=tests/support/main.cpp
 program_support=examples/common/command_line.cpp
 declare -A sources_of=([tests]="tests/cuda/*.cpp $test_support" [nccl]="tests/cuda/nccl/one_rank.cpp $test_support"
   [fashion_mnist]="examples/fashion_mnist.cpp $program_support" [bench]="bench/step.cpp $program_support"
-  [doctor]="examples/doctor.cpp $program_support")
+  [doctor]="examples/doctor.cpp $program_support" [feeding]="bench/feeding.cpp $program_support")
 
 pack() {
   need_packages doctest-dev dataset-fashion-mnist

@@ -12,7 +12,7 @@ in_time() {
 
 clothes() { [[ ! -d $carried/fashion-mnist ]] || echo "$carried/fashion-mnist"; }
 
-precisions() { if [[ $architectures =~ (^|;)[5-7][0-9]($|;) ]]; then echo fp32; else echo tf32 bf16; fi; }
+precisions() { if [[ $architectures =~ (^|;)[5-7][0-9]($|;) ]]; then echo fp32; else echo tf32 bf16-storage; fi; }
 
 # torch.compile is slow, so its cache is filled for all the workloads at once, while nvcc works. Its tuning is not kept,
 # because the card is shared meanwhile.
@@ -26,7 +26,7 @@ start_peer_compilations() {
     for workload in ${workloads_of[$name]-}; do
       for precision in $(precisions); do
         TORCHINDUCTOR_COMPILE_THREADS=1 timeout 200 "$python" bench/peers/torch_step.py "$workload" --device gpu \
-          --precision "$precision" --seconds 0 &>>"$out/peer_log.txt" &
+          --precision "${precision%-storage}" --seconds 0 &>>"$out/peer_log.txt" &
         peer_jobs+=($!)
       done
     done
@@ -65,13 +65,15 @@ stage_fashion_mnist() {
 # shellcheck disable=SC2086
 stage_compare() { compare ${workloads_of[compare]}; }
 
+stage_feeding() { in_time "$out/feeding" --device gpu --precision "$(precisions | awk '{ print $NF }')"; }
+
 stage_sanitizer() {
   local tool status=0 cases='functors meet*,a sum over many*,softmax and*,norms*skips*,an array that*'
   for tool in racecheck synccheck; do
     in_time compute-sanitizer --tool "$tool" --kernel-name kns=millrace --error-exitcode 1 --report-api-errors no "$out/tests" \
       '--test-case=a sum over many*,softmax and*' || status=1
   done
-  in_time compute-sanitizer --error-exitcode 1 --report-api-errors no "$out/tests" "--test-case=$cases,a run learns*,tf32 and bf16*" || status=1
+  in_time compute-sanitizer --error-exitcode 1 --report-api-errors no "$out/tests" "--test-case=$cases,a run learns*,tf32 and bf16*,each built-in layer*,the card takes*" || status=1
   return $status
 }
 
@@ -88,6 +90,8 @@ stage_rest() {
   compare ${workloads_of[rest]} || status=1
   echo "in strict fp32:"
   in_time "$out/bench" --device gpu --seconds 0.3 || status=1
+  echo "each layer's time:"
+  in_time "$out/bench" --device gpu --modes "$first_precision" --seconds 0.3 --layers cnn resnet20 unet || status=1
   echo "with eight engines timed:"
   in_time "$out/bench" --device gpu --modes "$first_precision" --timed-engines 8 --seconds 0.3 || status=1
   echo "other shapes of network:"

@@ -31,6 +31,7 @@
 #include <millrace/data/class_map.ipp>
 #include <millrace/data/collator.ipp>
 #include <millrace/data/loader_options.ipp>
+#include <millrace/data/on_device/device_chain.ipp>
 #include <millrace/data/pictures/display.ipp>
 #include <millrace/data/pictures/lettering.ipp>
 #include <millrace/data/read_all.ipp>

@@ -40,15 +40,20 @@ template <class T>
 inline constexpr auto full_scale =
     static_cast<RealFor<T>>(std::is_integral_v<T> ? std::numeric_limits<T>::max() : T{1});
 
+// Device code cannot call the functions of `std::numeric_limits`.
+template <class T>
+inline constexpr T lowest_of = std::numeric_limits<T>::lowest();
+template <class T>
+inline constexpr T highest_of = std::numeric_limits<T>::max();
+
 /// The nearest `T`, within its range.
 template <class T, std::floating_point Real>
-MILLRACE_INLINE T saturated(Real value) {
+MILLRACE_PORTABLE T saturated(Real value) {
   if constexpr (std::is_floating_point_v<T>) {
     return static_cast<T>(value);
   } else {
-    using Limits = std::numeric_limits<T>;
-    if (!(value > static_cast<Real>(Limits::lowest()))) return Limits::lowest();
-    if (value >= static_cast<Real>(Limits::max())) return Limits::max();
+    if (!(value > static_cast<Real>(lowest_of<T>))) return lowest_of<T>;
+    if (value >= static_cast<Real>(highest_of<T>)) return highest_of<T>;
     return static_cast<T>(value + (value < 0 ? Real(-0.5) : Real(0.5)));
   }
 }

@@ -2,6 +2,8 @@
 
 #include <array>
 #include <chrono>
+#include <cstddef>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -19,6 +21,16 @@ struct LoadingTimes {
   double seconds_computing = 0;              ///< for the rest of their time, the threads were blocked
   std::vector<std::string> cached_stages{};  ///< those that come before a `cache()`
   bool cache_is_full = false;
+
+  /// What a GPU could take over from the loader.
+  struct DeviceRoom {
+    std::string obstacle{};       ///< why `keep_on_device` cannot take the chain, if it cannot
+    std::size_t data_bytes = 0;   ///< otherwise what it would store, as estimated from one sample
+    std::size_t memory_free = 0;  ///< on the GPU, during the run
+    bool can_augment = false;     ///< whether turning on `augment_on_device` would move a step
+  };
+
+  std::optional<DeviceRoom> device{};  ///< set by `train` on a GPU
 
   /// Names the slowest stage, and says what to try.
   std::string advice(int threads) const;

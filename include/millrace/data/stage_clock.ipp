@@ -1,33 +1,59 @@
 #pragma once
 
 #include <algorithm>
+#include <millrace/core/core_budget.hpp>
 #include <millrace/core/linkage.hpp>
 #include <millrace/core/os/cores.hpp>
+#include <millrace/core/os/system.hpp>
 #include <millrace/core/text.hpp>
 #include <millrace/data/stage_clock.hpp>
 #include <utility>
 
 namespace millrace {
+namespace detail {
+
+/// What would speed up the loader itself. `data_bytes` is 0 if the data's size is not known.
+inline std::string cure_on_host(const LoadingTimes& times, double total, int threads, std::size_t data_bytes) {
+  const std::string& slowest = times.stages[0].name;
+  if (threads == 0) return "it runs on the training thread, so set loader_threads";
+  if (std::find(times.cached_stages.begin(), times.cached_stages.end(), slowest) != times.cached_stages.end()) {
+    return times.cache_is_full ? "the cache is full, so raise its memory limit, or pack() the samples"
+                               : "the cache after it is being filled, so later epochs will skip it";
+  }
+  if (times.seconds_computing < 0.4 * total)
+    return text("the threads mostly wait, so try ", 4 * threads,
+                " loader threads, or pack() the data onto a local disk");
+  if (slowest == "stacking" || slowest.ends_with("cache"))
+    return "it only copies, so use more loader threads, or smaller samples";
+  if (slowest != "reading")
+    return "put cache() after it if it draws no random numbers, or else shrink the samples before it";
+  if (data_bytes == 0) return "try cache(), or pack() the decoded samples";
+  if (data_bytes < os::available_memory() / 2)
+    return text("try cache(), with a memory limit above ", byte_size(data_bytes));
+  return "the data is also too large for cache(), so pack() the decoded samples";
+}
+
+}  // namespace detail
 
 MILLRACE_API std::string LoadingTimes::advice(int threads) const {
+  using detail::byte_size, detail::text;
   double total = 0;
   for (const Stage& stage : stages) total += stage.seconds;
   if (total == 0) return "nothing has been loaded";
-  std::string words = detail::text("the slowest stage of loading is ", stages[0].name, ", with ",
-                                   detail::fixed(100 * stages[0].seconds / total, 0), "% of its time; ");
-  if (threads == 0) return words + "it runs on the training thread, so set loader_threads";
-  if (std::find(cached_stages.begin(), cached_stages.end(), stages[0].name) != cached_stages.end()) {
-    return words + (cache_is_full ? "the cache is full, so raise its memory limit, or pack() the samples"
-                                  : "the cache after it is being filled, so later epochs will skip it");
-  }
-  if (seconds_computing < 0.4 * total) {
-    return words + detail::text("the threads mostly wait, so try ", 4 * threads,
-                                " loader threads, or pack() the data onto a local disk");
-  }
-  if (stages[0].name == "stacking" || stages[0].name.ends_with("cache"))
-    return words + "it only copies, so use more loader threads, or smaller samples";
-  if (stages[0].name == "reading") return words + "try cache(), or pack() the decoded samples";
-  return words + "put cache() after it if it draws no random numbers, or else shrink the samples before it";
+  std::string words = text("the slowest stage of loading is ", stages[0].name, ", with ",
+                           detail::fixed(100 * stages[0].seconds / total, 0), "% of its time; ");
+  if (!device) return words + detail::cure_on_host(*this, total, threads, 0);
+
+  const std::string size = "the data takes about " + byte_size(device->data_bytes);
+  const std::string room = "the GPU has " + byte_size(device->memory_free) + " free";
+  if (device->obstacle.empty() && device->data_bytes <= device->memory_free / 10 * 9)
+    return text(words, "set keep_on_device, which needs no loader: ", size, ", and ", room);
+  words += text("keep_on_device cannot help, as ",
+                device->obstacle.empty() ? text(size, " and ", room) : device->obstacle, ". Instead, ");
+  if (device->can_augment && stages[0].name == "augment") return words + "set augment_on_device";
+  if (threads > 0 && threads < core_budget())
+    words += text("use more loader threads, as there are ", threads, " on ", core_budget(), " cores. Also, ");
+  return words + detail::cure_on_host(*this, total, threads, device->data_bytes);
 }
 
 }  // namespace millrace

@@ -2,6 +2,7 @@
 
 #include <concepts>
 #include <millrace/data/erased_datastore.hpp>
+#include <millrace/evaluation/device_counts.hpp>
 #include <millrace/evaluation/diagnosis.hpp>
 #include <millrace/evaluation/evaluation_sums.hpp>
 #include <millrace/model/model.hpp>
@@ -45,7 +46,8 @@ struct Evaluator {
   EvaluationSums sum(const AnyDatastore& data, const EvaluateOptions& options, const Shard& shard) const;
 
  private:
-  void count_classes(const AnyDatastore& data, const Tensor<T>& scores, EvaluationSums& sums) const;
+  ConfusionMatrix empty_confusion(const AnyDatastore& data, Index width) const;
+  void count_on_host(const DeviceView<T>& output, const EvaluateOptions& options, EvaluationSums& sums) const;
 };
 
 template <class T, Backend B>
@@ -57,37 +59,50 @@ EvaluationSums Evaluator<T, B>::sum(const AnyDatastore& data, const EvaluateOpti
                              .shard = shard,
                              .class_names = model.class_names()});
   EvaluationSums sums{.metrics = std::vector<LossTotal>(options.metrics.size())};
+  [[maybe_unused]] DeviceCounts<T, B> on_device(model.backend());
   batches.start_epoch(0);
   while (const AnyBatch* batch = batches.next()) {
-    const std::size_t size = batch->indices().size();
-    if (size == 0) continue;
+    if (batch->indices().empty()) continue;
     naming_samples(data, *batch, [&] {
       const DeviceView<T> output = model.run_forward(batch->inputs(), scale, Mode::inference);
       criterion.compare(output, batch->targets());
-      if (!classifies && options.metrics.empty()) return;
-      const Tensor<T> scores = download(model.backend(), output);
-      if (!options.metrics.empty()) sums.measure(options.metrics, view_of(scores), criterion.host_targets(), size);
-      if (classifies) count_classes(data, scores, sums);
+      if (classifies && sums.samples == 0) sums.confusion = empty_confusion(data, output.shape.back());
+      if constexpr (!B::shares_host_memory) {  // A metric is a function for the host, so it needs each batch there.
+        if (const Index classes = sums.confusion.classes();
+            options.metrics.empty() && classes <= on_device.most_classes) {
+          return on_device.add(criterion.total_on_device(), output, criterion.device_targets(), classes,
+                               criterion.rules().takes_labels);
+        }
+      }
+      count_on_host(output, options, sums);
     });
-    sums.loss += criterion.total();
-    sums.samples += to_index(size);
+    sums.samples += std::ssize(batch->indices());
   }
+  if constexpr (!B::shares_host_memory) on_device.read_into(sums);
   return sums;
 }
 
 template <class T, Backend B>
-void Evaluator<T, B>::count_classes(const AnyDatastore& data, const Tensor<T>& scores, EvaluationSums& sums) const {
+ConfusionMatrix Evaluator<T, B>::empty_confusion(const AnyDatastore& data, Index width) const {
+  // With several binary decisions, the class names belong to the decisions, and not to their two outcomes.
   const bool takes_labels = criterion.rules().takes_labels;
-  const Index width = scores.shape().back();
-  if (sums.samples == 0) {
-    // With several binary decisions, the class names belong to the decisions, and not to their two outcomes.
-    std::vector<std::string> names;
-    if (takes_labels || width == 1) names = model.class_names().empty() ? data.class_names() : model.class_names();
-    sums.confusion = ConfusionMatrix(takes_labels ? width : 2, std::move(names));
-  }
+  std::vector<std::string> names;
+  if (takes_labels || width == 1) names = model.class_names().empty() ? data.class_names() : model.class_names();
+  return ConfusionMatrix(takes_labels ? width : 2, std::move(names));
+}
+
+template <class T, Backend B>
+void Evaluator<T, B>::count_on_host(const DeviceView<T>& output, const EvaluateOptions& options,
+                                    EvaluationSums& sums) const {
+  sums.loss += criterion.total();
+  if (!classifies && options.metrics.empty()) return;
+  const Tensor<T> scores = download(model.backend(), output);
   const AnyView& targets = criterion.host_targets();
+  if (!options.metrics.empty()) sums.measure(options.metrics, view_of(scores), targets, to_size(output.shape[0]));
+  if (!classifies) return;
   const std::size_t count = to_size(targets.shape.elements());
-  if (takes_labels) return sums.count_classes(scores, std::span(static_cast<const Label*>(targets.data), count));
+  if (criterion.rules().takes_labels)
+    return sums.count_classes(scores, std::span(static_cast<const Label*>(targets.data), count));
   sums.count_classes(scores, std::span(static_cast<const T*>(targets.data), count));
 }
 

@@ -31,22 +31,36 @@ struct ScaleInput {
   }
 };
 
-/// For a type that has more digits than `T`. Rounding first would lose the differences between values that are large
-/// and close together, such as time stamps.
-template <class T, class Stored, class S>
-struct ScaleWideInput {
-  const Stored* from;
-  S* to;
+/// The same scaling for one value. If the stored type has more digits than `T`, it works in double: rounding first
+/// would lose the differences between values that are large and close together, such as time stamps.
+template <class T, class Stored>
+struct ScaleValue {
+  static constexpr bool may_be_wide = std::numeric_limits<Stored>::digits > std::numeric_limits<T>::digits;
+
   double divisor;
   Index period;
-  const double* mean;
-  const double* inverse_deviation;
+  Index pattern_length;
+  const T* patterns;            // the means, and then the inverse deviations
+  const double* wide_patterns;  // the same, or null
 
-  MILLRACE_PORTABLE void operator()(Index i) const {
-    const Index phase = i % period;
-    const double scaled = (static_cast<double>(from[i]) / divisor - mean[phase]) * inverse_deviation[phase];
-    to[i] = static_cast<S>(static_cast<T>(scaled));
+  /// `position` counts from the start of a pixel.
+  MILLRACE_PORTABLE T operator()(Stored value, Index position) const {
+    const Index phase = period == 1 ? 0 : position % period;
+    if (may_be_wide && wide_patterns != nullptr) {
+      return static_cast<T>((static_cast<double>(value) / divisor - wide_patterns[phase]) *
+                            wide_patterns[pattern_length + phase]);
+    }
+    return (static_cast<T>(value) / static_cast<T>(divisor) - patterns[phase]) * patterns[pattern_length + phase];
   }
+};
+
+template <class T, class Stored, class S>
+struct ScaleEachValue {
+  const Stored* from;
+  S* to;
+  ScaleValue<T, Stored> scale;
+
+  MILLRACE_PORTABLE void operator()(Index i) const { to[i] = static_cast<S>(scale(from[i], i)); }
 };
 
 /// Carries a batch to the backend in its stored type, and scales it there.
@@ -75,19 +89,24 @@ class InputStage {
     return batch.on_device ? batch.data : stored_.borrow({batch.address_of(0), batch.bytes()});
   }
 
-  template <class Stored, class S>
-  void convert(const Stored* from, Index count, S* to) const {
+  template <class Stored>
+  ScaleValue<T, Stored> value_scaler() const {
     const double usual_divisor =
         std::is_unsigned_v<Stored> ? static_cast<double>(std::numeric_limits<Stored>::max()) : 1;
-    const double divisor = divisor_ > 0 ? divisor_ : usual_divisor;
-    if constexpr (std::numeric_limits<Stored>::digits > std::numeric_limits<T>::digits) {
-      if (const double* wide = wide_patterns_.data())
-        return backend_.for_each_index(
-            count, ScaleWideInput<T, Stored, S>{from, to, divisor, period_, wide, wide + pattern_length()});
+    return {divisor_ > 0 ? divisor_ : usual_divisor, period_, pattern_length(), patterns_.data(),
+            wide_patterns_.data()};
+  }
+
+  template <class Stored, class S>
+  void convert(const Stored* from, Index count, S* to) const {
+    const ScaleValue<T, Stored> scale = value_scaler<Stored>();
+    if constexpr (ScaleValue<T, Stored>::may_be_wide) {
+      if (scale.wide_patterns != nullptr)
+        return backend_.for_each_index(count, ScaleEachValue<T, Stored, S>{from, to, scale});
     }
-    backend_.template for_each<T>(Grid::flat(count),
-                                  ScaleInput<T, Stored, S>{from, to, static_cast<T>(divisor), period_, patterns_.data(),
-                                                           patterns_.data() + pattern_length()});
+    backend_.template for_each<T>(
+        Grid::flat(count), ScaleInput<T, Stored, S>{from, to, static_cast<T>(scale.divisor), period_, patterns_.data(),
+                                                    patterns_.data() + pattern_length()});
   }
 
  private:

@@ -31,6 +31,11 @@ class ModelCore : public AnyModel {
   DeviceView<T> run_backward(const DeviceView<T>& output_gradient, const BackwardOptions& options = {},
                              const JacobianRows<T>& rows = {}, Widening widening = Widening::at_once);
 
+  /// Like `run_forward`, for a batch that is only described. `write` puts its scaled values where the network reads
+  /// them.
+  DeviceView<T> run_forward_on(const AnyView& batch, FunctionRef<void(const InputStage<T, B>&, GivenValue<T, B>)> write,
+                               Mode mode);
+
   /// Adds to the layers' times, by labels from `time_label`.
   void add_times(std::span<const TimedWork> times, double steps);
 
@@ -98,6 +103,16 @@ DeviceView<T> ModelCore<T, B>::run_forward(const AnyView& batch, InputScaler<T, 
     const Tensor<T> copy = download<T>(backend(), {static_cast<const T*>(batch.data), batch.shape});
     return run_forward(view_of(copy), scale, mode);
   }
+  const auto write = [&](const InputStage<T, B>& stage, GivenValue<T, B> to) {
+    scale(stage, input_.borrow(batch), batch.shape.elements(), to);
+  };
+  return run_forward_on(batch, write, mode);
+}
+
+template <class T, Backend B>
+DeviceView<T> ModelCore<T, B>::run_forward_on(const AnyView& batch,
+                                              FunctionRef<void(const InputStage<T, B>&, GivenValue<T, B>)> write,
+                                              Mode mode) {
   begin_forward(batch, mode);
   const Index samples = batch.shape[0];
   const bool training = mode == Mode::training;
@@ -105,7 +120,7 @@ DeviceView<T> ModelCore<T, B>::run_forward(const AnyView& batch, InputScaler<T, 
   if (training) draw_.assign(next_draw());
   if (has_bf16_storage()) round_weights(training);
   const Runner<T, B> runner(network(), pass(samples, training), memory_.data());
-  scale(input_, input_.borrow(batch), batch.shape.elements(), runner.input(0));
+  write(input_, runner.input(0));
   runner.forward();
   end_forward(samples, mode);
   return {runner.output(0), output_shape().stacked(samples)};

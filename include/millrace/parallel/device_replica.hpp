@@ -26,10 +26,9 @@ struct ReplicaSetup {
 template <class T, Backend B>
 class DeviceReplica final : public Replica, GradientStepper<T, B> {
  public:
-  DeviceReplica(GradientTask<T, B> task, const AnyDatastore& loaded, const LoaderOptions& loading,
-                ReplicaSetup<B> setup)
+  DeviceReplica(GradientTask<T, B> task, const LoaderOptions& loading, ReplicaSetup<B> setup)
       : Replica(std::move(setup.owned)),
-        GradientStepper<T, B>(std::move(task), loaded, loading),
+        GradientStepper<T, B>(std::move(task), loading),
         model_(this->trainer.model()),
         setup_(std::move(setup)) {
     this->trainer.criterion().use_sum();
@@ -92,24 +91,24 @@ class DeviceReplica final : public Replica, GradientStepper<T, B> {
 
   void submit_batch(double rate_factor) override {
     GradientAccumulator<T, B>& accumulator = this->trainer.accumulator();
+    const StepBatch<T, B> own = own_.size() > 0 ? this->prepare_batch() : StepBatch<T, B>{};
     const auto gradients = [&]() -> const LossTotal* {
       const ScopedPosition position(model_.draw_position(), own_.begin, &*buckets_);
       const Index passes = std::clamp<Index>(own_.size(), 1, accumulator.parts());
       buckets_->start_step(static_cast<double>(own_.size()) / static_cast<double>(whole_), passes);
-      own_.size() > 0 ? run_own_samples() : run_without_samples();
+      own_.size() > 0 ? run_own_samples(own) : run_without_samples();
       buckets_->finish_step(accumulator.total());
       accumulator.divide(model_.parameters());
       return accumulator.total();
     };
     auto key = static_cast<std::uint64_t>(whole_);
-    if (own_.size() > 0) key = step_key(step_key(key, this->batch->inputs()), this->batch->targets());
+    if (own_.size() > 0) key = step_key(step_key(key, own.inputs), own.targets);
     buckets_->around_step([&] { this->trainer.submit_work(gradients, key, rate_factor); });
   }
 
-  void run_own_samples() {
-    naming_samples(this->data, *this->batch, [&] {
-      this->trainer.accumulator().accumulate(model_, this->trainer.criterion(), this->step_batch());
-    });
+  void run_own_samples(const StepBatch<T, B>& own) {
+    naming_samples(this->data, *this->batch,
+                   [&] { this->trainer.accumulator().accumulate(model_, this->trainer.criterion(), own); });
   }
 
   /// Synchronised norms all-reduce inside the passes, so a replica without samples then runs them on a blank sample.
@@ -134,8 +133,7 @@ class DeviceReplica final : public Replica, GradientStepper<T, B> {
 
 template <class T, Backend B>
 std::unique_ptr<Replica> make_replica(GradientTask<T, B> task, const LoaderOptions& loading, ReplicaSetup<B> setup) {
-  const AnyDatastore& data = task.data;
-  return std::unique_ptr<Replica>(new DeviceReplica<T, B>(std::move(task), data, loading, std::move(setup)));
+  return std::unique_ptr<Replica>(new DeviceReplica<T, B>(std::move(task), loading, std::move(setup)));
 }
 
 }  // namespace millrace::detail

@@ -18,7 +18,6 @@ inline void check_replicas(const ReplicaOptions& replicas, int count, const Trai
   check_option(options.batch_size > 0, "the batch size", options.batch_size, "positive");
   check_shard({0, count, replicas.shares});
   if (is_stream && !replicas.shares.empty()) fail("a stream makes its own partitions, so its replicas take no shares");
-  if (options.keep_on_device) fail("keep_on_device holds the data on one device, so it cannot be used with replicas");
   if (replicas.synchronize_norms && options.accumulation > 1)
     fail("synchronize_norms needs the whole batch at once, so it cannot be used with accumulation");
 }

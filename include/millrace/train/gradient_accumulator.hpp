@@ -1,28 +1,9 @@
 #pragma once
 
 #include <algorithm>
-#include <millrace/model/model_core.hpp>
-#include <millrace/nn/losses/criterion_core.hpp>
+#include <millrace/train/feeds/device_feed.hpp>
 
 namespace millrace::detail {
-
-struct AddLoss {
-  const LossTotal* part;
-  LossTotal* total;
-  bool is_first;
-
-  MILLRACE_PORTABLE void operator()(Index /*only*/) const {
-    *total = is_first ? *part : LossTotal{total->sum + part->sum, total->weight + part->weight};
-  }
-};
-
-/// A batch of any element types, with the function that scales its inputs.
-template <class T, Backend B>
-struct StepBatch {
-  AnyView inputs;
-  InputScaler<T, B> scale;
-  AnyView targets;
-};
 
 /// Works out a batch's gradient as the sum of the gradients of its parts. Each sample keeps its weight and its dropout,
 /// so the result differs from the whole batch's only where a batch norm or a loss measures over a part.
@@ -43,11 +24,12 @@ class GradientAccumulator {
     const Index size = batch.inputs.shape[0];
     if (size == 0 || batch.targets.shape[0] != size)
       fail<ShapeError>("a batch has ", size, " inputs and ", batch.targets.shape[0], " targets");
+    batch.write_targets();
     const DrawPosition start = model.draw_position();
     for (Index part = 0; part < std::min(parts_, size); ++part) {
       const Interval samples = even_share(size, part, parts_);
       model.draw_position() = {start.step, start.first_sample + samples.begin, start.peers};
-      const DeviceView<T> output = model.run_forward(batch.inputs.samples(samples), batch.scale, Mode::training);
+      const DeviceView<T> output = batch.forward(model, samples);
       model.draw_position().first_sample = start.first_sample;
       try {
         model.run_backward(criterion.compare(output, batch.targets.samples(samples)), {.accumulate = part > 0});

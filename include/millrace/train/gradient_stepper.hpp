@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <functional>
 #include <memory>
 #include <millrace/evaluation/diagnosis.hpp>
 #include <millrace/train/checkpoint/archive.hpp>
@@ -21,20 +22,27 @@ struct GradientTask {
   std::string optimiser;  // its description
   const AnyDatastore& data;
   const TrainOptions& options;
+  std::unique_ptr<DeviceFeed<T, B>> feed{};                 // null if the loader delivers whole batches
+  std::function<LoadingTimes::DeviceRoom()> device_room{};  // set on a GPU
 };
 
 /// Gradient descent on the batches of a loader.
 template <class T, Backend B>
 class GradientStepper : public Stepper {
  public:
-  /// The loader reads `loaded`, which is the task's datastore unless the samples are on the device already.
-  [[gnu::cold]] GradientStepper(GradientTask<T, B> task, const AnyDatastore& loaded, const LoaderOptions& loading)
+  [[gnu::cold]] GradientStepper(GradientTask<T, B> task, const LoaderOptions& loading)
       : data(task.data),
         options(task.options),
         scale(task.scale),
+        feed(std::move(task.feed)),
         trainer(std::move(task.trainer), task.options.accumulation),
-        loader(loaded, loading),
-        optimiser_(std::move(task.optimiser)) {}
+        loader(feed ? feed->loaded() : data, options_of_loader(loading)),
+        optimiser_(std::move(task.optimiser)),
+        find_device_room_(std::move(task.device_room)) {
+    if constexpr (!B::shares_host_memory) {
+      if (feed) start_feed(loading);
+    }
+  }
 
   std::optional<Index> steps_per_epoch() const override { return loader.batches_per_epoch(); }
 
@@ -45,7 +53,7 @@ class GradientStepper : public Stepper {
     resources.loader_threads = loader.threads();
   }
 
-  void start_epoch(Index epoch, Index first_step) override { loader.start_epoch(epoch, first_step); }
+  void start_epoch(Index epoch, Index first_step) override { loader.start_epoch(epoch_ = epoch, first_step); }
 
   Index next() override {
     batch = loader.next();
@@ -61,10 +69,21 @@ class GradientStepper : public Stepper {
   std::optional<LossTotal> collect(bool wait) override { return trainer.collect(wait); }
   std::optional<DeviceUsage> usage() const override { return trainer.usage(); }
   double seconds_waited() const override { return loader.seconds_waited(); }
-  LoadingTimes loading_times() const override { return loader.times(); }
+
+  [[gnu::cold]] LoadingTimes loading_times() const override {
+    LoadingTimes times = loader.times();
+    if constexpr (!B::shares_host_memory) {
+      if (feed && feed->holds_samples()) return {};  // Dealing out indices is no loading to report.
+      if (!device_room_) device_room_ = find_device_room_();
+      times.device = device_room_;
+      times.device->memory_free = trainer.model().device_info().memory_free;
+      times.device->can_augment = device_room_->can_augment && !feed;
+    }
+    return times;
+  }
 
   [[gnu::cold]] std::string blame(Index epoch, Index step, bool is_latest) const override {
-    const bool is_at_hand = is_latest && &loader.datastore() == &data && loader.options().shard.count == 1;
+    const bool is_at_hand = is_latest && !feed && loader.options().shard.count == 1;
     return is_at_hand ? blame_for_divergence(data, *batch) : blame_by_reading(data, loader.options(), epoch, step);
   }
 
@@ -78,16 +97,41 @@ class GradientStepper : public Stepper {
   }
 
  protected:
-  StepBatch<T, B> step_batch() const { return {batch->inputs(), scale, batch->targets()}; }
+  /// Call this once for each batch, outside the step.
+  StepBatch<T, B> prepare_batch() {
+    if (feed) return feed->prepare(*batch, {loader.options().seed.value, epoch_});
+    return {batch->inputs(), scale, batch->targets()};
+  }
 
   const AnyDatastore& data;
   const TrainOptions& options;
   InputScaler<T, B> scale;
+  std::unique_ptr<DeviceFeed<T, B>> feed;
   TrainerCore<T, B> trainer;
   BatchSource loader;
   const AnyBatch* batch = nullptr;
 
  private:
+  LoaderOptions options_of_loader(LoaderOptions loading) const {
+    if (feed && feed->holds_samples()) loading.threads = 0;
+    return loading;
+  }
+
+  /// The checks of the inputs' values need a batch on the host, so the first one is also made there.
+  [[gnu::cold]] void start_feed(const LoaderOptions& loading) {
+    BatchSource reader(data, {.batch_size = loading.batch_size,
+                              .shuffle = Shuffle::never,
+                              .threads = 0,
+                              .class_names = loading.class_names});
+    reader.start_epoch(0);
+    const AnyBatch& first = *reader.next();
+    ModelCore<T, B>& model = trainer.model();
+    naming_samples(data, first, [&] { model.build(first.inputs().shape.unstacked()); });
+    model.input_type().check(first.inputs(), model.options().scaling, true);
+    check_target_scale(model, first, trainer.criterion().rules());
+    feed->start(model, trainer.criterion(), loading);
+  }
+
   /// The samples over which a batch norm takes its statistics are those of this shard.
   virtual Shard shard_of_norms() const { return loader.options().shard; }
 
@@ -99,12 +143,13 @@ class GradientStepper : public Stepper {
 
   [[gnu::cold]] void check_setup() const {
     check_batch_norms(trainer.model(), samples_per_pass(shard_of_norms()));
-    if (&loader.datastore() == &data && batch != nullptr && !batch->indices().empty())
+    if (!feed && batch != nullptr && !batch->indices().empty())
       check_target_scale(trainer.model(), *batch, trainer.criterion().rules());
   }
 
   virtual void submit_batch(double rate_factor) {
-    naming_samples(data, *batch, [&] { trainer.submit_batch(step_batch(), rate_factor); });
+    const StepBatch<T, B> prepared = prepare_batch();
+    naming_samples(data, *batch, [&] { trainer.submit_batch(prepared, rate_factor); });
   }
 
   [[gnu::cold]] void serialize_optimizer(Archive& archive) {
@@ -124,13 +169,15 @@ class GradientStepper : public Stepper {
   }
 
   std::string optimiser_;
+  std::function<LoadingTimes::DeviceRoom()> find_device_room_;
+  mutable std::optional<LoadingTimes::DeviceRoom> device_room_;
+  Index epoch_ = 0;
   bool has_begun_ = false;
 };
 
 template <class T, Backend B>
 std::unique_ptr<Stepper> make_gradient_stepper(GradientTask<T, B> task, const LoaderOptions& loading) {
-  const AnyDatastore& data = task.data;
-  return std::unique_ptr<Stepper>(new GradientStepper<T, B>(std::move(task), data, loading));
+  return std::unique_ptr<Stepper>(new GradientStepper<T, B>(std::move(task), loading));
 }
 
 }  // namespace millrace::detail

@@ -56,8 +56,10 @@ struct TrainOptions {
   std::optional<int> loader_threads{};  ///< see `LoaderOptions::threads`
   std::optional<int> loader_depth{};    ///< see `LoaderOptions::depth`
   Progress progress = Progress::automatic;
-  bool keep_on_device = false;  ///< on a GPU, read the data once and hold it there; it must not draw random numbers
+  bool keep_on_device = false;  ///< on a GPU, read the data once, hold it there, and crop and augment it there
   Extent accumulation = 1;      ///< each batch goes through in this many parts, whose gradients add up, to save memory
+  /// For data that is too large to keep on a GPU: upload each sample undistorted, and do the closing `augment` there.
+  bool augment_on_device = false;
 
   // Internal. Setting one of these three is a compile error.
   detail::OptionOfRule learning_rate{};

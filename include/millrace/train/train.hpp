@@ -2,8 +2,9 @@
 
 #include <millrace/evaluation/evaluate.hpp>
 #include <millrace/optim/solvers/objective.hpp>
+#include <millrace/train/feeds/choose_feed.hpp>
+#include <millrace/train/gradient_stepper.hpp>
 #include <millrace/train/job.hpp>
-#include <millrace/train/resident.hpp>
 #include <millrace/train/trainer.hpp>
 #include <new>
 
@@ -68,24 +69,22 @@ GradientTask<typename Model::Scalar, typename Model::BackendType> gradient_task(
                                                                                 const AnyDatastore& data) {
   using D = typename Job::Data;
   Criterion<Model, typename Job::LossType>::template require_targets<TargetElementOf<D>>();
-  return {trainer_parts(model, job.loss, job.rule, job.options.clipping),
-          Model::template scaler_for<InputElementOf<D>>(), describe_rule(job.rule), data, job.options};
+  GradientTask<typename Model::Scalar, typename Model::BackendType> task{
+      trainer_parts(model, job.loss, job.rule, job.options.clipping),
+      Model::template scaler_for<InputElementOf<D>>(),
+      describe_rule(job.rule),
+      data,
+      job.options,
+      feed_for<typename Job::LossType>(model, job.data, data, job.options)};
+  if constexpr (!Model::BackendType::shares_host_memory)
+    task.device_room = [&job] { return device_room_for(job.data); };
+  return task;
 }
 
 template <class Job>
 History descend_alone(const Job& job) {
-  using D = typename Job::Data;
-  constexpr bool repeats_itself = Indexed<D> && requires { job.data.read(0); };
-  if (job.options.keep_on_device && !repeats_itself)
-    fail<DataError>("keep_on_device reads each sample once, so it cannot take a stream or a random view");
-  const Erased<D> data(job.data);
+  const Erased<typename Job::Data> data(job.data);
   const LoaderOptions loading = prepare_loading(job.model, data, job.options);
-  if constexpr (!Job::ModelType::BackendType::shares_host_memory && repeats_itself) {
-    if (job.options.keep_on_device) {
-      ResidentStepper stepper(gradient_task(job.model, job, data), loading);
-      return job.run(stepper);
-    }
-  }
   return job.run(*make_gradient_stepper(gradient_task(job.model, job, data), loading));
 }
 

@@ -73,7 +73,8 @@ void TrainerCore<T, B>::submit_batch(const StepBatch<T, B>& batch, double rate_f
   const Widening widening = accumulator_.parts() == 1 ? Widening::in_update : Widening::at_once;
   const auto gradients = [&]() -> const LossTotal* {
     if (accumulator_.parts() == 1) {
-      const DeviceView<T> output = model().run_forward(batch.inputs, batch.scale, Mode::training);
+      batch.write_targets();
+      const DeviceView<T> output = batch.forward(model());
       model().run_backward(criterion().compare(output, batch.targets), {}, {}, widening);
       return criterion().total_on_device();
     }

@@ -6,6 +6,7 @@
 #include "support/checks.hpp"
 #include "support/every_layer.hpp"
 #include "support/replicated.hpp"
+#include "support/scratch_folder.hpp"
 
 TEST_CASE("a replica on each GPU, over NCCL, learns what the CPU does alone") {
   auto alone = test::blot_model();
@@ -20,6 +21,42 @@ TEST_CASE("a replica on each GPU, over NCCL, learns what the CPU does alone") {
   CHECK_FAILS(mr::DeviceError, "but two are on gpu:0", test::BlotRun{}(model, mr::replicas_with(model.backend())));
   CHECK_FAILS(mr::DeviceError, "each replica needs a GPU of its own, and this machine has 2",
               test::BlotRun{}(model, mr::over_nccl(mr::replicas(3))));
+}
+
+TEST_CASE("each of two replicas replays one graph for a step, also with accumulation, bf16 and resident data") {
+  using Net = mr::Sequential<mr::Conv2d<8, 3>, mr::ReLU, mr::Conv2d<8, 3>, mr::GlobalAveragePool, mr::Dense<3>>;
+  const auto data = test::Blots{40} | mr::augment({.flip_x = true, .rotation = 20});
+  for (const mr::Precision precision : {mr::Precision::fp32, mr::Precision::bf16_storage}) {
+    for (const mr::Index parts : {1, 2}) {
+      const auto run = [&](int replicas, bool resident, mr::Index steps, auto&&... callbacks) {
+        mr::Model<mr::Input<6, 6, 2>, Net, fake::Cuda> model({}, fake::Cuda({.precision = precision}));
+        mr::train(model, data, mr::CrossEntropy{}, mr::SGD{0.1},
+                  {.epochs = 9,
+                   .batch_size = 8,
+                   .max_steps = steps,
+                   .progress = mr::Progress::silent,
+                   .keep_on_device = resident,
+                   .accumulation = parts},
+                  mr::over_nccl(mr::replicas(replicas)), callbacks...);
+        return model;
+      };
+      for (const bool resident : {false, true}) {
+        // The counts are read after a run, because the other replica changes them during it.
+        const auto counts_after = [&](mr::Index steps) {
+          const fake::Scene scene({.cards = {{}, {}}});
+          run(2, resident, steps);
+          return std::pair(fake::machine().graphs_launched, fake::machine().kernels_launched);
+        };
+        const auto [graphs, kernels] = counts_after(6);
+        CHECK((counts_after(12) == std::pair(graphs + 2L * 6, kernels)));
+      }
+      const fake::Scene scene({.cards = {{}, {}}});
+      const test::ScratchFolder folder;
+      const auto timed = run(2, true, 12, mr::report_to(folder / "page"));
+      CHECK(timed.layers()[0].seconds_backward > 0);
+      CHECK(test::distance(timed, run(1, false, 12)) < (precision == mr::Precision::fp32 ? 1e-5 : 5e-3));
+    }
+  }
 }
 
 TEST_CASE("when one rank's capture fails, all the ranks take that step without a graph") {

@@ -2,7 +2,7 @@
 
 #include <sstream>
 
-#include "cuda/double/scene.hpp"
+#include "cuda/double/steady_steps.hpp"
 #include "suites/queued.hpp"
 
 namespace cuda_sequencing_tests {
@@ -74,25 +74,15 @@ TEST_CASE("the double notices each event wait that is taken away") {
 }
 
 TEST_CASE("a steady step is one graph, behind the host, fed with bytes") {
-  struct Watch {
-    void on_step(const mr::RunState& run) { (run.history.steps == 5 ? first : last) = machine(); }
-
-    fake::Machine first;
-    fake::Machine last;
-  };
   for (const bool resident : {false, true}) {
     const fake::Scene scene;
-    Watch watch;
+    fake::SteadySteps watch;
     suite::SmallModel<fake::Cuda> model;
     mr::train(model, test::tinted_images(200), mr::CrossEntropy{}, mr::SGD{},
               {.batch_size = 8, .progress = mr::Progress::silent, .keep_on_device = resident}, watch);
-    const auto& [first, last] = watch;
-    CHECK(last.graphs_launched - first.graphs_launched == 20);
-    CHECK(last.kernels_launched - first.kernels_launched == (resident ? 40 : 0));
-    CHECK(last.stream_waits == first.stream_waits);
-    CHECK(last.bytes_allocated == first.bytes_allocated);
-    CHECK(last.most_behind >= 3);
-    CHECK((last.bytes_uploaded - first.bytes_uploaded) / 20 < (resident ? 0 : 8 * 24 * 28 * 3) + 128);
+    watch.check_graphs(20);
+    CHECK(watch.last.most_behind >= 3);
+    CHECK(watch.uploaded() / 20 < (resident ? 0 : 8 * 24 * 28 * 3) + 128);
   }
 }
 

@@ -35,6 +35,11 @@ struct AugmentOptions {
 
 namespace detail {
 
+/// Whether the options move pixels by more than flips and quarter turns.
+inline bool warps(const AugmentOptions& o) {
+  return o.rotation != 0 || o.shear != 0 || o.translation != 0 || o.scale.low != 1 || o.scale.high != 1;
+}
+
 /// The random changes that were drawn for one sample.
 struct Augmentation {
   const AugmentOptions& options;

@@ -24,8 +24,7 @@ MILLRACE_HOT_API Augmentation Augment::plan(const Frame& frame, Random& random) 
   drawn.transpose = turns % 2 == 1;
   drawn.flip_x = (o.flip_x && random.chance(0.5)) != (turns == 1 || turns == 2);
   drawn.flip_y = (o.flip_y && random.chance(0.5)) != (turns >= 2);
-  if (o.rotation != 0 || o.shear != 0 || o.translation != 0 || o.scale.low != 1 || o.scale.high != 1)
-    drawn.warp = draw_warp(frame, random);
+  if (warps(o)) drawn.warp = draw_warp(frame, random);
   drawn.colours = {1 + either_way(o.brightness, random), 1 + either_way(o.contrast, random),
                    1 + either_way(o.saturation, random), either_way(o.hue * degree, random), o.alpha};
   drawn.noise = random.branch("noise");

@@ -9,6 +9,26 @@
 // Random changes of an image's values, in place.
 namespace millrace::detail {
 
+/// A `ColourChange` for samples with a given number of channels. A changed channel becomes its row of `mix` times the
+/// first three channels, or else `gain` times itself. Then `mean_share` of the image's mean brightness is added.
+struct ColourPlan {
+  std::int32_t mixed = 0;    // 3 for RGB, and otherwise 0
+  std::int32_t changed = 0;  // the channels that change, which come first
+  float gain = 1;
+  float mean_share = 0;
+  float mix[3][3]{};  // NOLINT(*-avoid-c-arrays): std::array is not device code
+
+  /// The luma of a colour, and otherwise the mean of the channels that change.
+  MILLRACE_PORTABLE auto brightness_of(const auto& pixel) const {
+    using Real = decltype(pixel[0]);
+    if (mixed == 3 && changed == 3) return Real(0.299) * pixel[0] + Real(0.587) * pixel[1] + Real(0.114) * pixel[2];
+    Real sum = 0;
+    MILLRACE_SHORT_LOOP
+    for (Index c = 0; c < changed; ++c) sum += pixel[c] / static_cast<Real>(changed);
+    return sum;
+  }
+};
+
 struct ColourChange {
   double brightness = 1;  // three factors
   double contrast = 1;
@@ -19,9 +39,9 @@ struct ColourChange {
   /// A signal's channels are not colours. An image's alpha is left alone.
   template <class T>
   void apply(Tensor<T>& image, bool is_signal) const {
-    if (brightness == 1 && contrast == 1 && saturation == 1 && hue == 0) return;
+    if (changes_nothing()) return;
     const std::size_t channels = to_size(image.shape()[2]);
-    const bool is_rgb = !is_signal && (channels == 3 || channels == 4);
+    const bool is_rgb = has_rgb(channels, is_signal);
     const std::size_t changed = is_signal ? channels : bands_among(channels);
     const double offset =
         contrast == 1 ? 0 : brightness * (1 - contrast) * mean_of(image, changed, is_rgb && changed == 3);
@@ -34,7 +54,13 @@ struct ColourChange {
     }
   }
 
+  /// The same change, for a device to apply.
+  ColourPlan plan(Index channels, bool is_signal) const;
+
  private:
+  bool changes_nothing() const { return brightness == 1 && contrast == 1 && saturation == 1 && hue == 0; }
+  static bool has_rgb(std::size_t channels, bool is_signal) { return !is_signal && (channels == 3 || channels == 4); }
+
   /// The number of an image's channels that are not alpha. It warns of what it has to guess or to leave out.
   std::size_t bands_among(std::size_t channels) const;
 
@@ -54,18 +80,28 @@ struct ColourChange {
   ColourMatrix matrix(double gain, double offset) const;
 };
 
-/// Each draw is the sum of four uniform numbers: close to normal, within 3.5 deviations, at a tenth of the cost.
+template <class T>
+RealFor<T> noise_factor(double deviation) {
+  return static_cast<RealFor<T>>(deviation * std::numbers::sqrt3 / 65536);
+}
+
+/// A tensor's element at `position`, with its noise. Each draw is the sum of four uniform numbers: close to normal,
+/// within 3.5 deviations, at a tenth of the cost.
+template <class T>
+MILLRACE_PORTABLE T with_noise(T value, RealFor<T> factor, std::uint64_t counter, Index position) {
+  using Real = RealFor<T>;
+  const std::uint64_t bits = scramble(counter + static_cast<std::uint64_t>(position + 1) * 0x9E3779B97F4A7C15ULL);
+  const std::uint64_t pairs = (bits & 0xFFFF0000FFFFULL) + (bits >> 16U & 0xFFFF0000FFFFULL);
+  const auto sum = static_cast<std::int32_t>((pairs + (pairs >> 32U)) & 0xFFFFFU);
+  return saturated<T>(static_cast<Real>(value) + static_cast<Real>(sum - 2 * 65535) * factor);
+}
+
 template <class T>
 void add_noise(Tensor<T>& tensor, double deviation, Random random) {
-  using Real = RealFor<T>;
-  const auto factor = static_cast<Real>(deviation * std::numbers::sqrt3 / 65536);
-  std::uint64_t counter = random.bits();
-  for (T& value : tensor) {
-    const std::uint64_t bits = scramble(counter += 0x9E3779B97F4A7C15ULL);
-    const std::uint64_t pairs = (bits & 0xFFFF0000FFFFULL) + (bits >> 16U & 0xFFFF0000FFFFULL);
-    const auto sum = static_cast<std::int32_t>((pairs + (pairs >> 32U)) & 0xFFFFFU);
-    value = saturated<T>(static_cast<Real>(value) + static_cast<Real>(sum - 2 * 65535) * factor);
-  }
+  const RealFor<T> factor = noise_factor<T>(deviation);
+  const std::uint64_t counter = random.bits();
+  Index position = 0;
+  for (T& value : tensor) value = with_noise(value, factor, counter, position++);
 }
 
 /// The region may reach beyond the image.

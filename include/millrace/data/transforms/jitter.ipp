@@ -20,6 +20,17 @@ MILLRACE_HOT_API std::size_t ColourChange::bands_among(std::size_t channels) con
   return alpha.value_or(true) ? channels - 1 : channels;
 }
 
+MILLRACE_HOT_API ColourPlan ColourChange::plan(Index channels, bool is_signal) const {
+  if (changes_nothing()) return {};
+  ColourPlan planned{has_rgb(to_size(channels), is_signal) ? 3 : 0,
+                     static_cast<std::int32_t>(is_signal ? to_size(channels) : bands_among(to_size(channels))),
+                     static_cast<float>(brightness * contrast), static_cast<float>(brightness * (1 - contrast))};
+  if (planned.mixed == 0) return planned;
+  const ColourMatrix mix = matrix(brightness * contrast, 0);
+  for (std::size_t i = 0; i < 9; ++i) planned.mix[i / 3][i % 3] = static_cast<float>(mix[i / 3][i % 3]);
+  return planned;
+}
+
 MILLRACE_HOT_API ColourMatrix ColourChange::matrix(double gain, double offset) const {
   constexpr std::array luma{0.299, 0.587, 0.114};
   const double level = (1 - std::cos(hue)) / 3;

@@ -19,8 +19,12 @@ struct Affine {
             yx * inner.xx + yy * inner.yx, yx * inner.xy + yy * inner.yy, yx * inner.x0 + yy * inner.y0 + y0};
   }
 
-  double x_of(Index x, Index y) const { return xx * static_cast<double>(x) + xy * static_cast<double>(y) + x0; }
-  double y_of(Index x, Index y) const { return yx * static_cast<double>(x) + yy * static_cast<double>(y) + y0; }
+  MILLRACE_PORTABLE double x_of(Index x, Index y) const {
+    return xx * static_cast<double>(x) + xy * static_cast<double>(y) + x0;
+  }
+  MILLRACE_PORTABLE double y_of(Index x, Index y) const {
+    return yx * static_cast<double>(x) + yy * static_cast<double>(y) + y0;
+  }
 };
 
 template <class T>

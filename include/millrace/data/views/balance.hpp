@@ -39,7 +39,12 @@ class Balanced {
   std::size_t size() const { return static_cast<std::size_t>(source_->size()); }
 
   auto read(std::size_t index, const ReadContext& context) const {
-    return read_named(*source_, sampler_.pick(index, context), context);
+    return read_named(*source_, source_index(index, context), context);
+  }
+
+  const D& source() const { return *source_; }
+  std::size_t source_index(std::size_t index, const ReadContext& context) const {
+    return sampler_.pick(index, context);
   }
 
   Index label(std::size_t index) const { return sample_label(*source_, sampler_.class_at(index)[0]); }

@@ -29,15 +29,27 @@ struct GridPatchOptions {
 
 namespace detail {
 
+inline Frame patch_frame(const Shape& image) {
+  if (image.rank() != 3) fail<ShapeError>("patches are cut from height x width x channels, but this is ", image);
+  return Frame::of(image);
+}
+
 template <class Item>
 Frame frame_of(const Item& item) {
   if constexpr (is_sample<Item>) {
     return frame_of(item.input);
   } else {
-    if (item.shape().rank() != 3)
-      fail<ShapeError>("patches are cut from height x width x channels, but this is ", item.shape());
-    return Frame::of(item.shape());
+    return patch_frame(item.shape());
   }
+}
+
+/// How many times as large as the input a target is along each side, or 0 if the target is not an image.
+inline Index patch_scale(const Shape& target, const Frame& frame) {
+  if (target.rank() < 2) return 0;
+  const Index scale = target[0] / frame.height;
+  if (target.rank() > 3 || scale == 0 || target[0] != scale * frame.height || target[1] != scale * frame.width)
+    fail<ShapeError>("its input is ", frame.shape(), " and its target is ", target, ", so they cannot be cut together");
+  return scale;
 }
 
 /// A target may be a whole number of times the input's size. A target that is not an image is copied to each patch.
@@ -49,13 +61,8 @@ Item cut_patch(const Item& item, const Cutting& cutting, const ReadContext& cont
     return {cutting(item.input, Role::input, context), item.target};
   } else {
     const Shape& shape = item.target.shape();
-    if (shape.rank() < 2) return {cutting(item.input, Role::input, context), item.target};
-    const Frame frame = frame_of(item);
-    const Index scale = shape[0] / frame.height;
-    if (shape.rank() > 3 || scale == 0 || shape[0] != scale * frame.height || shape[1] != scale * frame.width) {
-      fail<ShapeError>("its input is ", frame.shape(), " and its target is ", shape,
-                       ", so they cannot be cut together");
-    }
+    const Index scale = patch_scale(shape, frame_of(item));
+    if (scale == 0) return {cutting(item.input, Role::input, context), item.target};
     const auto [top, left, height, width] = cutting.region;
     using T = ElementOf<decltype(item.target)>;
     auto target = Cutting{{top * scale, left * scale, height * scale, width * scale}, cutting.fill}.cut(
@@ -79,8 +86,9 @@ class PatchSource {
 
   std::vector<std::string> class_names() const { return class_names_of(source()); }
 
- protected:
   const D& source() const { return images_->source(); }
+
+ protected:
   auto image(std::size_t index) const { return images_->get(index); }
 
  private:
@@ -116,12 +124,14 @@ class RandomPatches : public PatchSource<D> {
   std::size_t group(std::size_t index) const { return sample_group(this->source(), image_of(index)); }
   std::string name(std::size_t index) const { return "a patch of " + sample_name(this->source(), image_of(index)); }
 
- private:
+  const Crop<true>& crop() const { return crop_; }
+
   std::size_t image_of(std::size_t index) const {
     check_index(index, size());
     return index / locality_.run;
   }
 
+ private:
   Crop<true> crop_;
   Locality locality_;
 };

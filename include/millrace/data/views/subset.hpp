@@ -96,6 +96,9 @@ class Selection {
   std::string name(std::size_t index) const { return sample_name(*source_, source_index(index)); }
   std::vector<std::string> class_names() const { return class_names_of(*source_); }
 
+  /// Internal.
+  const D& source() const { return *source_; }
+
  private:
   detail::Held<D> source_;
   std::size_t size_;

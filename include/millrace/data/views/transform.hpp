@@ -56,7 +56,7 @@ class Transformed : public Wrapper<D> {
   static constexpr bool draws = Draws<Function, ItemOf<D>>;
 
  public:
-  Transformed(Held<D> source, Function function) : Wrapper<D>(std::move(source)), function_(std::move(function)) {}
+  Transformed(Held<D> data, Function applied) : Wrapper<D>(std::move(data)), function_(std::move(applied)) {}
 
   auto read(std::size_t index, const ReadContext& context) const
     requires Indexed<D>
@@ -112,6 +112,10 @@ class Transformed : public Wrapper<D> {
   {
     return over(this->source().partition(part, parts));
   }
+
+  // Internal.
+  using Wrapper<D>::source;
+  const Function& function() const { return function_; }
 
  private:
   static auto timed(const Function& function, ItemOf<D> item, const ReadContext& context) {

@@ -88,6 +88,7 @@ class CriterionCore {
 
   const TargetRules& rules() const { return rules_; }
   const AnyView& host_targets() const { return host_targets_; }
+  const void* device_targets() const { return device_targets_; }
   const LossTotal* total_on_device() const { return total_.data(); }
 
  private:
@@ -96,6 +97,7 @@ class CriterionCore {
   TargetRules rules_;
   HostMemory host_memory_;
   AnyView host_targets_;
+  const void* device_targets_ = nullptr;  // of the last batch
   Buffer<std::byte, B> targets_;
   Buffer<T, B> gradient_;
   Buffer<T, B> scratch_;
@@ -126,17 +128,18 @@ CriterionCore<T, B>::~CriterionCore() = default;
 
 template <class T, Backend B>
 DeviceView<T> CriterionCore<T, B>::compare(const DeviceView<T>& output, const AnyView& targets) {
-  const void* on_device = targets.data;
+  device_targets_ = targets.data;
   if (targets.on_device) {
     check_target_shape(rules_, output.shape, targets.shape);
   } else {
     const AnyView& converted = convert(output.shape, targets);
-    on_device = targets_.borrow({converted.address_of(0), converted.bytes()});
+    device_targets_ = targets_.borrow({converted.address_of(0), converted.bytes()});
   }
   const Index width = output.shape.back();
   const Index rows = output.shape.elements() / width;
   T* gradient = gradient_.reserve(rows * width);
-  loss_->evaluate({backend_, rows, width, output.data, on_device, gradient, scratch_.reserve(2 * rows), total_.data()});
+  loss_->evaluate(
+      {backend_, rows, width, output.data, device_targets_, gradient, scratch_.reserve(2 * rows), total_.data()});
   if (!of_sum_) backend_.template for_each<T>(Grid::flat(rows * width), DivideByWeight<T>{total_.data(), gradient});
   return {gradient, output.shape};
 }

@@ -25,6 +25,20 @@ struct LossTotal {
   }
 };
 
+namespace detail {
+
+struct AddLoss {
+  const LossTotal* part;
+  LossTotal* total;
+  bool is_first;
+
+  MILLRACE_PORTABLE void operator()(Index /*only*/) const {
+    *total = is_first ? *part : LossTotal{total->sum + part->sum, total->weight + part->weight};
+  }
+};
+
+}  // namespace detail
+
 /// The class scores of one sample or pixel, for a loss's `term`.
 template <class T>
 struct ClassRow {

@@ -1,0 +1,110 @@
+#pragma once
+
+#include <cmath>
+#include <millrace/core/math.hpp>
+#include <millrace/data/on_device/sample_plan.hpp>
+
+// A device makes no image between the steps of a chain. It follows each pixel of the result back through the steps, to
+// the stored pixels that it is made of.
+namespace millrace::detail {
+
+/// The channels of a stored pixel, or a border's value in each of them.
+template <class V>
+struct SourcePixel {
+  const V* values;  // null on a border
+  V fill;
+
+  MILLRACE_PORTABLE RealFor<V> operator[](Index channel) const {
+    return static_cast<RealFor<V>>(values != nullptr ? values[channel] : fill);
+  }
+};
+
+/// A pixel of a warped image. It lies between four pixels, or else it is the first of them.
+template <class V>
+struct WarpedPixel {
+  using Real = RealFor<V>;
+
+  SourcePixel<V> upper_left;
+  SourcePixel<V> upper_right{};
+  SourcePixel<V> lower_left{};
+  SourcePixel<V> lower_right{};
+  Real right = 0;
+  Real down = 0;
+  bool is_blend = false;
+
+  MILLRACE_PORTABLE Real operator[](Index channel) const {
+    if (!is_blend) return upper_left[channel];
+    const Real upper = upper_left[channel] + (upper_right[channel] - upper_left[channel]) * right;
+    const Real lower = lower_left[channel] + (lower_right[channel] - lower_left[channel]) * right;
+    return upper + (lower - upper) * down;
+  }
+};
+
+/// What all the samples of a chain have in common, for their inputs or for their targets, which are stored as `V`.
+template <class V>
+struct PlannedPixels {
+  int cuts_before_warp;
+  int cuts;
+  bool interpolates;
+  V fills[most_cuts + 1];  // NOLINT(*-avoid-c-arrays): as in `DeviceChain::fills`
+
+  /// One stored tensor. It has `scale` times the plan's pixels along each side.
+  struct Image {
+    const SamplePlan& plan;
+    const V* values;
+    Index channels;
+    Index scale;
+  };
+
+  /// Moves a position back through the cuts after the warp. If it is on one's border, that gives false and sets `fill`.
+  MILLRACE_PORTABLE bool undo_last_cuts(const Image& image, Index& y, Index& x, V& fill) const {
+    return undo_cuts(image, cuts_before_warp, cuts, y, x, fill);
+  }
+
+  MILLRACE_PORTABLE WarpedPixel<V> warped(const Image& image, Index y, Index x) const {
+    const double row = image.plan.warp.y_of(x, y);
+    const double column = image.plan.warp.x_of(x, y);
+    if (!interpolates) return {unwarped(image, whole_below(row + 0.5), whole_below(column + 0.5))};
+    const Index top = whole_below(row);
+    const Index left = whole_below(column);
+    return {unwarped(image, top, left),
+            unwarped(image, top, left + 1),
+            unwarped(image, top + 1, left),
+            unwarped(image, top + 1, left + 1),
+            static_cast<RealFor<V>>(column - static_cast<double>(left)),
+            static_cast<RealFor<V>>(row - static_cast<double>(top)),
+            true};
+  }
+
+ private:
+  MILLRACE_PORTABLE static Index whole_below(double place) { return static_cast<Index>(std::floor(place)); }
+
+  MILLRACE_PORTABLE static bool is_inside(Index y, Index x, Index height, Index width) {
+    return y >= 0 && y < height && x >= 0 && x < width;
+  }
+
+  /// The loop has a fixed count, so that a GPU can keep `fills` out of its slow local memory.
+  MILLRACE_PORTABLE bool undo_cuts(const Image& image, int first, int last, Index& y, Index& x, V& fill) const {
+    for (int k = most_cuts - 1; k >= 0; --k) {
+      if (k < first || k >= last) continue;
+      const Box& cut = image.plan.cuts[k];
+      y += image.scale * cut.top;
+      x += image.scale * cut.left;
+      fill = fills[k];
+      if (!is_inside(y, x, image.scale * cut.height, image.scale * cut.width)) return false;
+    }
+    return true;
+  }
+
+  /// A pixel of the image that the warp reads.
+  MILLRACE_PORTABLE SourcePixel<V> unwarped(const Image& image, Index y, Index x) const {
+    V fill = fills[most_cuts];
+    if (!is_inside(y, x, image.scale * image.plan.warp_height, image.scale * image.plan.warp_width) ||
+        !undo_cuts(image, 0, cuts_before_warp, y, x, fill)) {
+      return {nullptr, fill};
+    }
+    return {image.values + (y * image.scale * image.plan.stored_width + x) * image.channels, fill};
+  }
+};
+
+}  // namespace millrace::detail
