@@ -163,7 +163,12 @@ TEST_CASE("the card takes patches, signals and real targets, through views that 
   CHECK(differences_for<Image>(Reals{{6, 11, 2}, 3, 2} | patches, kept).targets == 0);
 
   const auto balanced = test::tinted_images(9) | balance_classes();
-  CHECK(differences_for<Image>(balanced, kept).inputs == 0);
+  const auto trained = [&](const TrainOptions& options) {
+    Model<Input<24, 28, 3>, Sequential<GlobalAveragePool, Dense<3>>, Gpu> model;
+    train(model, balanced, CrossEntropy{}, SGD{}, with_short_run(options));
+    return test::state_of(model);
+  };
+  CHECK((trained(kept) == trained({})));
   CHECK(differences_for<Image>(balanced | changes | subset(2, 8), kept).inputs <= 1);
 }
 

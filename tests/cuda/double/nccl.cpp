@@ -12,7 +12,7 @@ namespace {
 /// The ranks' all-reduces of one number.
 struct Meeting {
   std::vector<fake::Mark> arrivals;
-  std::vector<double*> arrays;
+  std::vector<void*> arrays;
   std::set<bool> from_graphs;
   bool is_done = false;
 };
@@ -33,6 +33,7 @@ struct Rank {
   bool is_aborted = false;
 };
 
+template <class T>
 bool try_to_add(Rank& rank, long number, std::size_t count) {
   Meeting& meeting = rank.link->meetings[number];
   if (meeting.is_done || rank.is_aborted) return true;
@@ -41,9 +42,9 @@ bool try_to_add(Rank& rank, long number, std::size_t count) {
   if (!std::all_of(meeting.arrivals.begin(), meeting.arrivals.end(), fake::run_to)) return false;
   if (meeting.from_graphs.size() > 1) fake::violation("some ranks captured an all-reduce, and others did not");
   for (std::size_t i = 0; i < count; ++i) {
-    double sum = 0;
-    for (const double* array : meeting.arrays) sum += array[i];
-    for (double* array : meeting.arrays) array[i] = sum;
+    T sum = 0;
+    for (const void* array : meeting.arrays) sum += static_cast<const T*>(array)[i];
+    for (void* array : meeting.arrays) static_cast<T*>(array)[i] = sum;
   }
   ++fake::machine().all_reduces;
   return meeting.is_done = true;
@@ -89,17 +90,20 @@ ncclResult_t ncclCommGetAsyncError(ncclComm_t own, ncclResult_t* state) {
 ncclResult_t ncclAllReduce(const void* from, void* to, std::size_t count, ncclDataType_t type, ncclRedOp_t operation,
                            ncclComm_t own, cudaStream_t stream) {
   const auto turn = fake::turn();
-  if (from != to || type != ncclDouble || operation != ncclSum || !fake::on_device(to, 8 * count))
+  const bool is_double = type == ncclDouble;
+  if (from != to || (!is_double && type != ncclFloat) || operation != ncclSum ||
+      !fake::on_device(to, (is_double ? 8 : 4) * count))
     return ncclInvalidArgument;
   if (own->rank->calls++ == fake::machine().all_reduce_that_fails && own->rank->number == 1) return ncclSystemError;
   fake::enqueue_made(stream, [rank = own->rank, hold = own->held_by_graphs, is_captured = fake::is_capturing(), to,
-                              count](cudaStream_t running) {
+                              count, is_double](cudaStream_t running) {
     const long number = rank->launches++;
     Meeting& meeting = rank->link->meetings[number];
     meeting.arrivals.push_back(fake::end_of(running));
-    meeting.arrays.push_back(static_cast<double*>(to));
+    meeting.arrays.push_back(to);
     meeting.from_graphs.insert(is_captured);
-    return [rank, number, count] { return try_to_add(*rank, number, count); };
+    return
+        [=] { return is_double ? try_to_add<double>(*rank, number, count) : try_to_add<float>(*rank, number, count); };
   });
   return ncclSuccess;
 }
