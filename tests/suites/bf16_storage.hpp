@@ -125,10 +125,14 @@ TEST_CASE_TEMPLATE_DEFINE("in bf16 storage, a pass sees every change to the weig
   const auto fill = [&](float* values, float value) { detail::fill(model.backend(), values, 16, value); };
   const std::string name = model.parameters().table()[0].name;
   CHECK(loss_after([&] { model.parameters().write(name, Tensor<float>({4, 4}, 0.5)); }) == 1);
-  CHECK(loss_after([&] { fill(model.parameters().values(), 1); }) == 9);
+  CHECK(predict_batch(model, ones)[0] == 2);
+  model.parameters().write(name, Tensor<float>({4, 4}, 0.75));
+  CHECK(predict_batch(model, ones)[0] == 3);
+  Trainer(model, MSE{}, SGD{0.25}).step(ones, ones);  // which takes a quarter from each weight
+  CHECK(predict_batch(model, ones)[0] == 2);
 
   float* const kept = model.parameters().values();
-  CHECK(loss_after([] {}) == 9);
+  CHECK(loss_after([&] { fill(kept, 1); }) == 9);
   fill(kept, 2);
   CHECK(predict_batch(model, ones)[0] == 8);
 }

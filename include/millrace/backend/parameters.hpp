@@ -98,10 +98,9 @@ class Parameters {
   const B& backend() const { return backend_; }
   const ParameterTable& table() const { return table_; }
 
-  /// To write the values, call this each time and do not keep the result. The call tells a model with bf16 storage that
-  /// its rounded copy may be out of date.
+  /// After this call, a model with bf16 storage rounds its weights anew in each pass, since they may have been written.
   T* values() const {
-    if (rounded_.data() != nullptr) rounded_.note_write();
+    rounded_.note_lending();
     return values_.data();
   }
 
@@ -149,7 +148,7 @@ class Parameters {
     }
     count_write();
     const std::size_t bytes = tensor.size() * sizeof(T);
-    backend_.upload((info.trained() ? values() : statistics()) + info.offset, tensor.data(), bytes);
+    backend_.upload((info.trained() ? values_to_write() : statistics()) + info.offset, tensor.data(), bytes);
     if (!info.trained()) backend_.upload(pending_statistics() + info.offset, tensor.data(), bytes);
   }
 
@@ -161,6 +160,11 @@ class Parameters {
 
   /// Internal. `values()` for code that only reads them, or that also writes the rounded copy.
   T* master_values() const { return values_.data(); }
+  /// Internal. `values()` for code that writes them before the next pass, and does not keep the pointer.
+  T* values_to_write() const {
+    rounded_.note_write();
+    return values_.data();
+  }
   /// Internal. These two serve `Precision::bf16_storage`.
   detail::RoundedWeights<T, B>& rounded() const { return rounded_; }
   detail::GradientStaging<B>& staging() const { return staging_; }

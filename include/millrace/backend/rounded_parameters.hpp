@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <atomic>
 #include <cstdint>
 #include <millrace/backend/bf16_storage.hpp>
 #include <span>
@@ -58,26 +59,33 @@ class RoundedWeights {
   /// Null unless the model stores its activations in bf16.
   Stored* data() const { return values_.data(); }
 
-  void round(const B& backend, const T* master, Index count) {
+  /// A training pass may be recorded and then dropped, so its rounding is trusted only once its update has followed.
+  void round(const B& backend, const T* master, Index count, bool training) {
     copy_rounded(backend, master, values_.reserve(count), count);
-    if (state_ == State::stale) state_ = State::rounded;
+    state_ = training ? State::awaiting_update : State::current;
   }
 
-  /// Whether the update has kept the copy equal to the master weights, so that a training pass need not round them. A
-  /// loop without an `Optimizer` may write the weights through a pointer at any time, so its passes always round.
-  bool is_maintained() const { return state_ == State::maintained; }
+  /// Whether the copy is known to equal the rounded master weights, so that a pass need not round them.
+  bool is_current() const { return state_ == State::current && !is_lent(); }
 
+  /// The update has written the copy along with the weights that it changed.
   void note_update() {
-    if (state_ == State::rounded) state_ = State::maintained;
+    if (state_ == State::awaiting_update) state_ = State::current;
   }
 
   void note_write() { state_ = State::stale; }
 
+  /// A program has taken a pointer to the master weights, and may write through it at any time. Any thread may do so.
+  void note_lending() const { std::atomic_ref(is_lent_).store(true, std::memory_order_relaxed); }
+
  private:
-  enum class State : std::uint8_t { stale, rounded, maintained };
+  enum class State : std::uint8_t { stale, awaiting_update, current };
+
+  bool is_lent() const { return std::atomic_ref(is_lent_).load(std::memory_order_relaxed); }
 
   Buffer<Stored, B> values_;
   State state_ = State::stale;
+  mutable bool is_lent_ = false;
 };
 
 /// The memory for `StagedGradients`. One launch widens them all, so no convolution needs a pass of its own for that.

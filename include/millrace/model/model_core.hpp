@@ -156,8 +156,8 @@ DeviceView<T> ModelCore<T, B>::run_backward(const DeviceView<T>& output_gradient
 template <class T, Backend B>
 void ModelCore<T, B>::round_weights([[maybe_unused]] bool training) {
   if constexpr (std::is_same_v<T, float>) {
-    if (!training || !parameters_.rounded().is_maintained())
-      parameters_.rounded().round(backend(), parameters_.master_values(), parameters_.table().values_size());
+    if (!parameters_.rounded().is_current())
+      parameters_.rounded().round(backend(), parameters_.master_values(), parameters_.table().values_size(), training);
   }
 }
 

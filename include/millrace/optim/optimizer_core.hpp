@@ -144,6 +144,8 @@ void OptimizerCore<T, B>::submit(double rate_factor, const double* loss, bool wi
   if constexpr (HasBf16Kernels<B, T>) {
     rounded = p.rounded().data();
     p.rounded().note_update();
+  } else {
+    p.rounded().note_write();
   }
   update_->apply(p.backend(),
                  {outcome_.data(), tensor_of_row_.data(), tensors_.data(), static_cast<T>(limit(Clipping::Kind::value)),

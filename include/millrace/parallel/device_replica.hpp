@@ -47,7 +47,7 @@ class DeviceReplica final : public Replica, GradientStepper<T, B> {
 
   void broadcast_parameters() override {
     const Parameters<T, B>& parameters = model_.parameters();
-    broadcast(parameters.values(), parameters.table().values_size());
+    broadcast(parameters.values_to_write(), parameters.table().values_size());
     broadcast(parameters.statistics(), 2 * parameters.table().statistics_size());
   }
 

@@ -61,7 +61,7 @@ History solve_across_ranks(const Job& job, AnyCommunicator& ranks, const Replica
   const auto broadcast_model = [&] {
     HostMemory copy;
     const auto& parameters = job.model.parameters();
-    broadcast_array(job.model.backend(), ranks, parameters.values(), parameters.table().values_size(), copy);
+    broadcast_array(job.model.backend(), ranks, parameters.values_to_write(), parameters.table().values_size(), copy);
     broadcast_array(job.model.backend(), ranks, parameters.statistics(), 2 * parameters.table().statistics_size(),
                     copy);
   };

@@ -60,7 +60,7 @@ class SummingWorker {
 
   void set(std::span<const double> parameters) {
     for_each_free(model_.parameters().table(), [&](const ParameterInfo& info, Index column) {
-      model_.backend().upload(model_.parameters().values() + info.offset, &parameters[to_size(column)],
+      model_.backend().upload(model_.parameters().values_to_write() + info.offset, &parameters[to_size(column)],
                               bytes(info.shape.elements()));
     });
   }

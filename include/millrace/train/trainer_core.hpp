@@ -97,7 +97,7 @@ void TrainerCore<T, B>::submit_work(FunctionRef<const LossTotal*()> gradients, s
   }
   const Parameters<T, B>& parameters = model().parameters();
   key = derive_key(key, reinterpret_cast<std::uintptr_t>(parameters.master_values()));
-  steps_.submit(key + (parameters.rounded().is_maintained() ? 1U : 0U), work, optimizer().outcome_on_device(),
+  steps_.submit(key + (parameters.rounded().is_current() ? 1U : 0U), work, optimizer().outcome_on_device(),
                 sizeof(StepOutcome));
   ++submitted_;
 }
