@@ -42,6 +42,9 @@ struct Epilogue {
   }
 };
 
+template <class T, class... Rest>
+Epilogue(const T*, Rest...) -> Epilogue<T>;
+
 /// A dense row-major matrix, used as it is or transposed.
 template <class T>
 struct Operand {
@@ -63,6 +66,9 @@ struct Gemm {
   Epilogue<T, Result> epilogue{};
   bool lower_only = false;  ///< only the lower triangle of `c` is needed; the rest may hold anything
 };
+
+template <class T, class... Rest>
+Gemm(Index, Index, Index, Operand<T>, Rest...) -> Gemm<T>;
 
 /// How a filter or a pooling window moves along one axis.
 struct Window {

@@ -47,7 +47,7 @@ class Report {
 
   void on_start(auto& run) {
     file_.start();
-    run.model.times_layers() = true;
+    if constexpr (requires { run.model; }) run.model.times_layers() = true;  // A wrapper may pass a bare `RunState`.
   }
 
   void on_step(auto& run) {
