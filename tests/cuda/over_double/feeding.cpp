@@ -1,5 +1,7 @@
 // What keeps a card fed: what crosses the bus, what a graph holds, and when the host waits.
 
+#include <sstream>
+
 #include "cuda/double/steady_steps.hpp"
 #include "suites/queued.hpp"
 
@@ -46,6 +48,24 @@ TEST_CASE("an accumulated step is one graph, however it is fed, and gives the by
   };
   for (const mr::TrainOptions& options : {mr::TrainOptions{}, {.keep_on_device = true}, {.augment_on_device = true}})
     CHECK((trained(options, true) == trained(options, false)));
+}
+
+TEST_CASE("accumulation keeps a large batch off the card, and says that the step is then no graph") {
+  const auto data = mr::arrays(test::noise({256, 4096}), std::vector<int>(256, 1));  // 4 MiB
+  const auto trained = [&](bool graphs) {
+    const fake::Scene scene;
+    const fake::Cuda card({.memory_limit = std::size_t{35} << 20U, .graphs = graphs});  // cuBLAS takes 32
+    mr::Model<mr::Input<4096>, mr::Dense<2>, fake::Cuda> model({}, card);
+    const mr::History history =
+        mr::train(model, data, mr::CrossEntropy{}, mr::SGD{},
+                  {.epochs = 4, .batch_size = 256, .progress = mr::Progress::silent, .accumulation = 128});
+    CHECK(machine().graphs_launched == 0);
+    std::ostringstream report;
+    report << history.resources;
+    CHECK((report.str().find("its later parts take more than 560") != std::string::npos) == graphs);
+    return test::state_of(model);
+  };
+  CHECK((trained(true) == trained(false)));
 }
 
 TEST_CASE("an evaluation waits for the card as often for many batches as for few") {

@@ -41,10 +41,11 @@ class Uploads {
   }
 
   /// A replayed step makes all its uploads first. So within a step, a second upload to one destination waits in a
-  /// buffer of its own, and the graph copies it into place when its turn has come.
+  /// buffer of its own, and the graph copies it into place when its turn has come. Those buffers may hold one piece in
+  /// all. A step with more runs without a graph, because accumulation is there to save memory.
   void begin_step() {
     destinations_.clear();
-    repeats_ = 0;
+    repeats_ = repeated_bytes_ = 0;
     in_step_ = true;
   }
 
@@ -73,6 +74,12 @@ class Uploads {
   }
 
   void send_again(void* to, std::span<const std::byte> host) {
+    if (repeated_bytes_ += host.size(); repeated_bytes_ > piece_limit()) {
+      queue_->note_unrecordable("upload a large batch in parts");
+      queue_->note(text("a step ran without a CUDA graph, because its later parts take more than ",
+                        byte_size(piece_limit()), " to upload"));
+      return transfer(static_cast<std::byte*>(to), host);
+    }
     if (repeats_ == waiting_.size()) waiting_.emplace_back();
     void* waiting = waiting_[repeats_++].reserve(queue_, host.size());
     transfer(static_cast<std::byte*>(waiting), host);
@@ -137,6 +144,7 @@ class Uploads {
   std::vector<void*> destinations_;
   std::vector<DeviceMemory> waiting_;  // for each repeated upload of a step
   std::size_t repeats_ = 0;
+  std::size_t repeated_bytes_ = 0;
   bool in_step_ = false;
 };
 
