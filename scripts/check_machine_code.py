@@ -1,6 +1,6 @@
-"""Checks the machine code of Millrace's own CUDA kernels: 128-bit accesses in the wide ones, and no spills in any.
+"""Checks the machine code of Millrace's own CUDA kernels: wide accesses in the wide ones, and no spills in any.
 
-usage: check_machine_code.py PROGRAM, with NVIDIA's cuobjdump and nvdisasm on the PATH or installed by pip
+usage: check_machine_code.py PROGRAM..., with NVIDIA's cuobjdump and nvdisasm on the PATH or installed by pip
 """
 
 import os
@@ -10,8 +10,8 @@ import sys
 import sysconfig
 from pathlib import Path
 
-# These only write. Every other wide kernel must load 128 bits at a time.
-WRITE_ONLY = re.compile(r"map_kernel.*4FillI")
+# These only write. Every other wide kernel must load 128 bits at a time, or 64 bits of bf16.
+WRITE_ONLY = re.compile(r"map_kernel.*(4FillI|ClearUnstagedGradients)")
 
 
 def kernels_of(program: str) -> dict[str, str]:
@@ -30,18 +30,19 @@ def faults_of(name: str, code: str) -> list[str]:
     if re.search(r"\b(LDL|STL)\b", code):
         faults.append(f"{name} spills to local memory")
     instruction = "STG" if WRITE_ONLY.search(name) else "LDG"
-    if "WideLanes" in name and not re.search(rf"\b{instruction}\.E\.128\b", code):
-        faults.append(f"{name} has no 128-bit {instruction}")
+    bits = "(64|128)" if "Bfloat16" in name else "128"
+    if "WideLanes" in name and not re.search(rf"\b{instruction}\.E\.{bits}\b", code):
+        faults.append(f"{name} has no wide {instruction}")
     return faults
 
 
 def main() -> None:
-    kernels = kernels_of(sys.argv[1])
+    kernels = {name: code for program in sys.argv[1:] for name, code in kernels_of(program).items()}
     wide = sum("WideLanes" in name for name in kernels)
     faults = [fault for name, code in kernels.items() for fault in faults_of(name, code)]
     if faults or wide == 0:
         sys.exit("\n".join(faults) or "the program has no wide kernel")
-    print(f"{len(kernels)} kernels have no spills, and the {wide} wide ones move 128 bits at a time")
+    print(f"{len(kernels)} kernels have no spills, and the {wide} wide ones move four elements at a time")
 
 
 if __name__ == "__main__":

@@ -172,6 +172,42 @@ TEST_CASE("the card takes patches, signals and real targets, through views that 
   CHECK(differences_for<Image>(balanced | changes | subset(2, 8), kept).inputs <= 1);
 }
 
+TEST_CASE("the card agrees with the loader on ties, and far into a long signal") {
+  const auto halving = augment({.flip_x = true,
+                                .flip_y = true,
+                                .quarter_turns = true,
+                                .scale = {0.5, 0.5},
+                                .interpolation = Interpolation::nearest});
+  const Differences tied = differences_for<Image>(Masked{{16, 16, 1}} | halving, kept);
+  CHECK(tied.inputs == 0);
+  CHECK(tied.targets == 0);
+  const auto stretched = Reals{{20'000, 1}, 0, 0} | augment({.flip_x = true, .scale = {0.8, 1.2}, .translation = 0.1});
+  CHECK(differences_for<Input<dynamic, dynamic>>(stretched | subset(0, 2), kept).inputs < 1e-4);
+}
+
+TEST_CASE("the card scales each element of an augmented vector by its own mean and deviation") {
+  const auto rows = Reals{{4}, 0, 0} | pad(1, {0.5}) | augment({.noise = 0.01}) | random_crop(7, {.pad = true});
+  const auto loss_with = [&](const TrainOptions& options) {
+    Model<Input<7>, Dense<1>, Gpu> model(
+        {.scaling = {.mean = {9, 8, 7, 6, 5, 4, 3}, .deviation = {1, 2, 3, 4, 5, 6, 7}}});
+    return train(model, rows, MSE{}, SGD{0.001}, with_short_run(options)).epochs.back().loss;
+  };
+  CHECK(loss_with(kept) == doctest::Approx(loss_with({})).epsilon(1e-5));
+  CHECK(loss_with(uploaded) == doctest::Approx(loss_with({})).epsilon(1e-5));
+}
+
+TEST_CASE("keep_on_device warns of draws that a datastore's type does not show, and is not advised for them") {
+  struct Drawing {
+    static std::size_t size() { return 4; }
+    static Sample<Tensor<float>, float> read(std::size_t /*index*/, const ReadContext& context = {}) {
+      return {Tensor<float>({2}, static_cast<float>(context.random().normal())), 0};
+    }
+  };
+  Model<Input<2>, Dense<1>, Gpu> model;
+  CHECK_WARNS("sample 0 differs each time", train(model, Drawing{}, MSE{}, SGD{}, with_short_run(kept)));
+  CHECK(detail::device_room_for(Drawing{} | shuffle()).obstacle == "a sample differs each time that it is read");
+}
+
 TEST_CASE("a run with exact steps on the card gives the loader's bytes, with accumulation and across a stop") {
   const auto chain = Masked{{9, 10, 3}, 1, 1, {"c", "a", "b"}} |
                      random_patches(12, 12, {.per_image = 2, .pad = true, .fill = {0, 2}}) |
@@ -212,6 +248,10 @@ TEST_CASE("the card's augmentation gives the loader's errors and warnings") {
                          });
     CHECK_FAILS(DataError, "which is not one of the network's 3", run(spoiled | turn({})));
   }
+  Segmenter<> model;
+  const auto ragged = Masked{{8, 8, 3}, 1} | augment({.flip_x = true}) | center_crop(8, 8);
+  CHECK_FAILS(DataError, "as augment_on_device reads it, before augment",
+              train(model, ragged, CrossEntropy{}, SGD{}, with_short_run(uploaded)));
 }
 
 TEST_CASE("a step that cannot move to the card is named, with the reason") {
@@ -227,6 +267,8 @@ TEST_CASE("a step that cannot move to the card is named, with the reason") {
         Contains("random_resized_crop draws random numbers, and runs only on the host. augment_on_device would"));
   CHECK(refusal(plain | flip | resize(4, 4), kept) ==
         Contains("resize runs only on the host, and comes after a random step"));
+  CHECK(refusal(plain | flip | serial(), kept) == Contains("serial runs only on the host"));
+  CHECK(refusal(plain | flip | concatenate(plain), kept) == Contains("concatenate runs only on the host"));
   CHECK(refusal(plain | flip | flip, kept) == Contains("a second augment"));
   CHECK(refusal(plain | random_crop(7, 7) | pad(1) | pad(1) | pad(1), kept) == Contains("a fourth crop or padding"));
   CHECK(refusal(plain | flip | own, uploaded) == Contains("a transform of your own"));

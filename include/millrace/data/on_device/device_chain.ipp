@@ -1,6 +1,6 @@
 #pragma once
 
-#include <limits>
+#include <algorithm>
 #include <millrace/core/linkage.hpp>
 #include <millrace/data/on_device/device_chain.hpp>
 #include <millrace/data/views/patches.hpp>
@@ -8,10 +8,14 @@
 
 namespace millrace::detail {
 
-inline std::int32_t short_extent(Index extent) {
-  constexpr Index most = std::numeric_limits<std::int32_t>::max();
-  if (extent > most) fail<ShapeError>("a GPU augments samples of up to ", most, " values a side, not ", extent);
-  return static_cast<std::int32_t>(extent);
+inline void check_side(Index extent) {
+  if (extent > longest_side)
+    fail<ShapeError>("a GPU augments samples of up to ", longest_side, " values a side, not ", extent);
+}
+
+inline Coordinate short_extent(Index extent) {
+  check_side(extent);
+  return static_cast<Coordinate>(extent);
 }
 
 inline Box box_of(const Region& region) {
@@ -81,6 +85,7 @@ MILLRACE_HOT_API int DeviceChain::plan_steps(std::size_t count, const ReadContex
                      "cannot tell whether to move it; give the target another shape");
   }
   plan.target_scale = short_extent(scale);
+  check_side(scale * std::max(frame.height, frame.width));
   Random random = context.random();
 
   if (step.cut) {
@@ -92,11 +97,14 @@ MILLRACE_HOT_API int DeviceChain::plan_steps(std::size_t count, const ReadContex
     planned.input = cut_shape(planned.input, region, frame.is_signal, 1);
     if (scale > 0) planned.target = cut_shape(planned.target, region, frame.is_signal, scale);
     check_result_size(planned.input);
+    check_side(scale * std::max(region.height, region.width));
     return cuts + 1;
   }
 
   Augmentation drawn = step.augment->plan(frame, random);
   plan.warp = whole_warp(drawn, frame);
+  plan.mirrors_rows = drawn.transpose ? drawn.flip_x : drawn.flip_y;
+  plan.mirrors_columns = drawn.transpose ? drawn.flip_y : drawn.flip_x;
   plan.warp_height = short_extent(frame.height);
   plan.warp_width = short_extent(frame.width);
   plan.colours = drawn.colours.plan(planned.input.elements() / (frame.height * frame.width), frame.is_signal);

@@ -3,8 +3,12 @@
 #include <cstddef>
 #include <millrace/data/on_device/device_chain.hpp>
 #include <millrace/data/views/balance.hpp>
+#include <millrace/data/views/combine.hpp>
+#include <millrace/data/views/concatenate.hpp>
 #include <millrace/data/views/patches.hpp>
+#include <millrace/data/views/serial.hpp>
 #include <millrace/data/views/subset.hpp>
+#include <millrace/data/views/weighted.hpp>
 #include <string>
 #include <type_traits>
 #include <vector>
@@ -102,6 +106,18 @@ template <class D>
 inline constexpr Obstacle obstacle_of{"a datastore or view that reads with a ReadContext",
                                       "may give other samples in each epoch"};
 
+inline constexpr const char* follows_random_step =
+    "runs only on the host, and comes after a random step; put it before the random steps";
+
+template <class Inputs, class Targets>
+inline constexpr Obstacle obstacle_of<Combined<Inputs, Targets>>{"combine", follows_random_step};
+template <class First, class Second>
+inline constexpr Obstacle obstacle_of<Concatenation<First, Second>>{"concatenate", follows_random_step};
+template <class D>
+inline constexpr Obstacle obstacle_of<Serial<D>>{"serial", follows_random_step};
+template <class D>
+inline constexpr Obstacle obstacle_of<Weighted<D>>{"weighted", follows_random_step};
+
 template <class D, class Function>
 inline constexpr Obstacle obstacle_of<Transformed<D, Function>>{
     [] {
@@ -111,9 +127,7 @@ inline constexpr Obstacle obstacle_of<Transformed<D, Function>>{
         return "a transform of your own";
       }
     }(),
-    Draws<Function, ItemOf<D>>
-        ? "draws random numbers, and runs only on the host"
-        : "runs only on the host, and comes after a random step; put it before the random steps"};
+    Draws<Function, ItemOf<D>> ? "draws random numbers, and runs only on the host" : follows_random_step};
 
 /// Splits a chain for a device. `Stored` is the datastore that stays on the host.
 template <class D, Handover What, int Cuts = 0, bool Augmented = false>
@@ -184,7 +198,12 @@ struct Undistorted {
     return {static_cast<std::size_t>(run), static_cast<std::size_t>(runs_mixed)};
   }
 
-  std::string name(std::size_t index) const { return sample_name(data, index); }
+  /// A crop after the warp would seem to have evened out the sizes, so an error has to say what is being read.
+  std::string name(std::size_t index) const {
+    const bool is_cut_later = chain.cuts() > chain.cuts_before_warp();
+    return sample_name(data, index) + (is_cut_later ? " (as augment_on_device reads it, before augment)" : "");
+  }
+
   std::vector<std::string> class_names() const { return class_names_of(data); }
 };
 

@@ -14,8 +14,9 @@ struct SourcePixel {
   const V* values;  // null on a border
   V fill;
 
+  /// Each branch converts its own value. A choice between two addresses would put `fill` in a GPU's slow local memory.
   MILLRACE_PORTABLE RealFor<V> operator[](Index channel) const {
-    return static_cast<RealFor<V>>(values != nullptr ? values[channel] : fill);
+    return values != nullptr ? static_cast<RealFor<V>>(values[channel]) : static_cast<RealFor<V>>(fill);
   }
 };
 
@@ -53,20 +54,21 @@ struct PlannedPixels {
     const SamplePlan& plan;
     const V* values;
     Index channels;
-    Index scale;
+    Coordinate scale;
   };
 
   /// Moves a position back through the cuts after the warp. If it is on one's border, that gives false and sets `fill`.
-  MILLRACE_PORTABLE bool undo_last_cuts(const Image& image, Index& y, Index& x, V& fill) const {
+  MILLRACE_PORTABLE bool undo_last_cuts(const Image& image, Coordinate& y, Coordinate& x, V& fill) const {
     return undo_cuts(image, cuts_before_warp, cuts, y, x, fill);
   }
 
-  MILLRACE_PORTABLE WarpedPixel<V> warped(const Image& image, Index y, Index x) const {
+  MILLRACE_PORTABLE WarpedPixel<V> warped(const Image& image, Coordinate y, Coordinate x) const {
     const double row = image.plan.warp.y_of(x, y);
     const double column = image.plan.warp.x_of(x, y);
-    if (!interpolates) return {unwarped(image, whole_below(row + 0.5), whole_below(column + 0.5))};
-    const Index top = whole_below(row);
-    const Index left = whole_below(column);
+    if (!interpolates)
+      return {unwarped(image, nearest(row, image.plan.mirrors_rows), nearest(column, image.plan.mirrors_columns))};
+    const Coordinate top = whole_below(row);
+    const Coordinate left = whole_below(column);
     return {unwarped(image, top, left),
             unwarped(image, top, left + 1),
             unwarped(image, top + 1, left),
@@ -76,34 +78,63 @@ struct PlannedPixels {
             true};
   }
 
- private:
-  MILLRACE_PORTABLE static Index whole_below(double place) { return static_cast<Index>(std::floor(place)); }
+  /// The brightness of a warped pixel. It takes one neighbour at a time, because a reduction has few registers to
+  /// spare.
+  MILLRACE_PORTABLE RealFor<V> warped_brightness(const Image& image, Coordinate y, Coordinate x) const {
+    const SamplePlan& plan = image.plan;
+    const double row = plan.warp.y_of(x, y);
+    const double column = plan.warp.x_of(x, y);
+    const Coordinate top = interpolates ? whole_below(row) : nearest(row, plan.mirrors_rows);
+    const Coordinate left = interpolates ? whole_below(column) : nearest(column, plan.mirrors_columns);
+    const auto down = static_cast<RealFor<V>>(interpolates ? row - static_cast<double>(top) : 0);
+    const auto right = static_cast<RealFor<V>>(interpolates ? column - static_cast<double>(left) : 0);
+    RealFor<V> sum = 0;
+    MILLRACE_SHORT_LOOP
+    for (int corner = 0; corner < (interpolates ? 4 : 1); ++corner) {
+      sum += (corner / 2 == 0 ? 1 - down : down) * (corner % 2 == 0 ? 1 - right : right) *
+             plan.colours.brightness_of(unwarped(image, top + corner / 2, left + corner % 2));
+    }
+    return sum;
+  }
 
-  MILLRACE_PORTABLE static bool is_inside(Index y, Index x, Index height, Index width) {
+ private:
+  MILLRACE_PORTABLE static Coordinate whole_below(double place) {
+    constexpr double far_outside = longest_side + 1.0;
+    return static_cast<Coordinate>(math::clamp(std::floor(place), -far_outside, far_outside));
+  }
+
+  /// The CPU rounds a tie up before it flips, so on a mirrored axis a tie goes down.
+  MILLRACE_PORTABLE static Coordinate nearest(double place, bool is_mirrored) {
+    return is_mirrored ? -whole_below(0.5 - place) : whole_below(place + 0.5);
+  }
+
+  MILLRACE_PORTABLE static bool is_inside(Coordinate y, Coordinate x, Coordinate height, Coordinate width) {
     return y >= 0 && y < height && x >= 0 && x < width;
   }
 
-  /// The loop has a fixed count, so that a GPU can keep `fills` out of its slow local memory.
-  MILLRACE_PORTABLE bool undo_cuts(const Image& image, int first, int last, Index& y, Index& x, V& fill) const {
+  /// The loop has a fixed count and no early exit, so that a GPU can keep `fills` out of its slow local memory.
+  MILLRACE_PORTABLE bool undo_cuts(const Image& image, int first, int last, Coordinate& y, Coordinate& x,
+                                   V& fill) const {
+    bool is_in_image = true;
     for (int k = most_cuts - 1; k >= 0; --k) {
-      if (k < first || k >= last) continue;
+      if (k < first || k >= last || !is_in_image) continue;
       const Box& cut = image.plan.cuts[k];
       y += image.scale * cut.top;
       x += image.scale * cut.left;
       fill = fills[k];
-      if (!is_inside(y, x, image.scale * cut.height, image.scale * cut.width)) return false;
+      is_in_image = is_inside(y, x, image.scale * cut.height, image.scale * cut.width);
     }
-    return true;
+    return is_in_image;
   }
 
   /// A pixel of the image that the warp reads.
-  MILLRACE_PORTABLE SourcePixel<V> unwarped(const Image& image, Index y, Index x) const {
+  MILLRACE_PORTABLE SourcePixel<V> unwarped(const Image& image, Coordinate y, Coordinate x) const {
     V fill = fills[most_cuts];
     if (!is_inside(y, x, image.scale * image.plan.warp_height, image.scale * image.plan.warp_width) ||
         !undo_cuts(image, 0, cuts_before_warp, y, x, fill)) {
       return {nullptr, fill};
     }
-    return {image.values + (y * image.scale * image.plan.stored_width + x) * image.channels, fill};
+    return {image.values + (Index{y} * (image.scale * image.plan.stored_width) + x) * image.channels, fill};
   }
 };
 

@@ -18,13 +18,15 @@ struct ColourPlan {
   float mean_share = 0;
   float mix[3][3]{};  // NOLINT(*-avoid-c-arrays): std::array is not device code
 
-  /// The luma of a colour, and otherwise the mean of the channels that change.
+  MILLRACE_PORTABLE bool is_colour() const { return mixed == 3 && changed == 3; }
+
+  /// The luma of a colour, and otherwise the sum of the channels that change.
   MILLRACE_PORTABLE auto brightness_of(const auto& pixel) const {
     using Real = decltype(pixel[0]);
-    if (mixed == 3 && changed == 3) return Real(0.299) * pixel[0] + Real(0.587) * pixel[1] + Real(0.114) * pixel[2];
+    if (is_colour()) return Real(0.299) * pixel[0] + Real(0.587) * pixel[1] + Real(0.114) * pixel[2];
     Real sum = 0;
     MILLRACE_SHORT_LOOP
-    for (Index c = 0; c < changed; ++c) sum += pixel[c] / static_cast<Real>(changed);
+    for (Index c = 0; c < changed; ++c) sum += pixel[c];
     return sum;
   }
 };

@@ -79,18 +79,23 @@ struct BilinearWarp {
     for (Index y = 0; y < source.height; ++y) {
       for (Index x = 0; x < source.width; x += block) {
         const std::size_t count = to_size(std::min(block, source.width - x));
+        const double row = job.map.y_of(x, y);
+        const double column = job.map.x_of(x, y);
+        const Index top = origin_for(row, job.map.yx, source.height);
+        const Index left = origin_for(column, job.map.xx, source.width);
         for (std::size_t i = 0; i < count; i += V::lanes) {
           const V steps = V::load(&counting[i]);
-          locate(steps * V(job.map.yx) + V(job.map.y_of(x, y)), source.height, rows, i);
-          locate(steps * V(job.map.xx) + V(job.map.x_of(x, y)), source.width, columns, i);
+          locate(steps * V(job.map.yx) + V(row - static_cast<double>(top)), source.height - top, rows, i);
+          locate(steps * V(job.map.xx) + V(column - static_cast<double>(left)), source.width - left, columns, i);
         }
+        const Pixels<T> rest = source.cropped({top, left, source.height - top, source.width - left});
         T* to = job.to + (y * source.width + x) * source.channels;
         for (Index c = 0; c < source.channels; ++c) {
           for (std::size_t i = 0; i < count; ++i) {
-            corners[0][i] = source.at(rows.before[i], columns.before[i])[c];
-            corners[1][i] = source.at(rows.before[i], columns.after[i])[c];
-            corners[2][i] = source.at(rows.after[i], columns.before[i])[c];
-            corners[3][i] = source.at(rows.after[i], columns.after[i])[c];
+            corners[0][i] = rest.at(rows.before[i], columns.before[i])[c];
+            corners[1][i] = rest.at(rows.before[i], columns.after[i])[c];
+            corners[2][i] = rest.at(rows.after[i], columns.before[i])[c];
+            corners[3][i] = rest.at(rows.after[i], columns.after[i])[c];
           }
           for (std::size_t i = 0; i < count; i += V::lanes)
             blend(corners, rows, columns, V(job.fill), i).store(&blended[i]);
@@ -99,6 +104,15 @@ struct BilinearWarp {
         }
       }
     }
+  }
+
+  /// A pixel shortly before all that a block reads along an axis. Positions count from there, because a float has too
+  /// few digits for a fraction of a pixel far into a long signal.
+  MILLRACE_INLINE static Index origin_for(double start, double step, Index size) {
+    constexpr Index spacing = 256;
+    if (size <= spacing) return 0;
+    const double first = std::min(start, start + step * block) - 1;
+    return static_cast<Index>(std::clamp(first, 0.0, static_cast<double>(size - 1))) / spacing * spacing;
   }
 
   template <class V>

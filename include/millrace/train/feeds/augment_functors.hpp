@@ -6,7 +6,8 @@
 // The kernels that carry out `SamplePlan`s. Each runs over a grid of one channel, so a thread has a whole pixel.
 namespace millrace::detail {
 
-/// Sums each warped image's brightness, which a change of contrast needs. The grid is samples x 1 x `threads`.
+/// Sums each warped image's brightness, which a change of contrast needs. The samples may differ in size, so the
+/// grid is samples x `rows` x `columns` of threads, which step over each image.
 template <class T, class In>
 struct SumBrightness {
   static constexpr int sums = 1;
@@ -14,16 +15,18 @@ struct SumBrightness {
   const SamplePlan* plans;
   PlannedPixels<In> pixels;
   Index channels;
-  Index threads;  // that share a sample
+  Coordinate rows;
+  Coordinate columns;
 
   MILLRACE_PORTABLE void operator()(const auto& /*lanes*/, const Site& site, auto& total) const {
     const SamplePlan& plan = plans[site.sample];
-    const Index count = Index{plan.warp_height} * plan.warp_width;
     MILLRACE_SHORT_LOOP
-    for (Index i = site.x; i < count; i += threads) {
-      const auto pixel = pixels.warped({plan, static_cast<const In*>(plan.input), channels, 1}, i / plan.warp_width,
-                                       i % plan.warp_width);
-      total[0] += static_cast<T>(plan.colours.brightness_of(pixel));
+    for (auto y = static_cast<Coordinate>(site.y); y < plan.warp_height; y += rows) {
+      MILLRACE_SHORT_LOOP
+      for (auto x = static_cast<Coordinate>(site.x); x < plan.warp_width; x += columns) {
+        total[0] +=
+            static_cast<T>(pixels.warped_brightness({plan, static_cast<const In*>(plan.input), channels, 1}, y, x));
+      }
     }
   }
 };
@@ -33,7 +36,9 @@ struct StoreMeans {
   double* means;
 
   MILLRACE_PORTABLE void operator()(Index sample, const Sums<double, 1>& total) const {
-    means[sample] = total[0] / plans[sample].warp_height / plans[sample].warp_width;
+    const SamplePlan& plan = plans[sample];
+    const Index terms = plan.colours.is_colour() || plan.colours.changed == 0 ? 1 : plan.colours.changed;
+    means[sample] = total[0] / static_cast<double>(terms * plan.warp_height * plan.warp_width);
   }
 };
 
@@ -53,24 +58,23 @@ struct WriteAugmentedInputs {
   MILLRACE_PORTABLE void operator()(const auto& /*lanes*/, const Site& site) const {
     const SamplePlan& plan = plans[site.sample];
     const typename PlannedPixels<In>::Image image{plan, static_cast<const In*>(plan.input), channels, 1};
-    S* const out = to + site.index * channels;
-    Index y = site.y;
-    Index x = site.x;
-    if (In fill{}; !pixels.undo_last_cuts(image, y, x, fill)) return fill_pixel(out, fill);
+    auto y = static_cast<Coordinate>(site.y);
+    auto x = static_cast<Coordinate>(site.x);
+    if (In fill{}; !pixels.undo_last_cuts(image, y, x, fill)) return fill_pixel(site, fill);
     const Box& cutout = plan.cutout;
     if (y >= cutout.top && y - cutout.top < cutout.height && x >= cutout.left && x - cutout.left < cutout.width)
-      return fill_pixel(out, pixels.fills[most_cuts]);
+      return fill_pixel(site, pixels.fills[most_cuts]);
 
     // The CPU rounds the warped pixel too. If that were done here, a tie that falls the other way could grow to two
     // grey levels with the colours.
     const WarpedPixel<In> pixel = pixels.warped(image, y, x);
     const ColourPlan& colours = plan.colours;
     const auto offset = static_cast<Real>(means != nullptr ? colours.mean_share * means[site.sample] : 0);
-    const Index first = (y * plan.warp_width + x) * channels;
+    const Index first = (Index{y} * plan.warp_width + x) * channels;
     const auto put = [&](Index c, Real value) {
       In stored = saturated<In>(value);
       if (noise != 0) stored = with_noise(stored, noise, plan.noise_counter, first + c);
-      out[c] = static_cast<S>(scale(stored, c));
+      store(site, c, stored);
     };
     if (colours.mixed > 0) {
       const Real red = pixel[0];
@@ -85,9 +89,14 @@ struct WriteAugmentedInputs {
       put(c, c < colours.changed ? colours.gain * pixel[c] + offset : pixel[c]);
   }
 
-  MILLRACE_PORTABLE void fill_pixel(S* out, In fill) const {
+  /// A vector is warped as a signal of one channel, but each of its elements has a scaling of its own.
+  MILLRACE_PORTABLE void store(const Site& site, Index channel, In value) const {
+    to[site.index * channels + channel] = static_cast<S>(scale(value, channels == 1 ? site.x : channel));
+  }
+
+  MILLRACE_PORTABLE void fill_pixel(const Site& site, In fill) const {
     MILLRACE_SHORT_LOOP
-    for (Index c = 0; c < channels; ++c) out[c] = static_cast<S>(scale(fill, c));
+    for (Index c = 0; c < channels; ++c) store(site, c, fill);
   }
 };
 
@@ -110,11 +119,11 @@ struct WriteAugmentedTargets {
 
   MILLRACE_PORTABLE RealFor<Stored> moved(const SamplePlan& plan, Index element) const {
     const auto* stored = static_cast<const Stored*>(plan.target);
-    const Index scale = plan.target_scale;
+    const Coordinate scale = plan.target_scale;
     if (scale == 0) return static_cast<RealFor<Stored>>(stored[element]);
     const typename PlannedPixels<Stored>::Image image{plan, stored, elements / (scale * height * scale * width), scale};
-    Index y = element / image.channels / (scale * width);
-    Index x = element / image.channels % (scale * width);
+    auto y = static_cast<Coordinate>(element / image.channels / (scale * width));
+    auto x = static_cast<Coordinate>(element / image.channels % (scale * width));
     if (Stored fill{}; !pixels.undo_last_cuts(image, y, x, fill)) return static_cast<RealFor<Stored>>(fill);
     return pixels.warped(image, y, x)[element % image.channels];
   }

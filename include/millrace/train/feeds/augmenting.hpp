@@ -140,13 +140,18 @@ class AugmentingFeed final : public DeviceFeed<T, B> {
   }
 
   void measure_means(const SamplePlan* plans, Index count, Index channels) const {
-    const Index threads = std::min<Index>(input_.elements() / channels, 1 << 14);
-    const auto sum = [&](Index first) { return SumBrightness<T, In>{plans + first, input_pixels_, channels, threads}; };
+    constexpr Index most_threads = 1 << 14;  // for each sample
+    const Frame frame = Frame::of(input_);
+    const auto columns = static_cast<Coordinate>(std::min(frame.width, most_threads));
+    const auto rows = static_cast<Coordinate>(std::min(frame.height, most_threads / columns));
+    const auto sum = [&](Index first) {
+      return SumBrightness<T, In>{plans + first, input_pixels_, channels, rows, columns};
+    };
     if constexpr (ReducesEachSample<B>) {
-      backend_.template reduce_each_sample<T>({count, 1, threads, 1}, sum(0), StoreMeans{plans, means_.data()});
+      backend_.template reduce_each_sample<T>({count, rows, columns, 1}, sum(0), StoreMeans{plans, means_.data()});
     } else {
       for (Index i = 0; i < count; ++i)
-        backend_.template reduce<T>({1, 1, threads, 1}, sum(i), StoreMeans{plans + i, means_.data() + i});
+        backend_.template reduce<T>({1, rows, columns, 1}, sum(i), StoreMeans{plans + i, means_.data() + i});
     }
   }
 

@@ -1,6 +1,8 @@
 #pragma once
 
+#include <algorithm>
 #include <memory>
+#include <millrace/core/warning.hpp>
 #include <millrace/data/on_device/movable_views.hpp>
 #include <millrace/evaluation/evaluate.hpp>
 #include <millrace/train/feeds/augmenting.hpp>
@@ -25,8 +27,19 @@ void check_feed(const TrainOptions& options) {
         to_augmenting.step == nullptr ? ". augment_on_device would still move the closing augment" : "");
   }
   if (!options.keep_on_device && options.augment_on_device && to_augmenting.step != nullptr)
-    fail<DataError>("augment_on_device cannot move the end of this chain to a GPU: ", to_augmenting.step, ' ',
-                    to_augmenting.reason);
+    fail<DataError>("augment_on_device needs a chain that ends in augment, and cannot move the end of this one: ",
+                    to_augmenting.step, ' ', to_augmenting.reason);
+}
+
+/// A datastore can draw random numbers although its type does not show it, so this reads a sample in two epochs.
+template <class Stored>
+bool changes_between_epochs(const Stored& stored, std::size_t index) {
+  const auto same = [](const AnyView& a, const AnyView& b) {
+    return a.shape == b.shape && std::equal(a.address_of(0), a.address_of(0) + a.bytes(), b.address_of(0));
+  };
+  const auto first = read_named(stored, index, {.epoch = 0, .position = index});
+  const auto second = read_named(stored, index, {.epoch = 1, .position = index});
+  return !same(view_of(first.input), view_of(second.input)) || !same(view_of(first.target), view_of(second.target));
 }
 
 template <class Model, class Loss, Handover What, class D>
@@ -39,6 +52,10 @@ std::unique_ptr<DeviceFeed<typename Model::Scalar, typename Model::BackendType>>
   using Stored = typename Split::Stored;
   std::vector<ChainStep> steps;
   const Stored& stored = Split::split(data, steps);
+  if (What == Handover::random_steps && stored.size() > 0 && changes_between_epochs(stored, 0)) {
+    warn("frozen-draws", sample_name(stored, 0),
+         " differs each time that it is read, but keep_on_device reads it only once, so every epoch gets the same one");
+  }
   if constexpr (!Split::has_steps) {
     return std::make_unique<ResidentFeed<T, B>>(
         model.backend(), erased, std::make_unique<ErasedIndexed<Stored>>(stored), DeviceChain(std::move(steps)),
@@ -88,7 +105,9 @@ LoadingTimes::DeviceRoom device_room_for(const D& data) {
     std::vector<ChainStep> steps;
     const auto& stored = Split::split(data, steps);
     try {
-      const auto first = read_named(stored, DeviceChain(std::move(steps)).origin_of({}).index, {});
+      const std::size_t index = DeviceChain(std::move(steps)).origin_of({}).index;
+      if (changes_between_epochs(stored, index)) room.obstacle = "a sample differs each time that it is read";
+      const auto first = read_named(stored, index, {});
       room.data_bytes =
           static_cast<std::size_t>(stored.size()) * (view_of(first.input).bytes() + view_of(first.target).bytes());
     } catch (const Error& error) {  // A short run may never have come to that sample, and advice must not end the run.

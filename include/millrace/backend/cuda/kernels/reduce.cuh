@@ -53,7 +53,7 @@ __device__ inline auto sum_own_elements(const ReductionLayout& layout, const Fun
   if constexpr (Lanes::count > 1) {
     // With no branch between these calls, all their loads can be issued first. More calls would not fit
     // in the registers.
-    constexpr int in_flight = cost_of<Functor> > 1 ? 2 : 4;
+    constexpr int in_flight = cost_of<Functor> > 2 ? 1 : 4 / cost_of<Functor>;
     for (; pixel + (in_flight - 1) * step < end; pixel += in_flight * step) {
       for (int i = 0; i < in_flight; ++i) add(pixel + i * step);
     }
