@@ -112,6 +112,7 @@ class GradientStaging {
   StagedGradients staged() const { return {values_.data(), is_staged_.data()}; }
 
   /// Moves the staged gradients in a range of whole rows to the fp32 gradients.
+  // NOLINTNEXTLINE(readability-non-const-parameter): the functor writes them
   void widen(const B& backend, float* gradients, Interval range, bool accumulate) const {
     if (rows_.empty()) return;
     const auto first = rows_.begin() + range.begin / Grid::flat_width;

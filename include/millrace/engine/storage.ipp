@@ -34,6 +34,7 @@ class Bf16Rewrite {
 
   static std::vector<ValueId*> read_by(Operation& operation) {
     std::vector<ValueId*> operands;
+    operands.reserve(operation.inputs.size());
     for (ValueId& input : operation.inputs) operands.push_back(&input);
     for (ValueId* other :
          {&operation.saved_input, &operation.saved_output, &operation.residual, &operation.relu_mask}) {

@@ -35,9 +35,10 @@ TEST_CASE("an augmented resident epoch uploads no sample, and each of its steps 
 }
 
 TEST_CASE("an accumulated step is one graph, however it is fed, and gives the bytes of a run without graphs") {
-  const auto trained = [](mr::TrainOptions options, bool graphs) {
+  const auto trained = [](const mr::TrainOptions& feeding, bool graphs) {
     const fake::Scene scene;
     fake::SteadySteps watch;
+    mr::TrainOptions options = feeding;
     options.batch_size = 9;
     options.accumulation = 4;
     options.progress = mr::Progress::silent;

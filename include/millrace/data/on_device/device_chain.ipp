@@ -49,9 +49,10 @@ MILLRACE_API DeviceChain::DeviceChain(std::vector<ChainStep> steps) : steps_(std
 
 MILLRACE_HOT_API DeviceChain::Origin DeviceChain::origin_of(const ReadContext& context) const {
   Origin origin{context.position, context};
-  for (auto step = steps_.rbegin(); step != steps_.rend(); ++step) {
-    if (step->pick) origin.index = step->pick(origin.index, origin.context);
-    if (step->nests_context) origin.context = origin.context.nested();
+  for (std::size_t count = steps_.size(); count > 0; --count) {
+    const ChainStep& step = steps_[count - 1];
+    if (step.pick) origin.index = step.pick(origin.index, origin.context);
+    if (step.nests_context) origin.context = origin.context.nested();
   }
   return origin;
 }

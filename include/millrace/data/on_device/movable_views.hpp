@@ -152,6 +152,7 @@ struct ChainSplit {
   }();
 
   /// Appends the steps that move, and returns the datastore below them.
+  // NOLINTNEXTLINE(bugprone-return-const-ref-from-parameter): the chain outlives its steps
   static const D& split(const D& data, std::vector<ChainStep>& /*steps*/) { return data; }
 };
 

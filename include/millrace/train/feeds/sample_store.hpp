@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstddef>
 #include <millrace/backend/buffer.hpp>
+#include <utility>
 #include <vector>
 
 namespace millrace::detail {
@@ -24,7 +25,7 @@ typename B::Memory allocate_for_data(const B& backend, std::size_t bytes) {
 template <Backend B>
 class SampleStore {
  public:
-  explicit SampleStore(const B& backend) : backend_(backend) {}
+  explicit SampleStore(B backend) : backend_(std::move(backend)) {}
 
   /// Returns the address that the tensor has once `flush` is called. `remaining` tensors are to be stored, this one
   /// included.
