@@ -98,7 +98,7 @@ class Parameters {
   const B& backend() const { return backend_; }
   const ParameterTable& table() const { return table_; }
 
-  /// After this call, a model with bf16 storage rounds its weights anew in each pass, since they may have been written.
+  /// After this call, a model with bf16 storage rounds its weights anew in each pass, as the caller may write them.
   T* values() const {
     rounded_.note_lending();
     return values_.data();

@@ -68,14 +68,14 @@ class RoundedWeights {
   /// Whether the copy is known to equal the rounded master weights, so that a pass need not round them.
   bool is_current() const { return state_ == State::current && !is_lent(); }
 
-  /// The update has written the copy along with the weights that it changed.
+  /// The optimiser's update has written both the master weights and the copy.
   void note_update() {
     if (state_ == State::awaiting_update) state_ = State::current;
   }
 
   void note_write() { state_ = State::stale; }
 
-  /// A program has taken a pointer to the master weights, and may write through it at any time. Any thread may do so.
+  /// A program holds a pointer to the master weights, and may write them at any time. This call is thread-safe.
   void note_lending() const { std::atomic_ref(is_lent_).store(true, std::memory_order_relaxed); }
 
  private:
@@ -112,7 +112,7 @@ class GradientStaging {
   StagedGradients staged() const { return {values_.data(), is_staged_.data()}; }
 
   /// Moves the staged gradients in a range of whole rows to the fp32 gradients.
-  // NOLINTNEXTLINE(readability-non-const-parameter): the functor writes them
+  // NOLINTNEXTLINE(readability-non-const-parameter): the functor writes the gradients
   void widen(const B& backend, float* gradients, Interval range, bool accumulate) const {
     if (rows_.empty()) return;
     const auto first = rows_.begin() + range.begin / Grid::flat_width;

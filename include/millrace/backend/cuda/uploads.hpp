@@ -41,8 +41,8 @@ class Uploads {
   }
 
   /// A replayed step makes all its uploads first. So within a step, a second upload to one destination waits in a
-  /// buffer of its own, and the graph copies it into place when its turn has come. Those buffers may hold one piece in
-  /// all. A step with more runs without a graph, because accumulation is there to save memory.
+  /// buffer of its own, and the graph copies it into place when its turn has come. Those buffers together hold at most
+  /// `piece_limit()` bytes. A step that needs more runs without a graph, because accumulation is there to save memory.
   void begin_step() {
     destinations_.clear();
     repeats_ = repeated_bytes_ = 0;

@@ -14,9 +14,8 @@ struct SourcePixel {
   const V* values;  // null on a border
   V fill;
 
-  /// Each branch converts its own value. A choice between two addresses would put `fill` in a GPU's slow local memory.
   MILLRACE_PORTABLE RealFor<V> operator[](Index channel) const {
-    return values != nullptr ? static_cast<RealFor<V>>(values[channel]) : static_cast<RealFor<V>>(fill);
+    return static_cast<RealFor<V>>(values != nullptr ? values[channel] : fill);
   }
 };
 
@@ -63,41 +62,48 @@ struct PlannedPixels {
   }
 
   MILLRACE_PORTABLE WarpedPixel<V> warped(const Image& image, Coordinate y, Coordinate x) const {
-    const double row = image.plan.warp.y_of(x, y);
-    const double column = image.plan.warp.x_of(x, y);
-    if (!interpolates)
-      return {unwarped(image, nearest(row, image.plan.mirrors_rows), nearest(column, image.plan.mirrors_columns))};
-    const Coordinate top = whole_below(row);
-    const Coordinate left = whole_below(column);
+    const auto [top, left, down, right] = source_of(image.plan, y, x);
+    if (!interpolates) return {unwarped(image, top, left)};
     return {unwarped(image, top, left),
             unwarped(image, top, left + 1),
             unwarped(image, top + 1, left),
             unwarped(image, top + 1, left + 1),
-            static_cast<RealFor<V>>(column - static_cast<double>(left)),
-            static_cast<RealFor<V>>(row - static_cast<double>(top)),
+            right,
+            down,
             true};
   }
 
-  /// The brightness of a warped pixel. It takes one neighbour at a time, because a reduction has few registers to
+  /// The brightness of a warped pixel. The loop reads one neighbour at a time, because a reduction has few registers to
   /// spare.
   MILLRACE_PORTABLE RealFor<V> warped_brightness(const Image& image, Coordinate y, Coordinate x) const {
-    const SamplePlan& plan = image.plan;
-    const double row = plan.warp.y_of(x, y);
-    const double column = plan.warp.x_of(x, y);
-    const Coordinate top = interpolates ? whole_below(row) : nearest(row, plan.mirrors_rows);
-    const Coordinate left = interpolates ? whole_below(column) : nearest(column, plan.mirrors_columns);
-    const auto down = static_cast<RealFor<V>>(interpolates ? row - static_cast<double>(top) : 0);
-    const auto right = static_cast<RealFor<V>>(interpolates ? column - static_cast<double>(left) : 0);
+    const auto [top, left, down, right] = source_of(image.plan, y, x);
     RealFor<V> sum = 0;
     MILLRACE_SHORT_LOOP
     for (int corner = 0; corner < (interpolates ? 4 : 1); ++corner) {
       sum += (corner / 2 == 0 ? 1 - down : down) * (corner % 2 == 0 ? 1 - right : right) *
-             plan.colours.brightness_of(unwarped(image, top + corner / 2, left + corner % 2));
+             image.plan.colours.brightness_of(unwarped(image, top + corner / 2, left + corner % 2));
     }
     return sum;
   }
 
  private:
+  /// A pixel of the warp's source, and the bilinear weights of the row below and the column to the right.
+  struct SourcePosition {
+    Coordinate top;
+    Coordinate left;
+    RealFor<V> down;
+    RealFor<V> right;
+  };
+
+  MILLRACE_PORTABLE SourcePosition source_of(const SamplePlan& plan, Coordinate y, Coordinate x) const {
+    const double row = plan.warp.y_of(x, y);
+    const double column = plan.warp.x_of(x, y);
+    if (!interpolates) return {nearest(row, plan.mirrors_rows), nearest(column, plan.mirrors_columns), 0, 0};
+    const Coordinate top = whole_below(row);
+    const Coordinate left = whole_below(column);
+    return {top, left, static_cast<RealFor<V>>(row - top), static_cast<RealFor<V>>(column - left)};
+  }
+
   MILLRACE_PORTABLE static Coordinate whole_below(double place) {
     constexpr double far_outside = longest_side + 1.0;
     return static_cast<Coordinate>(math::clamp(std::floor(place), -far_outside, far_outside));

@@ -11,7 +11,7 @@ namespace millrace::detail {
 /// The most crops and paddings that a device applies to one sample.
 inline constexpr int most_cuts = 3;
 
-/// A place along a side. With 32 bits the plans are small, and a GPU's kernels fit in its registers.
+/// A pixel's row or column. With 32 bits the plans are small, and the kernels need fewer registers.
 using Coordinate = std::int32_t;
 
 static_assert(longest_side <= 1 << 30, "the sum of two coordinates must fit in one");

@@ -106,7 +106,7 @@ struct BilinearWarp {
     }
   }
 
-  /// A pixel shortly before all that a block reads along an axis. Positions count from there, because a float has too
+  /// The origin of a block's positions along an axis, shortly before the pixels that the block reads. A float has too
   /// few digits for a fraction of a pixel far into a long signal.
   MILLRACE_INLINE static Index origin_for(double start, double step, Index size) {
     constexpr Index spacing = 256;

@@ -31,15 +31,22 @@ void check_feed(const TrainOptions& options) {
                     to_augmenting.step, ' ', to_augmenting.reason);
 }
 
-/// A datastore can draw random numbers although its type does not show it, so this reads a sample in two epochs.
+struct SampleProbe {
+  std::size_t bytes;
+  bool changes_between_epochs;
+};
+
+/// Reads a sample in two epochs, because a datastore can draw random numbers although its type does not show that.
 template <class Stored>
-bool changes_between_epochs(const Stored& stored, std::size_t index) {
+SampleProbe probe_sample(const Stored& stored, std::size_t index) {
   const auto same = [](const AnyView& a, const AnyView& b) {
     return a.shape == b.shape && std::equal(a.address_of(0), a.address_of(0) + a.bytes(), b.address_of(0));
   };
   const auto first = read_named(stored, index, {.epoch = 0, .position = index});
   const auto second = read_named(stored, index, {.epoch = 1, .position = index});
-  return !same(view_of(first.input), view_of(second.input)) || !same(view_of(first.target), view_of(second.target));
+  const AnyView input = view_of(first.input);
+  const AnyView target = view_of(first.target);
+  return {input.bytes() + target.bytes(), !same(input, view_of(second.input)) || !same(target, view_of(second.target))};
 }
 
 template <class Model, class Loss, Handover What, class D>
@@ -52,7 +59,7 @@ std::unique_ptr<DeviceFeed<typename Model::Scalar, typename Model::BackendType>>
   using Stored = typename Split::Stored;
   std::vector<ChainStep> steps;
   const Stored& stored = Split::split(data, steps);
-  if (What == Handover::random_steps && stored.size() > 0 && changes_between_epochs(stored, 0)) {
+  if (What == Handover::random_steps && stored.size() > 0 && probe_sample(stored, 0).changes_between_epochs) {
     warn("frozen-draws", sample_name(stored, 0),
          " differs each time that it is read, but keep_on_device reads it only once, so every epoch gets the same one");
   }
@@ -94,7 +101,7 @@ std::unique_ptr<DeviceFeed<typename Model::Scalar, typename Model::BackendType>>
   return nullptr;
 }
 
-/// What a device could take over from the loader. It reads one sample, from which it estimates the data's size.
+/// What a device could take over from the loader. The data's size is estimated from one sample.
 template <class D>
 LoadingTimes::DeviceRoom device_room_for(const D& data) {
   using Split = ChainSplit<D, Handover::random_steps>;
@@ -105,11 +112,9 @@ LoadingTimes::DeviceRoom device_room_for(const D& data) {
     std::vector<ChainStep> steps;
     const auto& stored = Split::split(data, steps);
     try {
-      const std::size_t index = DeviceChain(std::move(steps)).origin_of({}).index;
-      if (changes_between_epochs(stored, index)) room.obstacle = "a sample differs each time that it is read";
-      const auto first = read_named(stored, index, {});
-      room.data_bytes =
-          static_cast<std::size_t>(stored.size()) * (view_of(first.input).bytes() + view_of(first.target).bytes());
+      const SampleProbe sample = probe_sample(stored, DeviceChain(std::move(steps)).origin_of({}).index);
+      if (sample.changes_between_epochs) room.obstacle = "a sample differs each time that it is read";
+      room.data_bytes = static_cast<std::size_t>(stored.size()) * sample.bytes;
     } catch (const Error& error) {  // A short run may never have come to that sample, and advice must not end the run.
       room.obstacle = text("a sample cannot be read (", error.what(), ')');
     }
