@@ -31,16 +31,17 @@ USES: dict[str, list[str]] = {
     "engine": ["nn"],
     "model": ["engine", "io"],
     "evaluation": ["model", "data"],
+    "inspect": ["model", "data"],
     "train": ["evaluation", "optim"],
-    "report": ["train"],
+    "report": ["train", "inspect"],
     "solve": ["train"],
     "interop": ["train"],
     "parallel": ["solve"],
     "series": ["solve", "networks"],
-    "instances": ["parallel"],
+    "instances": ["parallel", "inspect"],
 }
 # These see the Backend concept, and no backend.
-GENERIC = ("nn/", "optim/", "networks/", "engine/", "model/", "evaluation/", "train/", "interop/")
+GENERIC = ("nn/", "optim/", "networks/", "engine/", "model/", "evaluation/", "inspect/", "train/", "interop/")
 
 
 @cache

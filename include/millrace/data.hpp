@@ -12,6 +12,7 @@
 #include <millrace/data/pictures/overlay.hpp>
 #include <millrace/data/sources/arrays.hpp>
 #include <millrace/data/sources/file_folder.hpp>
+#include <millrace/data/sources/file_table.hpp>
 #include <millrace/data/sources/idx_files.hpp>
 #include <millrace/data/sources/pack.hpp>
 #include <millrace/data/sources/record_file.hpp>
@@ -35,6 +36,7 @@
 #include <millrace/data/views/subset.hpp>
 #include <millrace/data/views/transform.hpp>
 #include <millrace/data/views/weighted.hpp>
+#include <millrace/data/views/zip.hpp>
 #include <millrace/io/csv.hpp>
 #include <millrace/io/npy.hpp>
 #include <millrace/io/raw.hpp>

@@ -9,11 +9,14 @@
 #include <millrace/core/stack.hpp>
 #include <millrace/core/warning.hpp>
 #include <millrace/instances/models.hpp>
+#include <millrace/model/load_part.hpp>
 #include <millrace/model/model.hpp>
 #include <millrace/model/predict.hpp>
 #include <millrace/model/predict_tiled.hpp>
 #include <millrace/model/save.hpp>
+#include <millrace/networks/efficientnet.hpp>
 #include <millrace/networks/resnet.hpp>
+#include <millrace/networks/resnet_unet.hpp>
 #include <millrace/networks/shallow.hpp>
 #include <millrace/networks/unet.hpp>
 #include <millrace/networks/vdsr.hpp>
@@ -28,8 +31,11 @@
 #include <millrace/nn/layers/pooling.hpp>
 #include <millrace/nn/layers/prelu.hpp>
 #include <millrace/nn/layers/rescale.hpp>
+#include <millrace/nn/layers/reshape.hpp>
 #include <millrace/nn/layers/softmax.hpp>
 #include <millrace/nn/layers/transposed_convolution.hpp>
 #include <millrace/nn/layers/upsampling.hpp>
+#include <millrace/nn/merging.hpp>
 #include <millrace/nn/residual.hpp>
+#include <millrace/nn/shared.hpp>
 // IWYU pragma: end_exports

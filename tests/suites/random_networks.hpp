@@ -21,9 +21,7 @@ std::pair<double, double> slopes_of(detail::ModelCore<double, B>& model, const T
     Tensor<double> moved = inputs;
     for (std::size_t i = 0; i < moved.size(); ++i) moved[i] += distance * direction[i];
     model.draw_position() = {};
-    const auto output =
-        download(model.backend(),
-                 model.run_forward(detail::view_of(moved), &detail::scale_input<double, double, B>, Mode::training));
+    const auto output = download(model.backend(), test::forward(model, moved, Mode::training));
     return std::inner_product(output.begin(), output.end(), test::noise(output.shape(), 2).begin(), 0.0);
   };
   return {(weighted_output(step) - weighted_output(-step)) / (2 * step),
@@ -64,11 +62,10 @@ TEST_CASE_TEMPLATE_DEFINE("random networks give the same results with every fusi
 
       // The parameters' gradients must not depend on whether the input's gradient is wanted.
       fused.draw_position() = {};
-      const auto output =
-          fused.run_forward(detail::view_of(inputs), &detail::scale_input<double, double, B>, Mode::training);
+      const auto output = test::forward(fused, inputs, Mode::training);
       const auto gradient = detail::converted<double>(test::noise(output.shape, 2));
       Buffer<double, B> on_backend(backend);
-      fused.run_backward({on_backend.borrow(gradient), gradient.shape()});
+      fused.run_backward(DeviceView<double>{on_backend.borrow(gradient), gradient.shape()});
       CHECK((download<double>(backend, {fused.parameters().gradients(), got[2].shape()}) == got[2]));
     }
   }

@@ -12,7 +12,7 @@ using namespace mr;  // NOLINT(*-using-namespace,*-global-names-in-headers): the
 /// One layer of a recipe, or with no functions the end of a branch.
 struct Step {
   void (*trace)(detail::Trace&) = nullptr;
-  detail::ValueId (*lower)(detail::Lowering&, detail::ValueId) = nullptr;
+  detail::ValueIds (*lower)(detail::Lowering&, const detail::ValueIds&) = nullptr;
 };
 
 /// Stands for the next steps of the recipe that is being read, up to the end of their branch.
@@ -26,7 +26,7 @@ struct Branch {
     while (const auto step = next++->trace) step(trace);
   }
 
-  static detail::ValueId lower(detail::Lowering& list, detail::ValueId value) {
+  static detail::ValueIds lower(detail::Lowering& list, detail::ValueIds value) {
     while (const auto step = next++->lower) value = step(list, value);
     return value;
   }
@@ -102,7 +102,8 @@ class Recipe {
   void some_layers(int most, int depth) {
     for (auto count = random_.integer(0, most); count > 0; --count) {
       if (depth > 0 && chance(0.35)) {
-        chance(0.5) ? residual(depth - 1) : concatenation(depth - 1);
+        constexpr std::array choices{&Recipe::residual, &Recipe::concatenation, &Recipe::merge};
+        (this->*choices[random_.bits() % choices.size()])(depth - 1);
       } else {
         one_layer();
       }
@@ -121,6 +122,7 @@ class Recipe {
                                  &Recipe::template add<GroupNorm<2>>,
                                  &Recipe::template add<Dropout<0.2>>,
                                  &Recipe::template add<Tanh>,
+                                 &Recipe::template add<SiLU>,
                                  &Recipe::template add<UsersLayer>};
     (this->*choices[random_.bits() % choices.size()])();
   }
@@ -132,6 +134,27 @@ class Recipe {
       steps.emplace_back();
     }
     layers.emplace_back();
+  }
+
+  /// Three branches, any of which may be empty. A product's last two end in a sigmoid, so that values stay small, and
+  /// may be broadcast.
+  void merge(int depth) {
+    const auto kind = static_cast<detail::Merging>(random_.bits() % 3);
+    if (kind == detail::Merging::concatenate) open<Concat<Branch, Branch, Branch>>();
+    if (kind == detail::Merging::add) open<Add<Branch, Branch, Branch>>();
+    if (kind == detail::Merging::multiply) open<Multiply<Branch, Branch, Branch>>();
+    for (const int branch : {0, 1, 2}) {
+      some_layers(1, depth);
+      if (kind == detail::Merging::multiply && branch > 0) {
+        if (chance(0.3)) add<Conv2d<1, 1>>();
+        if (chance(0.4)) add<GlobalAveragePool>();
+        add<Sigmoid>();
+      }
+      steps.emplace_back();
+    }
+    layers.push_back(kind == detail::Merging::multiply ? detail::define_layer<T, B, Multiply<>>()
+                                                       : detail::LayerDefinition{});
+    if (kind == detail::Merging::concatenate) add<Conv2d<8, 1>>();
   }
 
   void concatenation(int depth) {
@@ -163,11 +186,11 @@ detail::NetworkDefinition define(const Recipe<T, B>& recipe, const Shape& input)
           0,
           sizeof(T) == 8 ? detail::StorageType::f64 : detail::StorageType::f32,
           detail::traits_of<T, B>,
-          [](const Shape& shape, Widths widths, detail::TraceLog& log) {
+          [](const detail::Shapes& shape, Widths widths, detail::TraceLog& log) {
             Branch::next = Branch::first;
             return detail::trace_network<Branch>(shape, widths, log);
           },
-          [](detail::Lowering& list, detail::ValueId value) {
+          [](detail::Lowering& list, const detail::ValueIds& value) {
             Branch::next = Branch::first;
             return Branch::lower(list, value);
           },

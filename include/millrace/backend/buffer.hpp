@@ -76,9 +76,34 @@ class Buffer {
 
 namespace detail {
 
+template <class T>
+T stored_element(const Tensor<T>& part);
+template <class T>
+T stored_element(const DeviceView<T>& part);
+template <Element T>
+T stored_element(const T& part);
+
+template <class Part>
+using StoredElement = decltype(stored_element(std::declval<Part>()));
+
+/// The element type of a `Tensor` or a `DeviceView`, or a tuple of those types for a tuple.
+template <class Whole>
+using StoredElements = typename MapPartTypes<StoredElement, Whole>::Type;
+
+template <class T>
+using DeviceViews = Parts<DeviceView<T>>;
+
 template <Element T>
 AnyView view_of(const DeviceView<T>& view) {
   return {view.data, view.shape, &element_info<T>, true};
+}
+
+/// `views_of`, where a part may also be a `DeviceView`.
+template <class Whole>
+AnyViews batch_views(const Whole& whole) {
+  AnyViews views;
+  for_each_part(whole, [&](const auto& part) { views.push_back(view_of(part)); });
+  return views;
 }
 
 template <class T, class S = T>

@@ -20,10 +20,11 @@ enum class ParameterKind : std::uint8_t {
 
 /// What a tensor's axes mean. Importers and exporters use this to convert the tensor for another library.
 enum class ParameterLayout : std::uint8_t {
-  plain,     ///< the same in every library
-  dense,     ///< inputs x outputs
-  filters,   ///< one axis of filters or of channels, then the spatial axes, then the other axis of channels
-  channels,  ///< a value for each channel, which another library may store as one value for all of them
+  plain,             ///< the same in every library
+  dense,             ///< inputs x outputs
+  filters,           ///< one axis of filters or of channels, then the spatial axes, then the other axis of channels
+  channels,          ///< a value for each channel, which another library may store as one value for all of them
+  dense_transposed,  ///< outputs x inputs
 };
 
 /// A named view into one of a model's flat buffers.

@@ -77,11 +77,10 @@ class RoundedWeights {
 
   /// A program holds a pointer to the master weights, and may write them at any time. This call is thread-safe.
   void note_lending() const { std::atomic_ref(is_lent_).store(true, std::memory_order_relaxed); }
+  bool is_lent() const { return std::atomic_ref(is_lent_).load(std::memory_order_relaxed); }
 
  private:
   enum class State : std::uint8_t { stale, awaiting_update, current };
-
-  bool is_lent() const { return std::atomic_ref(is_lent_).load(std::memory_order_relaxed); }
 
   Buffer<Stored, B> values_;
   State state_ = State::stale;

@@ -38,6 +38,7 @@
 #include <millrace/data/sources/extensions.ipp>
 #include <millrace/data/sources/file_list.ipp>
 #include <millrace/data/sources/file_pairs.ipp>
+#include <millrace/data/sources/file_table_rows.ipp>
 #include <millrace/data/sources/label_list.ipp>
 #include <millrace/data/sources/labelled_files.ipp>
 #include <millrace/data/stage_clock.ipp>

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
+#include <millrace/core/parts.hpp>
 #include <millrace/core/tensor.hpp>
 #include <string>
 #include <type_traits>
@@ -71,6 +72,29 @@ AnyView view_of(const Tensor<T>& tensor) {
 template <Element T>
 AnyView view_of(const T& number) {
   return {&number, {}, &element_info<T>};
+}
+
+using AnyViews = Parts<AnyView>;
+
+/// The same samples of each part of a batch.
+inline AnyViews samples_of(AnyViews batch, Interval range) {
+  for (AnyView& part : batch) part = part.samples(range);
+  return batch;
+}
+
+/// The shape of one sample of each part of a batch.
+inline Shapes sample_shapes(const AnyViews& batch) {
+  Shapes shapes;
+  for (const AnyView& part : batch) shapes.push_back(part.shape.unstacked());
+  return shapes;
+}
+
+/// A view of a tensor or a number, or of each one in a tuple.
+template <class Whole>
+AnyViews views_of(const Whole& whole) {
+  AnyViews views;
+  for_each_part(whole, [&](const auto& part) { views.push_back(view_of(part)); });
+  return views;
 }
 
 }  // namespace millrace::detail

@@ -18,8 +18,8 @@ class AnyBatch {
 
   virtual BatchRef ref() = 0;
   virtual const std::vector<std::size_t>& indices() const = 0;
-  virtual AnyView inputs() const = 0;
-  virtual AnyView targets() const = 0;
+  virtual AnyViews inputs() const = 0;
+  virtual AnyViews targets() const = 0;
   virtual void map_classes(const ClassMap& classes) = 0;
 
   /// The typed batch. `Typed` must be `BatchOf` the datastore that was read.
@@ -32,9 +32,9 @@ class ErasedBatch final : public AnyBatch {
  public:
   BatchRef ref() override { return batch_ref(batch_); }
   const std::vector<std::size_t>& indices() const override { return batch_.indices; }
-  AnyView inputs() const override { return view_of(batch_.inputs); }
-  AnyView targets() const override { return view_of(batch_.targets); }
-  void map_classes(const ClassMap& classes) override { classes.apply(batch_.targets); }
+  AnyViews inputs() const override { return views_of(batch_.inputs); }
+  AnyViews targets() const override { return views_of(batch_.targets); }
+  void map_classes(const ClassMap& classes) override { classes.apply(first_part(batch_.targets)); }
 
   const Typed& get() const { return batch_; }
 

@@ -66,7 +66,7 @@ class AnyIndexed : public AnyDatastore {
  public:
   /// Receives what a datastore's own `read_batch` gave: either the stacked tensors, or a count and then each sample.
   struct BatchSink {
-    FunctionRef<void(TensorStorage& inputs, TensorStorage& targets)> stacked;
+    SampleSink stacked;
     FunctionRef<void(std::size_t count)> count;
     SampleSink sample;
   };

@@ -8,19 +8,23 @@
 
 namespace millrace {
 
-/// Samples stacked along a first axis, in the types in which they are stored.
+/// Samples stacked along a first axis, in the types in which they are stored. Where the samples have a tuple, `In` or
+/// `Target` is a tuple of element types, and the batch has a tuple of tensors.
 template <class In, class Target>
 struct Batch {
-  Tensor<In> inputs;
-  Tensor<Target> targets;
+  detail::TensorsOf<In> inputs;
+  detail::TensorsOf<Target> targets;
   std::vector<std::size_t> indices;  ///< each sample's index in the datastore, or its position in a stream
   Index first_sample = 0;            ///< where a shard's share starts in the whole batch
 
   std::size_t size() const { return indices.size(); }
 };
 
+template <class In, class Target>
+Batch(Tensor<In>, Tensor<Target>, std::vector<std::size_t> = {}, Index = 0) -> Batch<In, Target>;
+
 template <class D>
-using BatchOf = Batch<detail::ElementOf<decltype(ItemOf<D>::input)>, detail::ElementOf<decltype(ItemOf<D>::target)>>;
+using BatchOf = Batch<detail::InputElementOf<D>, detail::TargetElementOf<D>>;
 
 namespace detail {
 
@@ -39,10 +43,12 @@ ItemOf<D> read_named(const D& data, std::size_t index, const ReadContext& contex
 
 template <class In, class Target>
 BatchRef batch_ref(Batch<In, Target>& batch) {
-  return {{&batch.inputs.storage(), sizeof(In)},
-          {&batch.targets.storage(), sizeof(Target)},
-          &batch.indices,
-          &batch.first_sample};
+  const auto parts_of = [](auto& tensors) {
+    Parts<BatchRef::Part> parts;
+    for_each_part(tensors, [&]<class T>(Tensor<T>& tensor) { parts.push_back({&tensor.storage(), sizeof(T)}); });
+    return parts;
+  };
+  return {parts_of(batch.inputs), parts_of(batch.targets), &batch.indices, &batch.first_sample};
 }
 
 /// A `Collator` for the samples of one datastore.

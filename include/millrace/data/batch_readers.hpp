@@ -106,11 +106,15 @@ class IndexedBatchReader final : public BatchReader {
     const auto check_count = [&](std::size_t count) {
       if (count != indices.size()) fail("read_batch gave ", count, " samples for ", indices.size(), " indices");
     };
-    const auto take_stacked = [&](TensorStorage& inputs, TensorStorage& targets) {
-      check_count(to_size(inputs.shape()[0]));
-      check_count(to_size(targets.shape()[0]));
-      batch.inputs.tensor->swap(inputs);
-      batch.targets.tensor->swap(targets);
+    const auto take_side = [&](const Parts<BatchRef::Part>& to, const Parts<SampleRef::Part>& from) {
+      for (std::size_t k = 0; k < to.size(); ++k) {
+        check_count(to_size(from[k].tensor->shape()[0]));
+        to[k].tensor->swap(*from[k].tensor);
+      }
+    };
+    const auto take_stacked = [&](const SampleRef& stacked) {
+      take_side(batch.inputs, stacked.inputs);
+      take_side(batch.targets, stacked.targets);
       *batch.indices = indices;
       context.finished("reading");
     };

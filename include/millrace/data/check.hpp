@@ -49,6 +49,11 @@ bool is_finite(const Part& part) {
          });
 }
 
+template <class... Each>
+bool is_finite(const std::tuple<Each...>& parts) {
+  return std::apply([](const Each&... each) { return (is_finite(each) && ...); }, parts);
+}
+
 void record_sample(DatastoreReport& report, std::size_t index, const Shape& shape, bool finite, SampleNamer name);
 
 /// Records the current exception as a sample's problem. Call this only in a `catch`.
@@ -67,7 +72,7 @@ DatastoreReport check_datastore(const D& data) {
     const auto name = [&](std::size_t index) { return sample_name(data, index); };
     const auto inspect = [&](std::size_t index, const ItemOf<D>& sample) {
       const bool finite = detail::is_finite(sample.input) && detail::is_finite(sample.target);
-      detail::record_sample(report, index, detail::shape_of(sample.input), finite, name);
+      detail::record_sample(report, index, detail::leading_shape(sample.input), finite, name);
     };
     detail::read_all(data, inspect, [&](std::size_t index) { detail::record_failure(report, index, name); });
     if constexpr (Stream<D> && Partitionable<D>) report.partition_faults = detail::partition_faults(data);

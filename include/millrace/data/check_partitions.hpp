@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <millrace/core/any_view.hpp>
 #include <millrace/core/checksum.hpp>
 #include <millrace/data/read_all.hpp>
 #include <span>
@@ -16,8 +17,10 @@ using Fingerprints = std::vector<std::pair<std::uint64_t, std::size_t>>;
 
 template <class S>
 void add_fingerprints(Fingerprints& prints, const S& stream) {
-  const auto digest = [](const auto& part) -> std::uint64_t {
-    return crc32c(std::as_bytes(std::span(elements_of(part), to_size(shape_of(part).elements()))));
+  const auto digest = [](const auto& side) -> std::uint64_t {
+    std::uint32_t crc = 0;
+    for (const AnyView& part : views_of(side)) crc = crc32c({part.address_of(0), part.bytes()}, crc);
+    return crc;
   };
   read_all(stream, [&](std::size_t place, const auto& sample) {
     prints.emplace_back(digest(sample.input) << 32U | digest(sample.target), place);

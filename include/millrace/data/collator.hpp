@@ -16,10 +16,13 @@ struct SampleRef {
   };
 
   template <class In, class Target>
-  explicit SampleRef(Sample<In, Target>& sample) : input(part_of(sample.input)), target(part_of(sample.target)) {}
+  explicit SampleRef(Sample<In, Target>& sample) {
+    for_each_part(sample.input, [&](auto& part) { inputs.push_back(part_of(part)); });
+    for_each_part(sample.target, [&](auto& part) { targets.push_back(part_of(part)); });
+  }
 
-  Part input;
-  Part target;
+  Parts<Part> inputs;
+  Parts<Part> targets;
 
  private:
   template <class Value>
@@ -39,8 +42,8 @@ struct BatchRef {
     std::size_t element_size;
   };
 
-  Part inputs;
-  Part targets;
+  Parts<Part> inputs;
+  Parts<Part> targets;
   std::vector<std::size_t>* indices;
   Index* first_sample;
 };
@@ -62,7 +65,8 @@ class Collator {
   void trim();
 
  private:
-  void stack(const BatchRef::Part& to, const SampleRef::Part& from, const char* what, SampleNamer name) const;
+  void stack(const BatchRef::Part& to, const SampleRef::Part& from, FunctionRef<std::string()> what,
+             SampleNamer name) const;
 
   BatchRef batch_;
   Index capacity_;

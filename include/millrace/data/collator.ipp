@@ -9,30 +9,38 @@ namespace millrace::detail {
 
 MILLRACE_HOT_API Collator::Collator(const BatchRef& batch, Index capacity) : batch_(batch), capacity_(capacity) {
   batch.indices->clear();
-  for (const BatchRef::Part& part : {batch.inputs, batch.targets}) part.tensor->resize({0}, part.element_size);
+  for (const auto* side : {&batch.inputs, &batch.targets}) {
+    for (const BatchRef::Part& part : *side) part.tensor->resize({0}, part.element_size);
+  }
 }
 
 MILLRACE_HOT_API void Collator::add(std::size_t index, const SampleRef& sample, const ReadContext& context,
                                     SampleNamer name) {
   context.finished("reading");
   batch_.indices->push_back(index);
-  stack(batch_.inputs, sample.input, "an input", name);
-  stack(batch_.targets, sample.target, "a target", name);
-  for (TensorStorage* tensor : {sample.input.tensor, sample.target.tensor}) {
-    if (tensor != nullptr && context.recycler != nullptr) context.recycler->give(tensor->release());
-  }
+  const auto stack_side = [&](const Parts<BatchRef::Part>& to, const Parts<SampleRef::Part>& from, const char* alone,
+                              const char* numbered) {
+    for (std::size_t k = 0; k < to.size(); ++k) {
+      stack(to[k], from[k], [&] { return to.size() == 1 ? std::string(alone) : text(numbered, k); }, name);
+      if (from[k].tensor != nullptr && context.recycler != nullptr) context.recycler->give(from[k].tensor->release());
+    }
+  };
+  stack_side(batch_.inputs, sample.inputs, "an input", "input ");
+  stack_side(batch_.targets, sample.targets, "a target", "target ");
   context.finished("stacking");
 }
 
 MILLRACE_HOT_API void Collator::trim() {
   const Index size = to_index(batch_.indices->size());
   if (size == 0 || size == capacity_) return;
-  for (const BatchRef::Part& part : {batch_.inputs, batch_.targets})
-    part.tensor->resize(part.tensor->shape().unstacked().stacked(size), part.element_size);
+  for (const auto* side : {&batch_.inputs, &batch_.targets}) {
+    for (const BatchRef::Part& part : *side)
+      part.tensor->resize(part.tensor->shape().unstacked().stacked(size), part.element_size);
+  }
 }
 
-MILLRACE_HOT_API void Collator::stack(const BatchRef::Part& to, const SampleRef::Part& from, const char* what,
-                                      SampleNamer name) const {
+MILLRACE_HOT_API void Collator::stack(const BatchRef::Part& to, const SampleRef::Part& from,
+                                      FunctionRef<std::string()> what, SampleNamer name) const {
   static constexpr Shape scalar;
   const Shape& shape = from.tensor != nullptr ? from.tensor->shape() : scalar;
   const std::vector<std::size_t>& indices = *batch_.indices;
@@ -40,7 +48,7 @@ MILLRACE_HOT_API void Collator::stack(const BatchRef::Part& to, const SampleRef:
   if (indices.size() == 1) stacked.resize(shape.stacked(capacity_), to.element_size);
   if (!std::equal(shape.begin(), shape.end(), stacked.shape().begin() + 1, stacked.shape().end())) {
     fail<DataError>(
-        name(indices.back()), " has ", what, " of shape ", shape, ", but ", name(indices.front()),
+        name(indices.back()), " has ", what(), " of shape ", shape, ", but ", name(indices.front()),
         " in the same batch has ", stacked.shape().unstacked(),
         shape.rank() < 2 ? "; bring them to one size" : "; bring them to one size, as with resize or random_crop",
         ", or use a batch size of 1");

@@ -107,6 +107,15 @@ concept Partitionable = MiniBatchable<D> && (Indexed<D> || requires(const D data
 
 namespace detail {
 
+template <class D>
+using InputElementOf = ElementsOf<decltype(ItemOf<D>::input)>;
+
+template <class D>
+using TargetElementOf = ElementsOf<decltype(ItemOf<D>::target)>;
+
+template <class D>
+concept HasTuples = MiniBatchable<D> && (is_tuple<InputElementOf<D>> || is_tuple<TargetElementOf<D>>);
+
 // Each of these functions returns true, or causes a compile error that names the function to add.
 
 template <class D>
@@ -131,7 +140,7 @@ constexpr bool require_mini_batchable() {
     static_assert(MiniBatchable<D>,
                   "millrace: this datastore is not MiniBatchable; make its `read` or `next` give a `Sample<Input, "
                   "Target>` whose parts "
-                  "are tensors or numbers");
+                  "are tensors or numbers, or a std::tuple of up to 8 of those");
   }
   return MiniBatchable<D>;
 }
@@ -181,14 +190,16 @@ std::string sample_name([[maybe_unused]] const D& data, std::size_t index) {
 }
 
 /// `data.label(index)`: a sample's class, if that is known without reading the sample. By default the sample is read.
+/// Of several targets, the first is the class.
 template <Indexed D>
 Index sample_label(const D& data, std::size_t index) {
   if constexpr (requires { data.label(index); }) {
     return static_cast<Index>(data.label(index));
   } else {
-    static_assert(std::integral<decltype(ItemOf<D>::target)>,
+    static_assert(std::integral<detail::FirstPart<decltype(ItemOf<D>::target)>>,
                   "millrace: this needs a datastore whose targets are integer labels");
-    return static_cast<Index>(read_item(data, index).target);
+    const ItemOf<D> sample = read_item(data, index);
+    return static_cast<Index>(detail::first_part(sample.target));
   }
 }
 

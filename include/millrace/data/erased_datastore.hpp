@@ -66,9 +66,8 @@ class ErasedIndexed final : public ErasedDatastore<D, AnyIndexed> {
       auto samples = this->data().read_batch(indices);
       // The sink erases the element types, so the typed references below check them.
       if constexpr (is_sample<decltype(samples)>) {
-        decltype(BatchOf<D>::inputs)& inputs = samples.input;
-        decltype(BatchOf<D>::targets)& targets = samples.target;
-        sink.stacked(inputs.storage(), targets.storage());
+        Sample<decltype(BatchOf<D>::inputs), decltype(BatchOf<D>::targets)>& stacked = samples;
+        sink.stacked(SampleRef(stacked));
       } else {
         sink.count(samples.size());
         for (std::size_t i = 0; i < indices.size(); ++i) {

@@ -29,6 +29,8 @@ class Differentiation {
       graph_.input_gradients.push_back(gradients_[input]);
       if (gradients_[input] != none) graph_.values[gradients_[input]].pinned = true;
     }
+    if (graph_.watched != none) graph_.watched_gradient = gradients_[graph_.watched];
+    if (graph_.watched_gradient != none) graph_.values[graph_.watched_gradient].pinned = true;
   }
 
  private:
@@ -41,14 +43,20 @@ class Differentiation {
       gradient = through_relu(forward.relu, forward.outputs[0], gradient, forward.outputs[0]);
     if (forward.residual != none) accumulate(forward.residual, gradient, forward.layer);
 
+    // A product's second factor is the one that may be broadcast. It goes first, so that the gradient of the other can
+    // overwrite the product's.
+    std::vector<ValueId> inputs = forward.inputs;
+    if (forward.kind == OperationKind::multiply) std::swap(inputs[0], inputs[1]);
     Index first_channel = 0;
-    for (const ValueId input : forward.inputs) {
+    for (const ValueId input : inputs) {
       ValueId part = gradient;
       if (forward.kind == OperationKind::concatenate) {
         Operation& slice = emit(OperationKind::slice, forward.layer, gradient, input);
         slice.first_channel = first_channel;
         first_channel += graph_.values[input].shape.back();
         part = slice.outputs[0];
+      } else if (forward.kind == OperationKind::multiply) {
+        part = through_product(forward, gradient, input);
       } else if (forward.kind == OperationKind::reshape) {
         part = emit(OperationKind::reshape, forward.layer, gradient, input).outputs[0];
         graph_.values[part].owner = gradient;
@@ -67,6 +75,15 @@ class Differentiation {
     return mask.outputs[0];
   }
 
+  ValueId through_product(const Operation& product, ValueId gradient, ValueId factor) {
+    const bool is_broadcast = graph_.values[factor].shape != graph_.values[product.outputs[0]].shape;
+    Operation& backward =
+        emit(is_broadcast ? OperationKind::sum_products : OperationKind::multiply, product.layer, gradient, factor);
+    backward.inputs.push_back(product.inputs[product.inputs[0] == factor ? 1 : 0]);
+    backward.memory.forward_in_place = true;
+    return backward.outputs[0];
+  }
+
   ValueId through_layer(const Operation& forward, ValueId gradient, bool recomputes_mask) {
     Operation& backward = emit(OperationKind::backward, forward.layer, gradient, forward.inputs[0]);
     backward.memory = forward.memory;
@@ -81,10 +98,7 @@ class Differentiation {
       backward.scratch = new_gradient(forward.outputs[0]);
       graph_.values[backward.scratch].optional = false;
     }
-    for (Operation& earlier : graph_.backward) {
-      if (earlier.layer == forward.layer) earlier.finishes_gradients = false;
-    }
-    backward.finishes_gradients = true;
+
     return backward.outputs[0];
   }
 

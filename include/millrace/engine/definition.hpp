@@ -6,6 +6,7 @@
 #include <millrace/backend/optional_operations.hpp>
 #include <millrace/engine/branch_kernel.hpp>
 #include <millrace/engine/lowering.hpp>
+#include <millrace/engine/multiply_kernel.hpp>
 #include <millrace/nn/static_check.hpp>
 #include <span>
 
@@ -13,18 +14,19 @@
 namespace millrace::detail {
 
 struct LayerDefinition {
-  std::unique_ptr<AnyKernel> (*bind)(LayerSetup&) = nullptr;  // null for a combinator
+  std::unique_ptr<AnyKernel> (*bind)(LayerSetup&) = nullptr;  // null for a combinator that needs no kernel of its own
   LayerRole role{};
   bool is_built_in = false;
+  bool varies_in_training = false;
 };
 
 struct NetworkDefinition {
-  Shape input;                 // as declared, so it may have dynamic extents
+  Shapes inputs;               // as declared, so they may have dynamic extents
   std::size_t dynamic_widths;  // the number of layers whose width is given at run time
   StorageType storage;
   BackendTraits backend;
-  Shape (*trace)(const Shape& input, Widths widths, TraceLog& log);
-  ValueId (*lower)(Lowering& list, ValueId input);
+  Shapes (*trace)(const Shapes& inputs, Widths widths, TraceLog& log);
+  ValueIds (*lower)(Lowering& list, const ValueIds& inputs);
   std::span<const LayerDefinition> layers;                       // in the order of the trace
   std::unique_ptr<AnyKernel> (*make_branch_kernel)() = nullptr;  // null if the network has no branches
 };
@@ -38,10 +40,14 @@ inline constexpr LayerDefinition definition_of_bound<T, B, BuiltIn<Shared, Layer
 
 template <class T, Backend B, class Layer>
 constexpr LayerDefinition define_layer() {
-  if constexpr (Combinator<Layer>) {
+  if constexpr (requires { requires Layer::merging == Merging::multiply; }) {
+    return {&make_multiply_kernel<T, B>};
+  } else if constexpr (Combinator<Layer>) {
     return {};
   } else {
-    return definition_of_bound<T, B, typename Layer::template Bound<T, B>>;
+    LayerDefinition definition = definition_of_bound<T, B, typename Layer::template Bound<T, B>>;
+    definition.varies_in_training = VariesInTraining<Layer>;
+    return definition;
   }
 }
 
@@ -66,18 +72,21 @@ inline constexpr BackendTraits traits_of{TakesOutputLayout<B>, ReducesResults<B>
                                          HasBf16Kernels<B, T>};
 
 template <class Net>
-Shape trace_network(const Shape& input, Widths widths, TraceLog& log) {
-  return traced<Net>(input, widths, &log).shape;
+Shapes trace_network(const Shapes& inputs, Widths widths, TraceLog& log) {
+  const Trace trace = traced<Net>(inputs, widths, &log);
+  Shapes outputs;
+  for (const TracedValue& value : trace.values) outputs.push_back(value.shape);
+  return outputs;
 }
 
 template <class Net>
-ValueId lower_network(Lowering& list, ValueId input) {
-  return list.through<Net>(input);
+ValueIds lower_network(Lowering& list, const ValueIds& inputs) {
+  return list.through<Net>(inputs);
 }
 
 template <class In, class Net, class T, Backend B>
 const NetworkDefinition& definition_of() {
-  static constexpr NetworkDefinition definition{In::shape(),
+  static constexpr NetworkDefinition definition{declared_shapes<In>,
                                                 static_trace<In, Net>.widths.wanted(),
                                                 sizeof(T) == 8 ? StorageType::f64 : StorageType::f32,
                                                 traits_of<T, B>,

@@ -38,20 +38,22 @@ struct Value {
 };
 
 enum class OperationKind : std::uint8_t {
-  forward,      // a layer's forward pass
-  backward,     // a layer's backward pass, from the gradient of its output to that of its input
-  relu_mask,    // the backward pass of a ReLU
-  reshape,      // no work: the output is a view of the input
-  add,          // the sum of two inputs
-  concatenate,  // the channels of all the inputs
-  slice,        // some of the input's channels, from `first_channel` on
-  convert,      // the input in the output's storage type
-  removed,      // fused into another operation, and dropped at the end of the rewrite
+  forward,       // a layer's forward pass
+  backward,      // a layer's backward pass, from the gradient of its output to that of its input
+  relu_mask,     // the backward pass of a ReLU
+  reshape,       // no work: the output is a view of the input
+  add,           // the sum of two inputs
+  multiply,      // the product of two inputs, which are broadcast
+  sum_products,  // the same product, summed over the axes that the output lacks
+  concatenate,   // the channels of all the inputs
+  slice,         // some of the input's channels, from `first_channel` on
+  convert,       // the input in the output's storage type
+  removed,       // fused into another operation, and dropped at the end of the rewrite
 };
 
 struct Operation {
   OperationKind kind = OperationKind::removed;
-  LayerId layer = none;  // Operations with the same layer share its parameters.
+  LayerId layer = none;
   std::vector<ValueId> inputs{};
   std::vector<ValueId> outputs{};
   LayerMemory memory{};
@@ -63,7 +65,7 @@ struct Operation {
   ValueId saved_output = none;
   ValueId kept = none;
   ValueId scratch = none;
-  bool finishes_gradients = false;  // No later operation adds to the gradients of this layer's parameters.
+  bool finishes_gradients = false;  // No later operation adds to the gradients of `Graph::parameter_owner`.
 
   // What the rewrites have fused into it, in the order in which they apply to the result.
   LayerId folded_norm = none;
@@ -91,6 +93,15 @@ struct BoundLayer {
   bool learns = false;    // It has trained tensors, and its rate is not 0.
   bool frozen = false;    // It has tensors, and its rate is 0.
   bool is_built_in = false;
+  bool varies_in_training = false;
+  LayerId shares_with = none;  // the earlier layer whose parameters it uses
+  bool is_shared = false;      // It uses another layer's parameters, or another layer uses its own.
+
+  /// An inspection runs a backward pass after an inference pass. But a layer such as a max pooling fills in what it
+  /// keeps only if it is told that it is training.
+  bool trains_in_inspection() const {
+    return !frozen && !varies_in_training && memory.kept + memory.kept_per_sample > 0;
+  }
 };
 
 /// What the rewrites may ask of a backend.
@@ -111,6 +122,8 @@ struct Graph {
   std::vector<ValueId> outputs{};
   std::vector<ValueId> output_gradients{};  // one for each output, in training
   std::vector<ValueId> input_gradients{};   // one for each input, or `none` if no output depends on that input
+  ValueId watched = none;                   // a pinned value whose gradient is wanted too
+  ValueId watched_gradient = none;          // `none` if no output depends on the watched value
   std::vector<const char*> fusions{};       // the name of a rewrite pass, for each time that it applied
 
   ValueId add_value(const Value& value);
@@ -118,11 +131,22 @@ struct Graph {
   /// The value that owns a view's memory, or else the value itself.
   ValueId owner_of(ValueId value) const;
 
+  /// The layer that declared the parameters which `layer` uses.
+  LayerId parameter_owner(LayerId layer) const {
+    return layers[layer].shares_with != none ? layers[layer].shares_with : layer;
+  }
+
   /// The kind of layer that a forward or a backward operation runs. It is `other` for every other operation.
   LayerKind kind_of(const Operation& operation) const;
 
   /// Whether an operation runs a dense or a convolution layer, in either direction.
   bool is_product(const Operation& operation) const;
+
+  /// Whether a layer is a convolution or a transposed one.
+  bool convolves(LayerId layer) const {
+    return layers[layer].role.kind == LayerKind::convolution ||
+           layers[layer].role.kind == LayerKind::transposed_convolution;
+  }
 
   /// Whether an operation works out gradients of parameters, and so must run even if nothing needs its result.
   bool learns_in(const Operation& operation) const {

@@ -27,6 +27,7 @@ MILLRACE_API std::vector<ValueId> Operation::overwritable_by(ValueId result) con
   if (result == kept) return {};
   if (kind == add || kind == OperationKind::relu_mask || result == scratch) return inputs;
   if (kind == forward && memory.forward_in_place) return inputs;
+  if (kind == multiply && memory.forward_in_place) return {inputs[0]};
   if (kind == backward && memory.input_gradient_replaces == Replaces::output_gradient) return inputs;
   ValueId other = none;
   if (kind == backward && memory.input_gradient_replaces == Replaces::input) other = saved_input;

@@ -21,6 +21,8 @@ inline std::string describe(const Graph& graph, const std::vector<Operation>& li
   std::string what = operation.kind == backward || operation.kind == relu_mask ? "backward " : "";
   if (operation.kind == add) {
     what = "sum";
+  } else if (operation.kind == multiply || operation.kind == sum_products) {
+    what = operation.kind == multiply ? "product" : "summed product";
   } else if (operation.kind == slice) {
     what = text("channels from ", operation.first_channel);
   } else if (operation.kind == convert) {

@@ -5,27 +5,35 @@
 
 namespace millrace::detail {
 
-/// Emits a network's forward operations, one for each layer, in the order of the trace. A combinator's `lower` calls
-/// it, and does nothing else.
+using ValueIds = Parts<ValueId>;
+
+/// Emits a network's forward operations, in the order of the trace. A combinator's `lower` calls it, and does nothing
+/// else.
 class Lowering {
  public:
   /// `graph.layers` must be filled in already. `traced` gives the shapes.
   Lowering(Graph& graph, const std::vector<LayerInfo>& traced) : graph_(graph), traced_(traced) {}
 
   template <class Layer>
-  ValueId through(ValueId input) {
+  ValueIds through(const ValueIds& input) {
     if constexpr (Combinator<Layer>) {
       return Layer::lower(*this, input);
     } else {
-      return emit(OperationKind::forward, input, none);
+      return run_layer(input[0]);
     }
   }
 
-  ValueId add(ValueId first, ValueId second) { return emit(OperationKind::add, first, second); }
-  ValueId concatenate(ValueId first, ValueId second) { return emit(OperationKind::concatenate, first, second); }
+  /// These two end a combinator.
+  ValueIds merge(Merging how, const std::vector<ValueId>& parts);
+  ValueIds route(const ValueIds& outputs) {
+    ++next_;
+    return outputs;
+  }
 
  private:
-  ValueId emit(OperationKind kind, ValueId first, ValueId second);
+  ValueId run_layer(ValueId input);
+  ValueId multiply(ValueId first, ValueId second);
+  ValueId emit(OperationKind kind, std::vector<ValueId> inputs, const Shape& shape);
 
   Graph& graph_;
   const std::vector<LayerInfo>& traced_;

@@ -1,26 +1,46 @@
 #pragma once
 
 #include <millrace/engine/lowering.hpp>
+#include <millrace/nn/merging.hpp>
+#include <utility>
 
 namespace millrace::detail {
 
-MILLRACE_API ValueId Lowering::emit(OperationKind kind, ValueId first, ValueId second) {
-  Operation& operation = graph_.forward.emplace_back();
-  operation.kind = kind;
-  operation.layer = next_++;
-  operation.inputs.push_back(first);
-  if (second != none) operation.inputs.push_back(second);
-  operation.memory = graph_.layers[operation.layer].memory;
+MILLRACE_API ValueId Lowering::run_layer(ValueId input) {
+  const LayerMemory& memory = graph_.layers[next_].memory;
+  const ValueId output =
+      emit(memory.only_reshapes ? OperationKind::reshape : OperationKind::forward, {input}, traced_[next_].output);
+  graph_.forward.back().memory = memory;
+  ++next_;
+  return output;
+}
 
-  const Value& input = graph_.values[first];
-  Value output{traced_[operation.layer].output, input.storage};
-  if (output.shape.rank() > 1 && output.shape[0] == input.shape[0]) output.lengths = input.lengths;
-  if (operation.memory.only_reshapes) {
-    operation.kind = OperationKind::reshape;
-    output.owner = first;
-  }
-  operation.outputs.push_back(graph_.add_value(output));
-  return operation.outputs[0];
+MILLRACE_API ValueIds Lowering::merge(Merging how, const std::vector<ValueId>& parts) {
+  const Shape& shape = traced_[next_].output;
+  if (parts.size() == 1) return route(emit(OperationKind::reshape, parts, shape));
+  if (how == Merging::concatenate) return route(emit(OperationKind::concatenate, parts, shape));
+  ValueId result = parts[0];
+  for (std::size_t i = 1; i < parts.size(); ++i)
+    result = how == Merging::add ? emit(OperationKind::add, {result, parts[i]}, shape) : multiply(result, parts[i]);
+  return route(result);
+}
+
+/// A factor that has the product's shape goes first, because the product may overwrite its first operand.
+MILLRACE_API ValueId Lowering::multiply(ValueId first, ValueId second) {
+  const Shape shape = broadcast(graph_.values[first].shape, graph_.values[second].shape).shape;
+  if (graph_.values[first].shape != shape) std::swap(first, second);
+  const ValueId product = emit(OperationKind::multiply, {first, second}, shape);
+  graph_.forward.back().memory.forward_in_place = graph_.values[first].shape == shape;
+  return product;
+}
+
+MILLRACE_API ValueId Lowering::emit(OperationKind kind, std::vector<ValueId> inputs, const Shape& shape) {
+  const Value& input = graph_.values[inputs[0]];
+  Value output{shape, input.storage};
+  if (shape.rank() > 1 && shape[0] == input.shape[0]) output.lengths = input.lengths;
+  if (kind == OperationKind::reshape) output.owner = inputs[0];
+  graph_.forward.push_back({kind, next_, std::move(inputs), {graph_.add_value(output)}});
+  return graph_.forward.back().outputs[0];
 }
 
 }  // namespace millrace::detail

@@ -5,6 +5,7 @@
 #include <millrace/engine/definition.hpp>
 #include <millrace/engine/fusions.hpp>
 #include <millrace/engine/planner.hpp>
+#include <millrace/engine/segments.hpp>
 #include <span>
 #include <vector>
 
@@ -14,7 +15,7 @@ namespace millrace::detail {
 class Network {
  public:
   /// Traces the network, binds each layer and lowers it. Later `rates` override earlier ones.
-  Network(const NetworkDefinition& definition, const Shape& input, std::span<const Extent> widths,
+  Network(const NetworkDefinition& definition, const Shapes& inputs, std::span<const Extent> widths,
           std::span<const LayerRate> rates, const Fusions& fusions, bool bf16_storage);
   Network(const Network&) = delete;
   Network& operator=(const Network&) = delete;
@@ -25,17 +26,23 @@ class Network {
   AnyKernel& kernel(LayerId layer) const { return *kernels_[layer]; }
   const AnyKernel& branch_kernel() const { return *branch_kernel_; }
 
-  /// One forward operation for each layer, before any rewrite. Exporters and importers read this.
+  /// The forward operations before any rewrite. Exporters and importers read this.
   const Graph& lowered() const { return lowered_; }
 
-  /// The ranges of the flat buffer that hold the weights of convolutions that learn.
+  /// The ranges of the flat buffer that hold the weights of convolutions that learn, and are not shared.
   std::vector<Interval> learning_filters() const;
 
   /// The operations that run. They are rewritten at the first call.
-  const Graph& graph(bool training);
+  const Graph& graph(bool training, Segment segment = Segment::whole);
 
   /// Plans are kept for the latest sizes of batch. The result lasts until the next call.
-  const MemoryPlan& plan(Index batch, bool training);
+  const MemoryPlan& plan(Index batch, bool training, Segment segment = Segment::whole);
+
+  /// Keeps a layer's output, and in training its gradient. Call it before the first pass.
+  void watch(ValueId value) {
+    lowered_.watched = value;
+    lowered_.values[value].pinned = true;
+  }
 
  private:
   struct Program {
@@ -45,8 +52,11 @@ class Network {
   };
 
   void bind_layers(const NetworkDefinition& definition);
-  std::unique_ptr<Graph> rewritten(bool training) const;
-  const MemoryPlan& add_plan(Index batch, bool training);
+  Program& program(bool training, Segment segment) {
+    return programs_[2 * static_cast<std::size_t>(segment) + (training ? 1 : 0)];
+  }
+  std::unique_ptr<Graph> rewritten(bool training, Segment segment) const;
+  const MemoryPlan& add_plan(Index batch, bool training, Segment segment);
 
   Fusions fusions_;
   bool bf16_storage_;
@@ -54,7 +64,7 @@ class Network {
   std::vector<std::unique_ptr<AnyKernel>> kernels_;
   std::unique_ptr<AnyKernel> branch_kernel_;
   Graph lowered_;
-  std::array<Program, 2> programs_;  // for inference and for training
+  std::array<Program, 6> programs_;  // for each segment, at inference and in training
 };
 
 }  // namespace millrace::detail

@@ -7,35 +7,47 @@
 
 namespace millrace::detail {
 
+/// The layer whose parameters a layer uses, which is the layer itself unless it is in a later use of a `Shared`.
+inline LayerId owner_of_parameters(const std::vector<LayerInfo>& layers, LayerId layer) {
+  if (layers[layer].shares_with.empty()) return layer;
+  LayerId owner = 0;
+  while (layers[owner].path != layers[layer].shares_with) ++owner;
+  return owner;
+}
+
+/// Layers that share their parameters have one rate, which the position of any of them sets.
 inline void set_rates(std::vector<LayerInfo>& layers, std::span<const LayerRate> rates) {
   for (const auto& [path, factor] : rates) {
     check_option(std::isfinite(factor) && factor >= 0, "a layer's rate", factor, "finite and not negative");
     bool found = path.empty();
-    for (LayerInfo& layer : layers) {
-      if (!path.empty() && !text(layer.path, '.').starts_with(text(path, '.'))) continue;
-      layer.rate = factor;
+    for (LayerId id = 0; id < layers.size(); ++id) {
+      if (!path.empty() && !text(layers[id].path, '.').starts_with(text(path, '.'))) continue;
+      layers[owner_of_parameters(layers, id)].rate = factor;
       found = true;
     }
     if (!found) fail("the network has no layer at \"", path, "\"; its summary has their positions");
   }
+  for (LayerId id = 0; id < layers.size(); ++id) layers[id].rate = layers[owner_of_parameters(layers, id)].rate;
 }
 
-MILLRACE_API Network::Network(const NetworkDefinition& definition, const Shape& input, std::span<const Extent> widths,
+MILLRACE_API Network::Network(const NetworkDefinition& definition, const Shapes& inputs, std::span<const Extent> widths,
                               std::span<const LayerRate> rates, const Fusions& fusions, bool bf16_storage)
     : fusions_(fusions), bf16_storage_(bf16_storage), kernels_(definition.layers.size()) {
   TraceLog log;
-  blueprint_.input = input;
-  blueprint_.output = definition.trace(input, Widths(widths), log);
+  blueprint_.inputs = inputs;
+  blueprint_.outputs = definition.trace(inputs, Widths(widths), log);
   blueprint_.layers.swap(log.layers);
   set_rates(blueprint_.layers, rates);
   bind_layers(definition);
   if (definition.make_branch_kernel != nullptr) branch_kernel_ = definition.make_branch_kernel();
 
   lowered_.backend = definition.backend;
-  lowered_.inputs.push_back(lowered_.add_value({input, definition.storage}));
+  ValueIds given;
+  for (const Shape& input : inputs)
+    given.push_back(lowered_.inputs.emplace_back(lowered_.add_value({input, definition.storage})));
   Lowering list(lowered_, blueprint_.layers);
-  lowered_.outputs.push_back(definition.lower(list, lowered_.inputs[0]));
-  lowered_.values[lowered_.outputs[0]].pinned = true;
+  for (const ValueId output : definition.lower(list, given))
+    lowered_.values[lowered_.outputs.emplace_back(output)].pinned = true;
 }
 
 MILLRACE_API Network::~Network() = default;
@@ -53,48 +65,57 @@ MILLRACE_API void Network::bind_layers(const NetworkDefinition& definition) {
                                .parameters = {values_before, table.values_size()},
                                .learns = blueprint_.learning > learning_before,
                                .frozen = blueprint_.layers[id].rate == 0 && table.size() > tensors_before,
-                               .is_built_in = definition.layers[id].is_built_in});
+                               .is_built_in = definition.layers[id].is_built_in,
+                               .varies_in_training = definition.layers[id].varies_in_training});
+    if (const LayerId owner = owner_of_parameters(blueprint_.layers, id); owner != id) {
+      BoundLayer& layer = lowered_.layers[id];
+      layer.shares_with = owner;
+      layer.is_shared = lowered_.layers[owner].is_shared = true;
+      layer.learns = layer.learns || lowered_.layers[owner].learns;
+      layer.frozen = layer.frozen || lowered_.layers[owner].frozen;
+    }
   }
 }
 
 MILLRACE_API std::vector<Interval> Network::learning_filters() const {
   std::vector<Interval> ranges;
-  for (const BoundLayer& layer : lowered_.layers) {
-    const bool convolves =
-        layer.role.kind == LayerKind::convolution || layer.role.kind == LayerKind::transposed_convolution;
+  for (LayerId id = 0; id < lowered_.layers.size(); ++id) {
+    const BoundLayer& layer = lowered_.layers[id];
+    if (!lowered_.convolves(id) || !layer.learns || layer.is_shared) continue;
     for (const ParameterInfo& info : blueprint_.parameters) {
-      if (convolves && layer.learns && info.kind == ParameterKind::weight && info.offset == layer.parameters.begin)
+      if (info.kind == ParameterKind::weight && info.offset == layer.parameters.begin)
         ranges.push_back({info.offset, info.offset + info.shape.elements()});
     }
   }
   return ranges;
 }
 
-MILLRACE_HOT_API const Graph& Network::graph(bool training) {
-  std::unique_ptr<Graph>& graph = programs_[training ? 1 : 0].graph;
-  if (!graph) graph = rewritten(training);
+MILLRACE_HOT_API const Graph& Network::graph(bool training, Segment segment) {
+  std::unique_ptr<Graph>& graph = program(training, segment).graph;
+  if (!graph) graph = rewritten(training, segment);
   return *graph;
 }
 
-MILLRACE_API std::unique_ptr<Graph> Network::rewritten(bool training) const {
+MILLRACE_API std::unique_ptr<Graph> Network::rewritten(bool training, Segment segment) const {
   auto graph = std::make_unique<Graph>(lowered_);
+  keep_segment(*graph, segment);
   rewrite(*graph, fusions_, training, bf16_storage_);
   return graph;
 }
 
-MILLRACE_HOT_API const MemoryPlan& Network::plan(Index batch, bool training) {
-  for (const MemoryPlan& known : programs_[training ? 1 : 0].plans) {
+MILLRACE_HOT_API const MemoryPlan& Network::plan(Index batch, bool training, Segment segment) {
+  for (const MemoryPlan& known : program(training, segment).plans) {
     if (known.batch == batch) return known;
   }
-  return add_plan(batch, training);
+  return add_plan(batch, training, segment);
 }
 
-MILLRACE_API const MemoryPlan& Network::add_plan(Index batch, bool training) {
+MILLRACE_API const MemoryPlan& Network::add_plan(Index batch, bool training, Segment segment) {
   constexpr std::size_t most_plans = 64;
-  Program& program = programs_[training ? 1 : 0];
-  MemoryPlan plan = plan_memory(graph(training), batch);
-  if (program.plans_made < most_plans) program.plans.emplace_back();
-  return program.plans[program.plans_made++ % most_plans] = std::move(plan);
+  Program& own = program(training, segment);
+  MemoryPlan plan = plan_memory(graph(training, segment), batch);
+  if (own.plans_made < most_plans) own.plans.emplace_back();
+  return own.plans[own.plans_made++ % most_plans] = std::move(plan);
 }
 
 }  // namespace millrace::detail

@@ -27,6 +27,17 @@ inline void add_kept_values(Graph& graph) {
   }
 }
 
+/// Marks the last operation that adds to each layer's gradients. Fusions move operations, so this must follow them.
+inline void mark_finished_gradients(Graph& graph) {
+  std::vector<bool> is_finished(graph.layers.size());
+  for (auto operation = graph.backward.rbegin(); operation != graph.backward.rend(); ++operation) {
+    if (operation->kind != OperationKind::backward) continue;
+    const LayerId owner = graph.parameter_owner(operation->layer);
+    operation->finishes_gradients = !is_finished[owner];
+    is_finished[owner] = true;
+  }
+}
+
 MILLRACE_API void rewrite(Graph& graph, const Fusions& fusions, bool training, bool bf16_storage) {
   if (fusions.residuals) run_pass(graph, graph.forward, "residuals", passes::fuse_residual);
   if (fusions.relus) run_pass(graph, graph.forward, "relus", passes::fuse_relu);
@@ -38,6 +49,8 @@ MILLRACE_API void rewrite(Graph& graph, const Fusions& fusions, bool training, b
   if (fusions.residuals) run_pass(graph, graph.backward, "residuals", passes::fuse_residual);
   if (fusions.relu_masks) run_pass(graph, graph.backward, "relu_masks", passes::fuse_relu_mask);
   if (fusions.norm_sums) run_pass(graph, graph.backward, "norm_sums", passes::complete_in_norm_sums);
+
+  mark_finished_gradients(graph);
 
   // An operation with conversions around it works on copies of its own, which it cannot share with its neighbours.
   const bool shares_values = !bf16_storage || graph.backend.bf16_kernels;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <millrace/core/stopwatch.hpp>
 #include <millrace/engine/network.hpp>
@@ -34,17 +35,22 @@ template <class T, Backend B>
 class Runner {
  public:
   /// `memory` is the backend's, and holds the bytes of the network's plan for this batch.
-  Runner(Network& network, const LayerPass<T, B>& pass, std::byte* memory)
+  Runner(Network& network, const LayerPass<T, B>& pass, std::byte* memory, Segment segment = Segment::whole)
       : network_(network),
-        graph_(network.graph(pass.training)),
-        plan_(network.plan(pass.batch, pass.training)),
+        graph_(network.graph(pass.training, segment)),
+        plan_(network.plan(pass.batch, pass.training, segment)),
         pass_(pass),
         memory_(memory) {}
 
+  /// Makes every layer of a frozen network behave as at inference, although a backward pass may follow.
+  void inspect() { inspects_ = true; }
+
+  const Graph& graph() const { return graph_; }
+  DeviceView<T> view(ValueId value) const { return {at<T>(value), graph_.values[value].shape.stacked(pass_.batch)}; }
+
   GivenValue<T, B> input(std::size_t which) const { return given(graph_.inputs[which]); }
-  T* output(std::size_t which) const { return at<T>(graph_.outputs[which]); }
+
   GivenValue<T, B> output_gradient(std::size_t which) const { return given(graph_.output_gradients[which]); }
-  T* input_gradient(std::size_t which) const { return at<T>(graph_.input_gradients[which]); }
 
   void forward() const {
     for (const Operation& operation : graph_.forward) run_timed(operation, false);
@@ -56,7 +62,8 @@ class Runner {
     wants_input_gradients_ = wants_input_gradients;
     for (const Operation& operation : graph_.backward) {
       if (at<void>(operation.outputs[0]) != nullptr || graph_.learns_in(operation)) run_timed(operation, true);
-      if (operation.finishes_gradients) gradients_done(graph_.layers[operation.layer].parameters);
+      if (operation.finishes_gradients)
+        gradients_done(graph_.layers[graph_.parameter_owner(operation.layer)].parameters);
     }
     mark_time(TimedWork::unlabelled);
   }
@@ -107,6 +114,9 @@ class Runner {
                                             at<S>(operation.outputs[0]), nullptr, nullptr});
       case OperationKind::add:
         return add<S>(operation);
+      case OperationKind::multiply:
+      case OperationKind::sum_products:
+        return multiply<S>(operation);
       case OperationKind::concatenate:
         return concatenate<S>(operation);
       case OperationKind::slice:
@@ -170,6 +180,15 @@ class Runner {
                                 operation.relu != none, at<S>(operation.relu_mask)});
   }
 
+  template <class S>
+  void multiply(const Operation& operation) const {
+    const auto [first, second, result] = std::array{operation.inputs[0], operation.inputs[1], operation.outputs[0]};
+    static_cast<const MultiplyKernel<T, B>&>(network_.kernel(operation.layer))
+        .run(pass_.backend, ProductOperands<S>{operation.kind == OperationKind::sum_products, pass_.batch, at<S>(first),
+                                               graph_.values[first].shape, at<S>(second), graph_.values[second].shape,
+                                               at<S>(result), graph_.values[result].shape});
+  }
+
   /// Copies the parts that were not written in place.
   template <class S>
   void concatenate(const Operation& operation) const {
@@ -201,6 +220,7 @@ class Runner {
     LayerPass<T, B> own = pass_;
     own.frozen = graph_.layers[layer].frozen;
     own.training = own.training && !own.frozen;
+    if (inspects_) own.training = own.training && graph_.layers[layer].trains_in_inspection();
     return own;
   }
 
@@ -222,7 +242,11 @@ class Runner {
     return {at<S>(id), value.pixel_step > 0 ? value.pixel_step : value.shape.back()};
   }
 
-  ImageExtents image(ValueId value) const { return ImageExtents(graph_.values[value].shape); }
+  /// A value that is not an image counts as one row of pixels.
+  ImageExtents image(ValueId value) const {
+    const Shape& shape = graph_.values[value].shape;
+    return ImageExtents(shape.rank() == 3 ? shape : Shape{shape.elements() / shape.back(), shape.back()});
+  }
   const Windows* windows_of(LayerId id) const { return id != none ? &graph_.layers[id].role.windows : nullptr; }
   Kernel<T, B>& kernel(LayerId layer) const { return static_cast<Kernel<T, B>&>(network_.kernel(layer)); }
   const BranchKernel<T, B>& branches() const {
@@ -236,6 +260,7 @@ class Runner {
   LayerPass<T, B> pass_;
   std::byte* memory_;
   bool wants_input_gradients_ = false;
+  bool inspects_ = false;
 };
 
 }  // namespace millrace::detail

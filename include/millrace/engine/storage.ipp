@@ -8,9 +8,13 @@ namespace millrace::detail {
 
 class Bf16Rewrite {
  public:
-  [[gnu::cold]] explicit Bf16Rewrite(Graph& graph) : graph_(graph), uses_(graph.values.size()) {
-    const Operation* last = graph.producer_of(graph.owner_of(graph.outputs[0]));
-    if (last != nullptr && last->kind == OperationKind::forward && !graph.is_product(*last)) last_layer_ = last->layer;
+  [[gnu::cold]] explicit Bf16Rewrite(Graph& graph)
+      : graph_(graph), uses_(graph.values.size()), is_last_(graph.layers.size()) {
+    for (const ValueId output : graph.outputs) {
+      const Operation* last = graph.producer_of(graph.owner_of(output));
+      if (last != nullptr && last->kind == OperationKind::forward && !graph.is_product(*last))
+        is_last_[last->layer] = true;
+    }
   }
 
   [[gnu::cold]] void run() {
@@ -45,7 +49,11 @@ class Bf16Rewrite {
 
   bool takes_bf16(const Operation& operation) const {
     const bool runs_layer = operation.kind == OperationKind::forward || operation.kind == OperationKind::backward;
-    return !runs_layer || (graph_.layers[operation.layer].is_built_in && operation.layer != last_layer_);
+    if (!runs_layer) return true;
+    const BoundLayer& layer = graph_.layers[operation.layer];
+    // A convolution overwrites its weight's gradient in bf16, but the uses of a shared weight have to add theirs up.
+    if (operation.kind == OperationKind::backward && layer.is_shared && graph_.convolves(operation.layer)) return false;
+    return layer.is_built_in && !is_last_[operation.layer];
   }
 
   /// A value stays in fp32 if it is written in fp32 and something reads it in fp32.
@@ -122,7 +130,8 @@ class Bf16Rewrite {
   void hand_out(ValueId& result, std::vector<Operation>& list) {
     if (result == none || graph_.values[result].storage == StorageType::f32) return;
     const ValueId stored = std::exchange(result, twin_of(result, StorageType::f32));
-    graph_.values[result].pinned = std::exchange(graph_.values[stored].pinned, false);
+    graph_.values[result].pinned = true;
+    graph_.values[stored].pinned = false;
     list.push_back(conversion(list.empty() ? 0 : list.back().layer, stored, result));
   }
 
@@ -143,7 +152,7 @@ class Bf16Rewrite {
 
   Graph& graph_;
   std::vector<Use> uses_;      // for each value that the graph had at the start
-  LayerId last_layer_ = none;  // set if that layer works in fp32
+  std::vector<bool> is_last_;  // for each layer, whether it gives an output, and so works in fp32
 };
 
 MILLRACE_API void store_in_bf16(Graph& graph) { Bf16Rewrite(graph).run(); }

@@ -20,7 +20,7 @@ MILLRACE_PORTABLE void add_count(DeviceCount* to, DeviceCount count) {  // NOLIN
 #endif
 }
 
-/// Adds rows of scores to a dense confusion matrix, by the rules of `EvaluationSums::count_classes`.
+/// Adds rows of scores to a dense confusion matrix, by the rules of `OutputSums::count_classes`.
 template <class T>
 struct CountClasses {
   const T* scores;
@@ -86,7 +86,7 @@ class DeviceCounts {
   }
 
   /// Waits for the device, and adds what it has counted to `sums`.
-  void read_into(EvaluationSums& sums) const {
+  void read_into(OutputSums& sums) const {
     if (memory_.data() == nullptr) return;
     std::vector<DeviceCount> all(to_size(size()));
     backend_.download(all.data(), memory_.data(), all.size() * sizeof(DeviceCount));

@@ -10,7 +10,7 @@
 namespace millrace::detail {
 
 /// Whether the sample at a position of a batch holds no NaN and no infinity.
-bool sample_is_finite(const AnyView& batch, std::size_t position);
+bool sample_is_finite(const AnyViews& batch, std::size_t position);
 
 /// Says which samples hold a NaN or an infinity, or else which samples were in the batch.
 std::string blame_for_divergence(const AnyDatastore& data, const AnyBatch& batch);

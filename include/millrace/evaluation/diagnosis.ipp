@@ -7,10 +7,11 @@
 
 namespace millrace::detail {
 
-MILLRACE_API bool sample_is_finite(const AnyView& batch, std::size_t position) {
-  const Index size = batch.shape.unstacked().elements();
-  for (Index i = 0; batch.element->is_real && i < size; ++i) {
-    if (!std::isfinite(batch[to_index(position) * size + i])) return false;
+MILLRACE_API bool sample_is_finite(const AnyViews& batch, std::size_t position) {
+  for (const AnyView& part : samples_of(batch, {to_index(position), to_index(position) + 1})) {
+    for (Index i = 0, size = part.shape.elements(); part.element->is_real && i < size; ++i) {
+      if (!std::isfinite(part[i])) return false;
+    }
   }
   return true;
 }

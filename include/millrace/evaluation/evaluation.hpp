@@ -15,14 +15,37 @@ struct NamedValue {
   double value = 0;
 };
 
+/// The decisions on one label of a multi-label model, at a probability of 0.5. A measure is NaN where it would divide
+/// by 0.
+struct LabelMeasures {
+  std::string name{};
+  Index true_positives = 0;
+  Index false_positives = 0;
+  Index false_negatives = 0;
+
+  /// The number of samples that have the label.
+  Index count() const { return true_positives + false_negatives; }
+  double precision() const {
+    return static_cast<double>(true_positives) / static_cast<double>(true_positives + false_positives);
+  }
+  double recall() const { return static_cast<double>(true_positives) / static_cast<double>(count()); }
+  double f1() const {
+    return 2 * static_cast<double>(true_positives) / static_cast<double>(count() + true_positives + false_positives);
+  }
+};
+
 /// How a model did on a datastore. It prints as a line, and a table if there are up to 32 classes.
+///
+/// With several losses, `loss` is their sum, and `accuracy`, `confusion` and `labels` are those of the first that has
+/// classes. `metrics` then starts with "loss_0", "accuracy_0", "f1_0", "loss_1" and so on.
 struct Evaluation {
   Index samples = 0;
-  double loss = 0;                    ///< the mean over all samples, whatever the batch size
-  std::optional<double> accuracy{};   ///< set if the targets are classes
-  ConfusionMatrix confusion{};        ///< empty unless the targets are classes
-  std::vector<NamedValue> metrics{};  ///< the metrics that were asked for
-  std::string loss_name{};            ///< set where `evaluate` chose the loss
+  double loss = 0;                      ///< the mean over all samples, whatever the batch size
+  std::optional<double> accuracy{};     ///< set if the targets are classes
+  ConfusionMatrix confusion{};          ///< empty unless the targets are classes
+  std::vector<NamedValue> metrics{};    ///< the metrics that were asked for
+  std::string loss_name{};              ///< set where `evaluate` chose the loss
+  std::vector<LabelMeasures> labels{};  ///< for a multi-label model with a flat output
 
   /// Lists "loss" first. If the targets are classes, "accuracy" follows, and then "precision", "recall", "f1" and
   /// "iou", which are means over the classes. The metrics come last.

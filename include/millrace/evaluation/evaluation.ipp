@@ -1,7 +1,9 @@
 #pragma once
 
 #include <algorithm>
+#include <cmath>
 #include <millrace/core/printable.hpp>
+#include <millrace/core/table.hpp>
 #include <millrace/evaluation/evaluation.hpp>
 
 namespace millrace {
@@ -40,6 +42,14 @@ MILLRACE_API std::ostream& operator<<(std::ostream& out, const Evaluation& resul
     out << detail::text(", ", detail::printable(name), ' ', detail::significant(value, 4));
   if (!result.accuracy) return out << '\n';
   out << ", accuracy " << detail::fixed(*result.accuracy, 4) << '\n';
+  if (!result.labels.empty()) {
+    const auto cell = [](double value) { return std::isnan(value) ? "-" : detail::fixed(value, 4); };
+    std::vector<std::vector<std::string>> rows{{"label", "count", "recall", "precision", "F1"}};
+    for (const LabelMeasures& label : result.labels)
+      rows.push_back(
+          {label.name, detail::digits(label.count()), cell(label.recall()), cell(label.precision()), cell(label.f1())});
+    return out << detail::table(rows, 1);
+  }
   return result.confusion.classes() > 0 && result.confusion.classes() <= 32 ? out << result.confusion : out;
 }
 

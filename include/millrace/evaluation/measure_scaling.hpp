@@ -9,9 +9,10 @@
 #include <millrace/core/permutation.hpp>
 #include <millrace/data/read_all.hpp>
 #include <millrace/data/views/shuffle.hpp>
-#include <millrace/model/input_scaling.hpp>
+#include <millrace/model/any_model.hpp>
 #include <millrace/nn/layers/rescale.hpp>
 #include <optional>
+#include <string>
 #include <utility>
 #include <vector>
 
@@ -40,8 +41,8 @@ namespace detail {
 /// The spread of each channel of some tensors. NaN is left out.
 class ChannelSpread {
  public:
-  /// `rounding` is the relative error of a stored value.
-  explicit ChannelSpread(double rounding) : rounding_(rounding) {}
+  /// `rounding` is the relative error of a stored value, and `divisor` is the default for its type.
+  ChannelSpread(double rounding, double divisor) : rounding_(rounding), divisor_(divisor) {}
 
   std::size_t channels() const { return channels_.size(); }
 
@@ -55,7 +56,7 @@ class ChannelSpread {
     }
   }
 
-  InputScaling of_inputs(const ScalingOptions& options, double divisor) const;
+  InputScaling of_inputs(const ScalingOptions& options, const std::string& input) const;
   InputScaling of_targets(const ScalingOptions& options) const { return scaling(options.method, 1, 1); }
 
  private:
@@ -82,16 +83,19 @@ class ChannelSpread {
   InputScaling scaling(ScalingMethod kind, double divisor, double deviation_of_constants) const;
 
   double rounding_;
+  double divisor_;
   std::vector<Channel> channels_;
 };
 
-/// Warns if a model in float cannot tell the targets apart, because they are large and close together.
-void check_targets_fit_floats(const InputScaling& of_targets);
+/// The scalings of a datastore's inputs and targets, in order.
+struct Scalings {
+  std::vector<InputScaling> of_inputs;
+  std::vector<InputScaling> of_targets;
+};
 
-/// Measures the scaling of a datastore's inputs and, if `WithTargets` is true, of its targets.
-template <bool WithTargets, class D>
-std::pair<InputScaling, InputScaling> measure_spreads(const D& whole, const ScalingOptions& options) {
-  using T = ElementOf<decltype(ItemOf<D>::input)>;
+/// Measures every input, and each target for which `wanted` has a flag that is set.
+template <class D>
+Scalings measure_spreads(const D& whole, const ScalingOptions& options, const std::vector<bool>& wanted = {}) {
   const auto size = static_cast<Index>(whole.size());
   if (size == 0) fail<DataError>("the datastore is empty");
   check_option(options.samples >= 0, "the number of samples", options.samples, "positive, or 0 for all");
@@ -100,8 +104,16 @@ std::pair<InputScaling, InputScaling> measure_spreads(const D& whole, const Scal
       options.samples > 0 && options.samples < size
           ? Selection<D>(source, to_size(options.samples), Permutation(to_size(size), Random(0).branch("shuffle")))
           : stretch_of(source, {0, size});
-  ChannelSpread inputs(static_cast<double>(std::numeric_limits<T>::epsilon()));
-  ChannelSpread targets(static_cast<double>(std::numeric_limits<ElementOf<decltype(ItemOf<D>::target)>>::epsilon()));
+  const auto spreads_for = [](const auto& elements) {
+    std::vector<ChannelSpread> spreads;
+    for_each_part(elements, [&]<class T>(const T& /*value*/) {
+      spreads.emplace_back(static_cast<double>(std::numeric_limits<T>::epsilon()),
+                           std::is_unsigned_v<T> ? static_cast<double>(std::numeric_limits<T>::max()) : 1);
+    });
+    return spreads;
+  };
+  std::vector<ChannelSpread> inputs = spreads_for(InputElementOf<D>{});
+  std::vector<ChannelSpread> targets = spreads_for(TargetElementOf<D>{});
   read_all(data, [&](std::size_t index, const ItemOf<D>& sample) {
     const auto add = [&](ChannelSpread& spread, const auto& part, bool may_be_missing) {
       const Shape shape = shape_of(part);
@@ -115,50 +127,61 @@ std::pair<InputScaling, InputScaling> measure_spreads(const D& whole, const Scal
         fail<DataError>(sample_name(data, index), " holds a NaN or an infinity");
       spread.add(part);
     };
-    add(inputs, sample.input, false);
-    if constexpr (WithTargets) add(targets, sample.target, true);
+    std::size_t k = 0;
+    for_each_part(sample.input, [&](const auto& part) { add(inputs[k++], part, false); });
+    k = 0;
+    for_each_part(sample.target, [&](const auto& part) {
+      if (k < wanted.size() && wanted[k]) add(targets[k], part, true);
+      ++k;
+    });
   });
-  return {inputs.of_inputs(options, std::is_unsigned_v<T> ? static_cast<double>(std::numeric_limits<T>::max()) : 1),
-          targets.of_targets(options)};
+  Scalings scalings;
+  for (std::size_t k = 0; k < inputs.size(); ++k)
+    scalings.of_inputs.push_back(inputs[k].of_inputs(options, inputs.size() == 1 ? "the input" : text("input ", k)));
+  for (const ChannelSpread& target : targets) scalings.of_targets.push_back(target.of_targets(options));
+  return scalings;
 }
 
-template <class Net>
-constexpr bool ends_in_rescale() {
-  using Layers = decltype(layers_of<Net>());
-  if constexpr (Layers::size > 0) return std::same_as<typename Layers::template At<Layers::size - 1>, Rescale>;
-  return false;
+/// For each of a model's outputs, whether its last layer is a `Rescale`.
+template <class Model, std::size_t... Outputs>
+std::vector<bool> rescaled_outputs(std::index_sequence<Outputs...> /*outputs*/) {
+  return {std::same_as<typename Model::template LastLayer<Outputs>, Rescale>...};
 }
+
+/// Sets the `Rescale` that gives an output, so that the output has the targets' units.
+void set_rescale(AnyModel& model, std::size_t output, const InputScaling& of_targets);
 
 }  // namespace detail
 
 /// Returns the scaling that normalises each channel of a datastore's inputs, for `ModelOptions::scaling`. Pass only
-/// the training data.
+/// the training data. For several inputs, it returns a `std::array` of scalings.
 template <class D>
-InputScaling measure_scaling(const D& data, const ScalingOptions& options = {}) {
+auto measure_scaling(const D& data, const ScalingOptions& options = {}) {
   if constexpr (detail::require_mini_batchable<D>() && detail::require_indexed<D>()) {
-    return detail::measure_spreads<false>(data, options).first;
+    const detail::Scalings scalings = detail::measure_spreads(data, options);
+    return detail::one_or_array<detail::part_count<detail::InputElementOf<D>>>(
+        [&](std::size_t k) { return scalings.of_inputs[k]; });
   } else {
-    return {};
+    return InputScaling{};
   }
 }
 
-/// Sets a model's input scaling to `measure_scaling` of a datastore. If the last layer is a `Rescale`, it is set from
-/// the scaling of the targets. Both scalings are saved with the model.
+/// Sets a model's input scaling to `measure_scaling` of a datastore. Where an output's last layer is a `Rescale`, that
+/// is set from the scaling of the output's targets. All the scalings are saved with the model.
 template <class Model, class D>
 void fit_scaling(Model& model, const D& data, const ScalingOptions& options = {}) {
   if constexpr (detail::require_mini_batchable<D>() && detail::require_indexed<D>()) {
-    constexpr bool rescales = detail::ends_in_rescale<typename Model::NetType>();
-    const auto [of_inputs, of_targets] = detail::measure_spreads<rescales>(data, options);
-    if (!model.is_built() && rescales) model.build(detail::shape_of(read_item(data, 0).input));
-    model.set_scaling(of_inputs);
-    if constexpr (rescales) {
-      if (!model.is_double()) detail::check_targets_fit_floats(of_targets);
-      const auto write = [&](const char* name, const std::vector<double>& values) {
-        model.parameters().write(model.layers().back().path + name,
-                                 detail::converted<typename Model::Scalar>(Tensor<double>({values.size()}, values)));
-      };
-      write(".scale", of_targets.deviation);
-      write(".shift", of_targets.mean);
+    static_cast<void>(Model::template scalers_for<detail::InputElementOf<D>>());  // It checks the number of inputs.
+    std::vector<bool> rescaled = detail::rescaled_outputs<Model>(std::make_index_sequence<Model::output_count>{});
+    if (Model::output_count != detail::part_count<detail::TargetElementOf<D>>) rescaled.clear();
+    const auto [of_inputs, of_targets] = detail::measure_spreads(data, options, rescaled);
+    if (!model.is_built() && std::find(rescaled.begin(), rescaled.end(), true) != rescaled.end()) {
+      const ItemOf<D> first = read_item(data, 0);
+      model.build_for(detail::sample_shapes(Model::batch_of_one(first.input).values));
+    }
+    for (std::size_t k = 0; k < of_inputs.size(); ++k) model.set_scaling(of_inputs[k], k);
+    for (std::size_t k = 0; k < rescaled.size(); ++k) {
+      if (rescaled[k]) detail::set_rescale(model, k, of_targets[k]);
     }
   }
 }

@@ -1,8 +1,12 @@
 #pragma once
 
+#include <algorithm>
 #include <cmath>
 #include <cstddef>
+#include <limits>
+#include <millrace/evaluation/curves.hpp>
 #include <millrace/evaluation/metrics.hpp>
+#include <vector>
 
 namespace millrace {
 
@@ -33,20 +37,121 @@ MILLRACE_API Metric top_k(Extent k) {
           true};
 }
 
+namespace detail {
+
+/// The mean of `cost(error)` over one sample's targets.
+inline double mean_error(const char* metric, Metric::Values output, Metric::Values target, double (*cost)(double)) {
+  if (output.size() != target.size()) fail(metric, " needs a target for each output");
+  double sum = 0;
+  double count = 0;
+  for (std::size_t i = 0; i < output.size(); ++i) {
+    if (std::isnan(target[i])) continue;
+    sum += std::isnan(output[i]) ? HUGE_VAL : cost(output[i] - target[i]);
+    ++count;
+  }
+  return sum / count;
+}
+
+using ColumnMeasure = double (*)(Metric::Values outputs, Metric::Values targets);
+
+/// The mean of a measure over the columns from `first` on, leaving out those for which it is NaN.
+inline double mean_over_columns(Metric::Values outputs, Metric::Values targets, std::size_t width, std::size_t first,
+                                ColumnMeasure measure) {
+  const auto column_of = [&](Metric::Values table, std::size_t column) {
+    std::vector<double> values;
+    for (std::size_t i = column; i < table.size(); i += width) values.push_back(table[i]);
+    return values;
+  };
+  double sum = 0;
+  double count = 0;
+  for (std::size_t column = first; column < width; ++column) {
+    const double value = measure(column_of(outputs, column), column_of(targets, column));
+    sum += std::isnan(value) ? 0 : value;
+    count += std::isnan(value) ? 0 : 1;
+  }
+  return sum / count;
+}
+
+inline double determination(Metric::Values outputs, Metric::Values targets) {
+  double mean = 0;
+  double count = 0;
+  for (const double target : targets) mean += std::isnan(target) ? 0 : (target - mean) / ++count;
+  double errors = 0;
+  double spread = 0;
+  for (std::size_t i = 0; i < targets.size(); ++i) {
+    if (std::isnan(targets[i])) continue;
+    errors += std::isnan(outputs[i]) ? HUGE_VAL : (outputs[i] - targets[i]) * (outputs[i] - targets[i]);
+    spread += (targets[i] - mean) * (targets[i] - mean);
+  }
+  return spread > 0 ? 1 - errors / spread : std::numeric_limits<double>::quiet_NaN();
+}
+
+/// Scores against labels become log-probabilities against a column of 0 and 1 for each class.
+inline double mean_area(Metric::Values outputs, Metric::Values targets, std::size_t width, ColumnMeasure area) {
+  if (outputs.size() == targets.size()) return mean_over_columns(outputs, targets, width, 0, area);
+  if (outputs.size() != targets.size() * width)
+    fail("the area under a curve needs a target for each output or for each row of scores");
+  std::vector<double> scores;
+  std::vector<double> truth;
+  for (std::size_t row = 0; row < targets.size(); ++row) {
+    if (targets[row] < 0) continue;
+    const Metric::Values own = outputs.subspan(row * width, width);
+    const auto best = std::max_element(own.begin(), own.end());
+    double others = 0;
+    for (auto score = own.begin(); score != own.end(); ++score) others += score != best ? std::exp(*score - *best) : 0;
+    for (std::size_t i = 0; i < width; ++i) {
+      scores.push_back(own[i] - *best - std::log1p(others));
+      truth.push_back(static_cast<double>(i) == targets[row] ? 1 : 0);
+    }
+  }
+  return mean_over_columns(scores, truth, width, width == 2 ? 1 : 0, area);
+}
+
+inline Metric area_metric(const char* name, ColumnMeasure area) {
+  return {.name = name,
+          .higher_is_better = true,
+          .of_all = [area](Metric::Values outputs, Metric::Values targets, Index width) {
+            return mean_area(outputs, targets, to_size(width), area);
+          }};
+}
+
+}  // namespace detail
+
 MILLRACE_API Metric rmse() {
   return {"rmse",
           [](Metric::Values output, Metric::Values target) {
-            if (output.size() != target.size()) detail::fail("rmse needs a target for each output");
-            double sum = 0;
-            double count = 0;
-            for (std::size_t i = 0; i < output.size(); ++i) {
-              if (std::isnan(target[i])) continue;
-              sum += std::isnan(output[i]) ? HUGE_VAL : (output[i] - target[i]) * (output[i] - target[i]);
-              ++count;
-            }
-            return sum / count;
+            return detail::mean_error("rmse", output, target, [](double error) { return error * error; });
           },
           [](double mean) { return std::sqrt(mean); }, false};
+}
+
+MILLRACE_API Metric mae() {
+  return {"mae",
+          [](Metric::Values output, Metric::Values target) {
+            return detail::mean_error("mae", output, target, [](double error) { return std::abs(error); });
+          },
+          {},
+          false};
+}
+
+MILLRACE_API Metric r_squared() {
+  return {.name = "r2",
+          .higher_is_better = true,
+          .of_all = [](Metric::Values outputs, Metric::Values targets, Index width) {
+            if (outputs.size() != targets.size()) detail::fail("r_squared needs a target for each output");
+            return detail::mean_over_columns(outputs, targets, detail::to_size(width), 0, detail::determination);
+          }};
+}
+
+MILLRACE_API Metric roc_auc() {
+  return detail::area_metric("roc_auc",
+                             [](Metric::Values scores, Metric::Values truth) { return roc_curve(scores, truth).area; });
+}
+
+MILLRACE_API Metric average_precision() {
+  return detail::area_metric("average_precision", [](Metric::Values scores, Metric::Values truth) {
+    return precision_recall_curve(scores, truth).area;
+  });
 }
 
 }  // namespace millrace

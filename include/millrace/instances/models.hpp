@@ -49,6 +49,9 @@
                                                                                                   const NoOptions&);  \
   declare std::unique_ptr<AnyKernel> make_kernel<T, Cpu, ElementwiseKernel<SigmoidFunction, T, Cpu>>(                 \
       LayerSetup&, const NoOptions&);                                                                                 \
+  declare std::unique_ptr<AnyKernel> make_kernel<T, Cpu, ElementwiseKernel<SiLUFunction, T, Cpu>>(LayerSetup&,        \
+                                                                                                  const NoOptions&);  \
+  declare std::unique_ptr<AnyKernel> make_multiply_kernel<T, Cpu>(LayerSetup&);                                       \
   declare std::unique_ptr<AnyKernel> make_kernel<T, Cpu, Flatten::Bound<T, Cpu>>(LayerSetup&);                        \
   declare std::unique_ptr<AnyKernel> make_kernel<T, Cpu, ChannelwiseKernel<PReLUFunction, T, Cpu>>(LayerSetup&,       \
                                                                                                    const NoOptions&); \

@@ -38,29 +38,33 @@ constexpr std::array<LayerExporter, sizeof...(Layers)> exporters_of(TypeList<Lay
   return {exporter_of<Layers>()...};
 }
 
-/// Adds the nodes of each operation of a model's list, and gives the output. There is an exporter for each layer.
-inline Value add_operations(OnnxGraph& graph, const AnyModel& model, std::span<const LayerExporter> exporters,
-                            const Value& input) {
-  const auto read = [&](const std::string& name) {
-    if (model.parameter_table().find(name) == nullptr) return Tensor<float>();
-    return converted<float>(model.read_parameter(name));
-  };
+/// Adds the nodes of each operation of a model's list. `values` has a place for each of the list's values, with the
+/// inputs filled in. There is an exporter for each layer.
+inline void add_operations(OnnxGraph& graph, const AnyModel& model, std::span<const LayerExporter> exporters,
+                           std::vector<Value>& values) {
   const Graph& list = model.lowered();
-  std::vector<Value> values(list.values.size());
-  values[list.inputs[0]] = input;
   for (const Operation& operation : list.forward) {
     const LayerInfo& layer = model.layers()[operation.layer];
-    const Value& first = values[operation.inputs[0]];
+    const auto read = [&](const std::string& name) {
+      const ParameterInfo* info = model.parameter_table().find(name);
+      if (info == nullptr && !layer.shares_with.empty())
+        info = model.parameter_table().find(layer.shares_with + name.substr(layer.path.size()));
+      return info != nullptr ? converted<float>(model.read_parameter(info->name)) : Tensor<float>();
+    };
+    const Index rank = list.values[operation.outputs[0]].shape.rank();
+    const auto operand = [&](std::size_t k) {
+      return with_rank(graph, values[operation.inputs[k]], list.values[operation.inputs[k]].shape.rank(), rank);
+    };
     Value& output = values[operation.outputs[0]];
-    if (operation.kind == OperationKind::add) {
-      output = graph.node("Add", {first, values[operation.inputs[1]]});
-    } else if (operation.kind == OperationKind::concatenate) {
-      output = concatenation(graph, first, values[operation.inputs[1]], layer.input.rank());
+    if (operation.kind == OperationKind::add || operation.kind == OperationKind::multiply) {
+      output = graph.node(operation.kind == OperationKind::add ? "Add" : "Mul", {operand(0), operand(1)});
+    } else if (exporters[operation.layer] == nullptr) {  // a concatenation, or a merge of a single tensor
+      output = operand(0);
+      for (std::size_t k = 1; k < operation.inputs.size(); ++k) output = concatenation(graph, output, operand(k), rank);
     } else {
-      output = exporters[operation.layer](OnnxLayer{graph, first, layer, read});
+      output = exporters[operation.layer](OnnxLayer{graph, values[operation.inputs[0]], layer, read});
     }
   }
-  return values[list.outputs[0]];
 }
 
 /// Scales the input in the precision of `T`, and gives it as float.
@@ -77,40 +81,65 @@ Value scaled(OnnxGraph& graph, Value value, const InputScaling& scaling, double 
   return std::is_same_v<T, float> ? value : graph.node("Cast", {value}, {{"to", onnx_type<float>()}});
 }
 
-/// What the graph needs to know of its input's element type.
+/// What the graph needs to know of an input's element type.
 struct InputType {
   int code;
   double usual_divisor;
   bool fits_in_float;
 };
 
+template <Element Stored>
+inline constexpr InputType input_type_of{
+    onnx_type<Stored>(), std::is_unsigned_v<Stored> ? static_cast<double>(std::numeric_limits<Stored>::max()) : 1,
+    std::numeric_limits<Stored>::digits <= std::numeric_limits<float>::digits};
+
 /// Returns the batch's shape with dynamic spatial extents. The weights fix the number of channels, and they also fix
-/// the spatial extents if the network flattens an image, even one that has shrunk to a single pixel.
+/// the spatial extents if the network flattens or reshapes an image, even one that has shrunk to a single pixel.
 inline Shape with_free_size(Shape shape, const Graph& list) {
   const bool flattens = std::any_of(list.forward.begin(), list.forward.end(), [&](const Operation& operation) {
     // A global pooling of a single pixel keeps all the elements too, but it takes any size.
     const Shape& input = list.values[operation.inputs[0]].shape;
-    return list.flattens(operation) && (operation.kind == OperationKind::reshape || input.elements() != input.back());
+    return input.rank() > 1 &&
+           (operation.kind == OperationKind::reshape || (list.flattens(operation) && input.elements() != input.back()));
   });
   for (Index axis = 0; !flattens && axis + 1 < shape.rank(); ++axis) shape[axis] = dynamic;
   return shape.stacked(dynamic);
 }
 
-inline void write(const AnyModel& model, std::span<const LayerExporter> exporters, const InputType& type,
+inline void write(const AnyModel& model, std::span<const LayerExporter> exporters, std::span<const InputType> types,
                   const std::filesystem::path& file) {
   const std::string class_names = json_array(model.class_names());
   if (!is_utf8(class_names)) fail_file(file, "it was not written, because a class name is not UTF-8");
   OnnxGraph graph;
-  const auto scale = type.fits_in_float ? scaled<float> : scaled<double>;
-  const Value input = with_channels_moved(graph, scale(graph, "input", model.options().scaling, type.usual_divisor),
-                                          model.input_shape().rank(), true);
-  const Value output = add_operations(graph, model, exporters, input);
-  graph.node("Identity", {with_channels_moved(graph, output, model.output_shape().rank(), false)}, {}, "output");
-  graph.declare(true, "input", type.code, with_free_size(model.input_shape(), model.lowered()));
-  graph.declare(false, "output", onnx_type<float>(), with_free_size(model.output_shape(), model.lowered()));
+  const Graph& list = model.lowered();
+  std::vector<Value> values(list.values.size());
+  for (std::size_t k = 0; k < types.size(); ++k) {
+    const std::string name = part_name("input", k, types.size());
+    const auto scale = types[k].fits_in_float ? scaled<float> : scaled<double>;
+    values[list.inputs[k]] =
+        with_channels_moved(graph, scale(graph, name, scaling_in(model.options(), k), types[k].usual_divisor),
+                            model.input_shape(k).rank(), true);
+    graph.declare(true, name, types[k].code, with_free_size(model.input_shape(k), list));
+  }
+  add_operations(graph, model, exporters, values);
+  for (std::size_t k = 0; k < list.outputs.size(); ++k) {
+    const std::string name = part_name("output", k, list.outputs.size());
+    graph.node("Identity", {with_channels_moved(graph, values[list.outputs[k]], model.output_shape(k).rank(), false)},
+               {}, name);
+    graph.declare(false, name, onnx_type<float>(), with_free_size(model.output_shape(k), list));
+  }
   const std::string bytes = graph.model(class_names);
   if (bytes.size() > std::numeric_limits<std::int32_t>::max()) fail_file(file, "an ONNX file can hold at most 2 GiB");
   os::write_file(file, bytes);
+}
+
+template <class Model, Element... Stored>
+void write_model(const Model& model, const std::filesystem::path& file) {
+  static_assert(
+      sizeof...(Stored) == Model::input_count,
+      "millrace: save_onnx needs the element type of each input, as in save_onnx<std::uint8_t, float>(model, file)");
+  static constexpr auto exporters = exporters_of(layers_of<typename Model::NetType>());
+  write(model, exporters, std::array{input_type_of<Stored>...}, file);
 }
 
 }  // namespace detail::onnx
@@ -121,10 +150,13 @@ inline void write(const AnyModel& model, std::span<const LayerExporter> exporter
 /// as JSON.
 template <Element Stored, class Model>
 void save_onnx(const Model& model, const std::filesystem::path& file) {
-  static constexpr auto exporters = detail::onnx::exporters_of(detail::layers_of<typename Model::NetType>());
-  const double usual_divisor = std::is_unsigned_v<Stored> ? static_cast<double>(std::numeric_limits<Stored>::max()) : 1;
-  constexpr bool fits_in_float = std::numeric_limits<Stored>::digits <= std::numeric_limits<float>::digits;
-  detail::onnx::write(model, exporters, {detail::onnx_type<Stored>(), usual_divisor, fits_in_float}, file);
+  detail::onnx::write_model<Model, Stored>(model, file);
+}
+
+/// The same for several inputs, which are named "input_0", "input_1" and so on. Several outputs are named likewise.
+template <Element First, Element Second, Element... Rest, class Model>
+void save_onnx(const Model& model, const std::filesystem::path& file) {
+  detail::onnx::write_model<Model, First, Second, Rest...>(model, file);
 }
 
 }  // namespace millrace

@@ -15,6 +15,7 @@
 #include <millrace/nn/layers/pooling.hpp>
 #include <millrace/nn/layers/prelu.hpp>
 #include <millrace/nn/layers/rescale.hpp>
+#include <millrace/nn/layers/reshape.hpp>
 #include <millrace/nn/layers/softmax.hpp>
 #include <millrace/nn/layers/transposed_convolution.hpp>
 #include <millrace/nn/layers/upsampling.hpp>
@@ -106,17 +107,38 @@ inline Value pooling(const OnnxLayer& layer, const Windows& w, bool is_max) {
 
 /// The body's output is padded or cropped at its far ends by the difference of the two shapes.
 inline Value concatenation(OnnxGraph& graph, const Value& input, const Value& body, Index sample_rank) {
+  if (sample_rank == 1) return graph.node("Concat", {input, body}, {{"axis", 1}});
   const Value gap =
       graph.node("Sub", {graph.node("Shape", {input}, {{"start", 2}}), graph.node("Shape", {body}, {{"start", 2}})});
   const Value pads = graph.node("Concat", {graph.constant(Tensor<Index>({sample_rank + 3})), gap}, {{"axis", 0}});
   return graph.node("Concat", {input, graph.node("Pad", {body, pads})}, {{"axis", 1}});
 }
 
+/// Gives a factor the axes of its product. NumPy adds axes at the front, which here is just after the channels.
+inline Value with_rank(OnnxGraph& graph, const Value& factor, Index own_rank, Index rank) {
+  Shape axes;
+  while (own_rank + axes.rank() < rank) axes.push_back(2 + axes.rank());
+  return axes.rank() > 0 ? graph.node("Unsqueeze", {factor, graph.integers(axes)}) : factor;
+}
+
+/// Each group becomes one channel of an instance norm.
+inline Value group_norm(const OnnxLayer& layer, Index count, double epsilon, bool affine) {
+  OnnxGraph& g = layer.graph;
+  const auto groups = g.node("Reshape", {layer.input, g.integers({0, count, -1})});
+  const auto normed = g.node("InstanceNormalization",
+                             {groups, g.constant(Tensor<float>({count}, 1)), g.constant(Tensor<float>({count}))},
+                             {{"epsilon", epsilon}});
+  const auto restored = g.node("Reshape", {normed, g.node("Shape", {layer.input})});
+  return affine ? g.node("Add", {g.node("Mul", {restored, layer.per_channel("weight")}), layer.per_channel("bias")})
+                : restored;
+}
+
 }  // namespace detail::onnx
 
 template <Index Outputs, class... Tags>
-OnnxGraph::Value to_onnx(Dense<Outputs, Tags...> /*kind*/, const OnnxLayer& layer) {
-  return layer.graph.node("Gemm", {layer.input, layer.parameter("weight"), layer.parameter("bias")});
+OnnxGraph::Value to_onnx(Dense<Outputs, Tags...> kind, const OnnxLayer& layer) {
+  return layer.graph.node("Gemm", {layer.input, layer.parameter("weight"), layer.parameter("bias")},
+                          {{"transB", kind.options.transposed ? 1 : 0}});
 }
 
 template <std::derived_from<detail::AnyConvolution> Layer>
@@ -142,16 +164,33 @@ OnnxGraph::Value to_onnx(BatchNormWith<Momentum, Epsilon> /*kind*/, const OnnxLa
                           {{"epsilon", Epsilon}});
 }
 
-/// Each group becomes one channel of an instance norm.
 template <Index Count, double Epsilon>
 OnnxGraph::Value to_onnx(GroupNorm<Count, Epsilon> /*kind*/, const OnnxLayer& layer) {
+  return detail::onnx::group_norm(layer, Count, Epsilon, true);
+}
+
+template <bool Affine, double Epsilon>
+OnnxGraph::Value to_onnx(InstanceNormWith<Affine, Epsilon> /*kind*/, const OnnxLayer& layer) {
+  return detail::onnx::group_norm(layer, layer.info.input.back(), Epsilon, Affine);
+}
+
+template <Index... Extents>
+OnnxGraph::Value to_onnx(Reshape<Extents...> /*kind*/, const OnnxLayer& layer) {
+  using detail::onnx::with_channels_moved;
   OnnxGraph& g = layer.graph;
-  const auto groups = g.node("Reshape", {layer.input, g.integers({0, Count, -1})});
-  const auto normed = g.node("InstanceNormalization",
-                             {groups, g.constant(Tensor<float>({Count}, 1)), g.constant(Tensor<float>({Count}))},
-                             {{"epsilon", Epsilon}});
-  const auto restored = g.node("Reshape", {normed, g.node("Shape", {layer.input})});
-  return g.node("Add", {g.node("Mul", {restored, layer.per_channel("weight")}), layer.per_channel("bias")});
+  const auto in_order = with_channels_moved(g, layer.input, layer.info.input.rank(), false);
+  return with_channels_moved(g, g.node("Reshape", {in_order, g.integers(layer.info.output.stacked(0))}),
+                             layer.info.output.rank(), true);
+}
+
+template <double Rate>
+OnnxGraph::Value to_onnx(StochasticDepth<Rate> /*kind*/, const OnnxLayer& layer) {
+  return layer.input;
+}
+
+template <double Alpha>
+OnnxGraph::Value to_onnx(ELUWith<Alpha> /*kind*/, const OnnxLayer& layer) {
+  return layer.graph.node("Elu", {layer.input}, {{"alpha", Alpha}});
 }
 
 template <Index Factor, class... Tags>
@@ -198,6 +237,26 @@ inline OnnxGraph::Value to_onnx(Rescale /*kind*/, const OnnxLayer& layer) {
 inline OnnxGraph::Value to_onnx(ReLU /*kind*/, const OnnxLayer& layer) {
   return layer.graph.node("Relu", {layer.input});
 }
+inline OnnxGraph::Value to_onnx(ReLU6 /*kind*/, const OnnxLayer& layer) {
+  return layer.graph.node("Clip", {layer.input, layer.graph.scalar(0), layer.graph.scalar(6)});
+}
+
+inline OnnxGraph::Value to_onnx(SiLU /*kind*/, const OnnxLayer& layer) {
+  return layer.graph.node("Mul", {layer.input, layer.graph.node("Sigmoid", {layer.input})});
+}
+
+inline OnnxGraph::Value to_onnx(HardSigmoid /*kind*/, const OnnxLayer& layer) {
+  return layer.graph.node("HardSigmoid", {layer.input}, {{"alpha", 1.0 / 6}});
+}
+
+inline OnnxGraph::Value to_onnx(HardSwish /*kind*/, const OnnxLayer& layer) {
+  return layer.graph.node("HardSwish", {layer.input});
+}
+
+inline OnnxGraph::Value to_onnx(Softplus /*kind*/, const OnnxLayer& layer) {
+  return layer.graph.node("Softplus", {layer.input});
+}
+
 inline OnnxGraph::Value to_onnx(Tanh /*kind*/, const OnnxLayer& layer) {
   return layer.graph.node("Tanh", {layer.input});
 }

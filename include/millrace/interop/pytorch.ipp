@@ -10,13 +10,14 @@
 namespace millrace::detail {
 
 MILLRACE_API std::map<std::string, std::string> import_state_dict(AnyModel& model, const std::filesystem::path& path,
-                                                                  const PyTorchOptions& options) {
+                                                                  const PyTorchOptions& options,
+                                                                  bool may_leave_modules) {
   model.require_built();
   const ParameterTable& table = model.parameter_table();
   const SafetensorsFile file(path);
   if (file.metadata("format").starts_with("millrace")) fail_file(path, "it is in Millrace's own layout; use load");
   const PyTorchLayouts layouts = pytorch_layouts(model, options);
-  const ModuleMatcher matcher(file, table, layouts, options);
+  const ModuleMatcher matcher(file, table, layouts, options, may_leave_modules);
   matcher.check_all_taken();
   std::map<std::string, std::string> pairs = matcher.pairs();
 
@@ -34,11 +35,24 @@ MILLRACE_API std::map<std::string, std::string> import_state_dict(AnyModel& mode
       fail_file(path, "its tensor ", stored.name, " is ", values.shape(), ", but the model's ", info.name, " needs ",
                 layout.theirs, ModuleMatcher::hint);
     }
-    imported[info.name] = layout.to_ours(std::move(values));
+    imported[info.name] = layout.to_ours(values);
   }
   matcher.warn_of_guesses();  // before the first write, because a warning's handler may throw
   for (const auto& [name, values] : imported) model.write_parameter(name, values);
   return pairs;
+}
+
+MILLRACE_API PyTorchOptions skipping_all_but(const AnyModel& model, const std::vector<std::string>& positions,
+                                             PyTorchOptions options) {
+  std::set<std::string> kept(positions.begin(), positions.end());
+  for (const LayerInfo& layer : model.layers()) {
+    if (kept.contains(layer.path)) kept.insert(layer.shares_with);
+  }
+  for (const ParameterInfo& info : model.parameter_table()) {
+    if (const std::string layer(owner_of(info.name)); !kept.contains(layer) && !is_skipped(options, layer))
+      options.skip.push_back(layer);
+  }
+  return options;
 }
 
 MILLRACE_API void export_state_dict(const AnyModel& model, const std::filesystem::path& path,

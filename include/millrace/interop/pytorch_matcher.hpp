@@ -7,17 +7,19 @@
 #include <millrace/interop/pytorch_layout.hpp>
 #include <millrace/interop/pytorch_modules.hpp>
 #include <millrace/io/safetensors.hpp>
+#include <optional>
 #include <set>
 #include <string>
 #include <vector>
 
 namespace millrace::detail {
 
-/// Pairs a model's layers with a state dict's modules: by the options, then by equal names, and then in order.
+/// Pairs a model's layers with a state dict's modules: by the options, then by equal names, in order, and last by
+/// shapes.
 class ModuleMatcher {
  public:
   [[gnu::cold]] ModuleMatcher(const SafetensorsFile& file, const ParameterTable& table, const PyTorchLayouts& layouts,
-                              const PyTorchOptions& options)
+                              const PyTorchOptions& options, bool may_leave_modules)
       : path_(file.path()) {
     for (const StoredTensor& tensor : file.tensors()) {
       const std::string name(owner_of(tensor.name));
@@ -34,7 +36,7 @@ class ModuleMatcher {
     for (const Module& layer : layers_) kinds.insert(layer.kind());
     for (const Index kind : kinds) pair_kind(kind, options);
     for (const auto& [name, module] : modules_) {
-      if (options.skip.empty() && layer_of(module) == nullptr)
+      if (!may_leave_modules && layer_of(module) == nullptr)
         fail_file(path_, "the model has no layer left for its module \"", name, '"');
     }
   }
@@ -102,13 +104,17 @@ class ModuleMatcher {
   void pair_kind(Index kind, const PyTorchOptions& options) {
     Modules layers;
     Modules modules;
+    std::vector<std::optional<std::string>> blocks;
     for (const Module& layer : layers_) {
-      if (layer.kind() == kind && !options.names.contains(layer.name)) layers.push_back(&layer);
+      if (layer.kind() != kind || options.names.contains(layer.name)) continue;
+      layers.push_back(&layer);
+      const auto before = &layer != layers_.data() ? partners_.find(&layer - 1) : partners_.end();
+      blocks.push_back(before != partners_.end() ? std::optional(before->second->block()) : std::nullopt);
     }
     for (const auto& [name, module] : modules_) {
       if (module.kind() == kind && !settled_.contains(&module)) modules.push_back(&module);
     }
-    const ChosenPairing chosen = choose_pairing(layers, modules);
+    const ChosenPairing chosen = choose_pairing(layers, modules, blocks);
     for (std::size_t i = 0; i < layers.size(); ++i) {
       const Module* module = chosen.partners[i];
       if (layers[i]->skipped) continue;
@@ -126,7 +132,7 @@ class ModuleMatcher {
     if (layer == nullptr || layer == layers_.data()) return false;
     const auto before = partners_.find(layer - 1);
     return before != partners_.end() && before->second->kind() != module.kind() &&
-           owner_of(before->second->name) == owner_of(module.name);
+           before->second->block() == module.block();
   }
 
   /// Whether another module has the same tensors, and nothing but letters puts the two in order.
@@ -134,8 +140,7 @@ class ModuleMatcher {
     return !settled_.contains(&module) && std::any_of(modules_.begin(), modules_.end(), [&](const auto& entry) {
       const Module& other = entry.second;
       if (&other == &module || settled_.contains(&other) || other.tensors != module.tensors) return false;
-      const bool in_own_blocks =
-          owner_of(other.name) != owner_of(module.name) && follows_in_block(module) && follows_in_block(other);
+      const bool in_own_blocks = other.block() != module.block() && follows_in_block(module) && follows_in_block(other);
       return !in_own_blocks && !numbered_apart(module.name, other.name);
     });
   }

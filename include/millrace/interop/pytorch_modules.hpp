@@ -6,6 +6,7 @@
 #include <map>
 #include <millrace/core/names.hpp>
 #include <millrace/core/shape.hpp>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <tuple>
@@ -20,6 +21,9 @@ struct Module {
   std::string name;
   std::map<std::string, Shape> tensors{};
   bool skipped = false;  // of a layer
+
+  /// The name of the module that holds this one.
+  std::string block() const { return name.substr(0, name.rfind('.') == std::string::npos ? 0 : name.rfind('.')); }
 
   /// The weight's number of axes, and whether there are running statistics.
   Index kind() const {
@@ -78,6 +82,26 @@ struct Pairing {
     }
   }
 
+  /// Each layer takes the first module that has its shapes, and prefers one in its entry of `blocks`. That suits
+  /// modules whose names do not sort in the order in which they run, such as timm's "conv_pw" and "conv_dw".
+  Pairing(const Modules& layers, Modules modules, const std::vector<std::optional<std::string>>& blocks)
+      : partners(layers.size()), all_named(false) {
+    for (std::size_t i = 0; i < layers.size(); ++i) {
+      if (layers[i]->skipped) continue;
+      const auto has_shapes = [&](const Module* module) { return module->tensors == layers[i]->tensors; };
+      auto found = std::find_if(modules.begin(), modules.end(), [&](const Module* module) {
+        return has_shapes(module) && module->block() == blocks[i];
+      });
+      if (found == modules.end()) found = std::find_if(modules.begin(), modules.end(), has_shapes);
+      fits = fits && found != modules.end();
+      if (found == modules.end()) continue;
+      partners[i] = *found;
+      modules.erase(found);
+    }
+    exact = modules.empty();
+    possible = fits && !against_numbers();
+  }
+
   auto merit() const { return std::tuple(possible, all_named, fits, exact); }
 
   Modules partners;       // one for each layer, or null
@@ -105,13 +129,17 @@ struct ChosenPairing {
   bool has_rival;  // Another pairing is possible, and neither the names nor the counts rule it out.
 };
 
-inline ChosenPairing choose_pairing(const Modules& layers, const Modules& modules) {
+/// `blocks` has, for each layer, the block of the previous layer's module, if that is known.
+inline ChosenPairing choose_pairing(const Modules& layers, const Modules& modules,
+                                    const std::vector<std::optional<std::string>>& blocks) {
   const std::vector<Pairing> ways{{layers, modules, true, false},
                                   {layers, modules, true, true},
                                   {layers, modules, false, false},
                                   {layers, modules, false, true}};
   const Pairing& best = *std::max_element(ways.begin(), ways.end(),
                                           [](const Pairing& a, const Pairing& b) { return a.merit() < b.merit(); });
+  if (const Pairing by_shape(layers, modules, blocks); !(best.possible && best.fits) && by_shape.possible)
+    return {by_shape.partners, false};
   const auto is_rival = [&](const Pairing& way) { return way.possible && way.partners != best.partners; };
   return {best.partners, !best.all_named && !best.exact && std::any_of(ways.begin(), ways.end(), is_rival)};
 }

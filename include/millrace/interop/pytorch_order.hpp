@@ -13,20 +13,25 @@ namespace millrace::detail {
 
 /// Whether a parameter belongs to the layer that an operation runs.
 inline bool owns(const AnyModel& model, const Operation& operation, const ParameterInfo& parameter) {
-  return operation.inputs.size() == 1 && parameter.name.starts_with(text(model.layers()[operation.layer].path, '.'));
+  return operation.kind == OperationKind::forward &&
+         parameter.name.starts_with(text(model.layers()[operation.layer].path, '.'));
 }
 
 /// The order of a flat value's elements. Millrace flattens an image pixel by pixel, and PyTorch channel by channel.
 struct FlatOrder {
-  Index pixels = 1;  // 1 if both libraries have the same order
-  Index channels = 1;
+  std::vector<Index> places{};  // where Millrace has each of PyTorch's elements; empty if both have the same order
 
   static FlatOrder of(const Shape& image) {
-    const Index count = image.elements() / image.back();
-    return count > 1 && image.back() > 1 ? FlatOrder{count, image.back()} : FlatOrder{};
+    const Index channels = image.back();
+    const Index pixels = image.elements() / channels;
+    FlatOrder order;
+    for (Index i = 0; pixels > 1 && channels > 1 && i < pixels * channels; ++i)
+      order.places.push_back(i % pixels * channels + i / pixels);
+    return order;
   }
 
-  bool differs() const { return pixels > 1; }
+  bool differs() const { return !places.empty(); }
+  Index place_of(Index theirs) const { return differs() ? places[to_size(theirs)] : theirs; }
   bool operator==(const FlatOrder&) const = default;
 };
 
@@ -42,9 +47,9 @@ class FlatOrders {
     if (channels_last) return;
     for (const ValueId input : graph_.inputs) orders_[input] = FlatOrder{};
     for (const Operation& operation : graph_.forward) fix_order(operation);
-    for (bool changed = true; changed;) {
-      changed = false;
-      for (const Operation& operation : graph_.forward) changed = spread_order(operation) || changed;
+    spread_orders();
+    for (const Operation& operation : graph_.forward) {
+      if (joins_flat_values(operation)) join_orders(operation);
     }
   }
 
@@ -52,9 +57,10 @@ class FlatOrders {
 
   bool has_dense_weight(const Operation& operation) const {
     const ParameterTable& table = model_.parameter_table();
-    return std::any_of(table.begin(), table.end(), [&](const ParameterInfo& parameter) {
-      return parameter.layout == ParameterLayout::dense && owns(model_, operation, parameter);
-    });
+    return graph_.kind_of(operation) == LayerKind::dense ||
+           std::any_of(table.begin(), table.end(), [&](const ParameterInfo& parameter) {
+             return parameter.layout == ParameterLayout::dense && owns(model_, operation, parameter);
+           });
   }
 
   /// Reordering a layer's parameters is enough only if the layer is dense or works element by element.
@@ -67,6 +73,18 @@ class FlatOrders {
          cure, ". A layer of your own that works element by element can say so with reach = 0");
   }
 
+  /// PyTorch regroups an image's elements channel by channel, and no order of the weights makes up for that.
+  void warn_if_regrouped(const Operation& operation) const {
+    const Shape& input = shape_of(operation.inputs[0]);
+    const Shape& output = shape_of(operation.outputs[0]);
+    if (operation.kind != OperationKind::reshape || input.rank() == 1 || output.rank() == 1 ||
+        input.back() == output.back())
+      return;
+    const LayerInfo& layer = model_.layers()[operation.layer];
+    warn("weights-flatten-order", "layer ", layer.path, ", ", layer.name,
+         ", changes the number of channels, so it groups the elements differently from PyTorch's reshape; ", cure);
+  }
+
  private:
   static constexpr const char* cure = "flatten with the channels last in PyTorch too, and set .flatten_channels_last";
 
@@ -75,25 +93,60 @@ class FlatOrders {
   void fix_order(const Operation& operation) {
     const ValueId input = operation.inputs[0];
     const ValueId output = operation.outputs[0];
-    if (shape_of(input) == shape_of(output) || has_dense_weight(operation)) return;
+    if (shape_of(input) == shape_of(output) || has_dense_weight(operation) || joins_flat_values(operation)) return;
     const bool unflattens = operation.kind == OperationKind::reshape && shape_of(input).rank() == 1;
     if (unflattens) set(input, FlatOrder::of(shape_of(output)), operation);
     set(output, graph_.flattens(operation) ? FlatOrder::of(shape_of(input)) : FlatOrder{}, operation);
   }
 
+  bool joins_flat_values(const Operation& operation) const {
+    return operation.kind == OperationKind::concatenate && shape_of(operation.outputs[0]).rank() == 1;
+  }
+
+  /// Each part keeps its own order within the result. A part that may still have any order gets Millrace's.
+  void join_orders(const Operation& concatenation) {
+    FlatOrder joined;
+    bool differs = false;
+    for (const ValueId part : concatenation.inputs) {
+      const FlatOrder own = (*this)[part];
+      set(part, own, concatenation);
+      differs = differs || own.differs();
+      for (Index i = 0, start = std::ssize(joined.places); i < shape_of(part)[0]; ++i)
+        joined.places.push_back(start + own.place_of(i));
+    }
+    set(concatenation.outputs[0], differs ? joined : FlatOrder{}, concatenation);
+    spread_orders();
+  }
+
+  void spread_orders() {
+    for (bool changed = true; changed;) {
+      changed = false;
+      for (const Operation& operation : graph_.forward) changed = spread_order(operation) || changed;
+    }
+  }
+
   /// Returns whether a value got its order.
   bool spread_order(const Operation& operation) {
-    const ValueId output = operation.outputs[0];
-    if (shape_of(operation.inputs[0]) != shape_of(output) || has_dense_weight(operation)) return false;
     bool changed = false;
-    for (const ValueId input : operation.inputs) {
-      if (orders_[input]) changed = set(output, *orders_[input], operation) || changed;
-      if (orders_[output]) changed = set(input, *orders_[output], operation) || changed;
+    const auto tie = [&](ValueId a, ValueId b) {
+      if (shape_of(a) != shape_of(b)) return;
+      if (orders_[a]) changed = set(b, *orders_[a], operation) || changed;
+      if (orders_[b]) changed = set(a, *orders_[b], operation) || changed;
+    };
+    const BoundLayer& layer = graph_.layers[operation.layer];
+    for (const Operation& first : graph_.forward) {  // The uses of shared parameters need one order.
+      if (first.layer != layer.shares_with || first.kind != OperationKind::forward || !(layer.learns || layer.frozen))
+        continue;
+      const bool is_mirrored = layer.role.transposed != graph_.layers[first.layer].role.transposed;
+      tie(operation.inputs[0], is_mirrored ? first.outputs[0] : first.inputs[0]);
+      tie(operation.outputs[0], is_mirrored ? first.inputs[0] : first.outputs[0]);
     }
+    if (has_dense_weight(operation)) return changed;
+    for (const ValueId input : operation.inputs) tie(input, operation.outputs[0]);
     return changed;
   }
 
-  bool set(ValueId value, FlatOrder order, const Operation& operation) {
+  bool set(ValueId value, const FlatOrder& order, const Operation& operation) {
     if (orders_[value].value_or(order) != order) {
       const LayerInfo& layer = model_.layers()[operation.layer];
       fail("layer ", layer.path, ", ", layer.name,

@@ -6,6 +6,7 @@
 #include <millrace/core/linkage.hpp>
 #include <millrace/core/os/files.hpp>
 #include <millrace/core/os/random_access_file.hpp>
+#include <millrace/core/parts.hpp>
 #include <millrace/io/element_type.hpp>
 #include <span>
 #include <string>
@@ -18,7 +19,7 @@ namespace millrace::detail {
 inline constexpr std::string_view pack_signature = "MRPACK\r\n";
 inline constexpr std::uint64_t pack_version = 1;
 
-/// A sample's input or target.
+/// A sample's input or target, or one part of a tuple.
 struct PackedPart {
   Shape shape;
   Bytes values;
@@ -27,13 +28,13 @@ struct PackedPart {
 struct PackedSample {
   std::string_view name;
   std::uint64_t group = 0;
-  PackedPart input;
-  PackedPart target;
+  Parts<PackedPart> inputs;
+  Parts<PackedPart> targets;
   Tensor<std::uint8_t> memory{};  // what the views above point into, if the sample was read from a file
 };
 
 struct PackDescription {
-  std::string input_type;  // such as "Tensor<uint8>"
+  std::string input_type;  // such as "Tensor<uint8>", or "tuple<Tensor<uint8>, float32>"
   std::string target_type;
   std::vector<std::string> class_names;
 };
@@ -85,6 +86,8 @@ class PackReader {
 
  private:
   struct Cursor;
+
+  Parts<PackedPart> read_parts(Cursor& at, const std::string& type) const;
 
   [[noreturn]] void damaged(const char* part) const { fail_file(path_, "it is damaged: ", part, " is wrong"); }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <bit>
 #include <cstddef>
@@ -43,10 +44,12 @@ MILLRACE_HOT_API void PackWriter::add(const PackedSample& sample) {
   starts_.push_back(written_);
   put(sample.name);
   put(sample.group);
-  for (const PackedPart* part : {&sample.input, &sample.target}) {
-    put(to_size(part->shape.rank()));
-    for (const Index extent : part->shape) put(to_size(extent));
-    put(as_text(part->values));
+  for (const auto* side : {&sample.inputs, &sample.targets}) {
+    for (const PackedPart& part : *side) {
+      put(to_size(part.shape.rank()));
+      for (const Index extent : part.shape) put(to_size(extent));
+      put(as_text(part.values));
+    }
   }
   end_block();
 }
@@ -115,15 +118,25 @@ MILLRACE_HOT_API PackedSample PackReader::sample(std::size_t index, bool verify,
   Cursor at{*this, block(starts_[index], starts_[index + 1], verify, sample.memory, recycler)};
   sample.name = as_text(at.bytes());
   sample.group = at.number();
-  for (PackedPart* part : {&sample.input, &sample.target}) {
+  sample.inputs = read_parts(at, description_.input_type);
+  sample.targets = read_parts(at, description_.target_type);
+  return sample;
+}
+
+MILLRACE_HOT_API Parts<PackedPart> PackReader::read_parts(Cursor& at, const std::string& type) const {
+  const std::size_t count = 1 + to_size(std::count(type.begin(), type.end(), ','));
+  if (count > most_parts) damaged("a type");
+  Parts<PackedPart> parts;
+  while (parts.size() < count) {
+    Shape shape;
     for (std::uint64_t rank = at.number(); rank > 0; --rank) {
       const std::uint64_t extent = at.number();
-      if (extent >> 40U != 0 || part->shape.rank() == Shape::max_rank) damaged("a shape");
-      part->shape.push_back(to_index(extent));
+      if (extent >> 40U != 0 || shape.rank() == Shape::max_rank) damaged("a shape");
+      shape.push_back(to_index(extent));
     }
-    part->values = at.bytes();
+    parts.push_back({shape, at.bytes()});
   }
-  return sample;
+  return parts;
 }
 
 MILLRACE_HOT_API std::uint64_t PackReader::group(std::size_t index) const {

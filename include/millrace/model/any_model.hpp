@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <memory>
 #include <millrace/engine/network.hpp>
+#include <millrace/model/feature_cache.hpp>
 #include <millrace/model/input_type.hpp>
 #include <millrace/model/model_options.hpp>
 #include <millrace/model/summary.hpp>
@@ -40,14 +41,14 @@ class AnyModel {
   virtual ~AnyModel();
 
   /// Gets ready for samples of this shape. The parameters stay as they are once the model is built.
-  void build(Shape sample);
+  void build(Shape sample) { build_for(sample); }
 
   bool is_built() const { return !networks_.empty(); }
 
   /// The shapes of one sample, as of the last input. These three references last until the model gets a sample of
   /// another shape, `set_layer_rates` or `load`.
-  const Shape& input_shape() const { return network().blueprint().input; }
-  const Shape& output_shape() const { return network().blueprint().output; }
+  const Shape& input_shape(std::size_t input = 0) const { return part_of(input_shapes(), input, "input"); }
+  const Shape& output_shape(std::size_t output = 0) const { return part_of(output_shapes(), output, "output"); }
   const std::vector<LayerInfo>& layers() const { return network().blueprint().layers; }
 
   /// The layers and their costs, with the memory that a batch of `batch_size` takes.
@@ -62,7 +63,8 @@ class AnyModel {
 
   /// A name that is not UTF-8 is converted from Windows-1252, with a warning.
   void set_class_names(std::vector<std::string> names);
-  void set_scaling(const InputScaling& scaling);
+  /// `input` chooses one of several `Inputs`.
+  void set_scaling(const InputScaling& scaling, std::size_t input = 0);
 
   /// Replaces the options' `layer_rates`. A frozen layer, at 0, changes neither its weights nor its statistics, and
   /// computes no gradient for its weights. The backward pass ends at the first layer that learns.
@@ -75,8 +77,29 @@ class AnyModel {
   // The rest is internal.
   void require_built() const;
   DrawPosition& draw_position() { return position_; }
-  InputType& input_type() { return input_type_; }
-  const InputType& input_type() const { return input_type_; }
+  InputType& input_type(std::size_t input = 0) { return input_types_[input]; }
+  const InputType& input_type(std::size_t input = 0) const { return input_types_[input]; }
+  std::size_t number_of_inputs() const { return definition_->inputs.size(); }
+  const Shapes& input_shapes() const { return network().blueprint().inputs; }
+  const Shapes& output_shapes() const { return network().blueprint().outputs; }
+
+  /// `build`, with a shape for each input.
+  void build_for(const Shapes& sample);
+
+  /// Builds the model for a batch's shapes, and checks its element types.
+  void accept(const AnyViews& batch, Mode mode);
+
+  void set_sigmoid_outputs(std::vector<std::size_t> outputs) { options_.sigmoid_outputs = std::move(outputs); }
+  bool applies_sigmoid(std::size_t output) const;
+
+  /// The name of the layer that gives an output. It is empty if the output is an input.
+  std::string_view last_layer_name(std::size_t output) const;
+
+  /// Set while `train` keeps the features of a frozen backbone.
+  std::unique_ptr<FeatureCache>& feature_cache() { return feature_cache_; }
+
+  /// The current network again, with every layer frozen, no fusion and no bf16 storage.
+  std::unique_ptr<Network> plain_network() const;
   bool is_double() const { return definition_->storage == StorageType::f64; }
   bool has_bf16_storage() const { return bf16_storage_; }
 
@@ -86,7 +109,7 @@ class AnyModel {
   /// See `training_memory`.
   std::size_t training_bytes(Index batch_size, int moments) const;
 
-  /// One operation for each layer, before any fusion.
+  /// The operations before any fusion.
   const Graph& lowered() const { return network().lowered(); }
 
   /// What this network would hold with other options. It takes none of the backend's memory.
@@ -109,12 +132,16 @@ class AnyModel {
   /// Applies the options, and builds the model if its shapes are known. The derived constructor calls it.
   void start();
 
-  /// Makes `network()` the one for this batch's shape.
-  void begin_forward(const AnyView& batch, Mode mode);
-  void end_forward(Index batch, Mode mode) { awaited_batch_ = mode == Mode::training ? batch : 0; }
+  /// Records the pass that has run, for the backward pass.
+  void end_forward(Index batch, Mode mode, Segment segment) {
+    awaited_batch_ = mode == Mode::training ? batch : 0;
+    awaited_segment_ = segment;
+  }
+
+  Segment awaited_segment() const { return awaited_segment_; }
 
   /// Checks that a backward pass may run, and gives the size of its batch.
-  Index begin_backward(const Shape& output_gradient);
+  Index begin_backward(const Shapes& output_gradients);
 
   /// The random numbers of the next training pass.
   Draw next_draw();
@@ -126,7 +153,7 @@ class AnyModel {
 
  private:
   struct Cached {
-    Shape sample;  // as it was given, so perhaps without the axis of a single channel
+    Shapes sample;  // as it was given, so perhaps without the axis of a single channel
     std::unique_ptr<Network> network;
   };
 
@@ -134,12 +161,13 @@ class AnyModel {
   virtual void allocate_parameters(const ParameterTable& table) = 0;
   virtual void initialise_parameter(const ParameterInfo& info, const Initializer& initializer, Random random) = 0;
   virtual void apply_rates(const ParameterTable& table) = 0;
-  virtual void apply_scaling(const InputScaling& scaling) = 0;
+  virtual void apply_scaling(const InputScaling& scaling, std::size_t input) = 0;
   virtual void free_activations() = 0;
 
-  std::unique_ptr<Network> bind(const Shape& sample, const ModelOptions& options) const;
+  static const Shape& part_of(const Shapes& shapes, std::size_t position, const char* what);
+  std::unique_ptr<Network> bind(const Shapes& sample, const ModelOptions& options) const;
   std::size_t parameter_bytes() const;
-  void add_network(const Shape& sample);
+  void add_network(const Shapes& sample);
   void draw_parameters(const Blueprint& blueprint);
   void check_same_parameters(const Blueprint& blueprint) const;
 
@@ -149,7 +177,9 @@ class AnyModel {
   bool times_layers_ = false;
   std::vector<Cached> networks_;  // for the latest shapes of sample, with the current one last
   DrawPosition position_;
-  InputType input_type_;
+  std::vector<InputType> input_types_;
+  std::unique_ptr<FeatureCache> feature_cache_;
+  Segment awaited_segment_ = Segment::whole;
   Index awaited_batch_ = 0;  // the size of the training pass whose backward pass has not run yet
 };
 

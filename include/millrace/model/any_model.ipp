@@ -11,7 +11,10 @@
 namespace millrace::detail {
 
 MILLRACE_API AnyModel::AnyModel(const NetworkDefinition& definition, ModelOptions options, bool bf16_storage)
-    : definition_(&definition), options_(std::move(options)), bf16_storage_(bf16_storage) {}
+    : definition_(&definition),
+      options_(std::move(options)),
+      bf16_storage_(bf16_storage),
+      input_types_(definition.inputs.size()) {}
 
 MILLRACE_API AnyModel::AnyModel(AnyModel&& other) noexcept = default;
 MILLRACE_API AnyModel& AnyModel::operator=(AnyModel&& other) noexcept = default;
@@ -21,13 +24,33 @@ MILLRACE_API void AnyModel::start() {
   set_class_names(options_.class_names);
   for (const auto& [key, note] : std::exchange(options_.notes, {}))
     options_.notes[storable(key, "the note")] = storable(note, "the note");
-  set_scaling(options_.scaling);
-  const Shape sample = options_.input.rank() > 0 ? options_.input : definition_->input;
+  if (options_.other_inputs.size() >= number_of_inputs()) {
+    fail("the model has ", number_of_inputs(), " input(s), but .other_inputs has ", options_.other_inputs.size(),
+         " entries; .input and .scaling describe the first input");
+  }
+  options_.other_inputs.resize(number_of_inputs() - 1);
+  Shapes sample = input_shapes_in(options_);
+  bool is_known = true;
+  for (std::size_t k = 0; k < sample.size(); ++k) {
+    set_scaling(scaling_in(options_, k), k);
+    if (sample[k].rank() == 0) sample[k] = definition_->inputs[k];
+    is_known = is_known && sample[k].elements() != dynamic;
+  }
   const std::size_t widths = options_.widths.size() + (options_.class_names.empty() ? 0 : 1);
-  if (sample.elements() != dynamic && widths >= definition_->dynamic_widths) build(sample);
+  if (is_known && widths >= definition_->dynamic_widths) build_for(sample);
 }
 
-MILLRACE_HOT_API void AnyModel::build(Shape sample) {
+MILLRACE_HOT_API const Shape& AnyModel::part_of(const Shapes& shapes, std::size_t position, const char* what) {
+  if (position >= shapes.size())
+    fail("the model has ", shapes.size(), ' ', what, "(s), counted from 0, so there is no ", what, ' ', position);
+  return shapes[position];
+}
+
+MILLRACE_HOT_API void AnyModel::build_for(const Shapes& sample) {
+  if (sample.size() != number_of_inputs()) {
+    fail<ShapeError>("the model has ", number_of_inputs(), " input(s), but was given ", sample.size(),
+                     "; set .input and .other_inputs in its options, or give it a sample");
+  }
   std::size_t place = 0;
   while (place < networks_.size() && networks_[place].sample != sample) ++place;
   const Network* before = is_built() ? &network() : nullptr;
@@ -38,9 +61,7 @@ MILLRACE_HOT_API void AnyModel::build(Shape sample) {
       fail_for_memory("building the model");
     }
   } else {
-    const Blueprint& known = networks_[place].network->blueprint();
-    check_scaling(options_.scaling, known.input.back());
-    check_class_names(options_.class_names, known.output);
+    check_ends(options_, networks_[place].network->blueprint());
     for (; place + 1 < networks_.size(); ++place) std::swap(networks_[place], networks_[place + 1]);
   }
   awaited_batch_ = 0;
@@ -50,7 +71,7 @@ MILLRACE_HOT_API void AnyModel::build(Shape sample) {
   }
 }
 
-MILLRACE_API void AnyModel::add_network(const Shape& sample) {
+MILLRACE_API void AnyModel::add_network(const Shapes& sample) {
   constexpr std::size_t most_networks = 32;
   std::unique_ptr<Network> added = bind(sample, options_);
   if (is_built()) {
@@ -63,13 +84,18 @@ MILLRACE_API void AnyModel::add_network(const Shape& sample) {
   networks_.push_back({sample, std::move(added)});
 }
 
-MILLRACE_API std::unique_ptr<Network> AnyModel::bind(const Shape& sample, const ModelOptions& options) const {
+MILLRACE_API std::unique_ptr<Network> AnyModel::bind(const Shapes& sample, const ModelOptions& options) const {
   const std::vector<Extent> widths = checked_widths(options, definition_->dynamic_widths);
-  auto bound = std::make_unique<Network>(*definition_, checked_sample_shape(definition_->input, sample), widths,
+  auto bound = std::make_unique<Network>(*definition_, checked_sample_shapes(definition_->inputs, sample), widths,
                                          options.layer_rates, options.fusions, bf16_storage_);
-  check_scaling(options.scaling, bound->blueprint().input.back());
-  check_class_names(options.class_names, bound->blueprint().output);
+  check_ends(options, bound->blueprint());
   return bound;
+}
+
+MILLRACE_API std::unique_ptr<Network> AnyModel::plain_network() const {
+  const LayerRate all_frozen{"", 0};
+  return std::make_unique<Network>(*definition_, input_shapes(), options_.widths, std::span(&all_frozen, 1),
+                                   Fusions::none(), false);
 }
 
 MILLRACE_API void AnyModel::draw_parameters(const Blueprint& blueprint) {
@@ -85,8 +111,9 @@ MILLRACE_API void AnyModel::check_same_parameters(const Blueprint& blueprint) co
   for (const ParameterInfo& needed : blueprint.parameters) {
     const Shape& held = parameter_table().at(needed.name).shape;
     if (held == needed.shape) continue;
-    fail<ShapeError>("the model was built for samples of ", input_shape(), ", and cannot take ", blueprint.input,
-                     ": its parameter ", needed.name, " is ", held, ", and would have to be ", needed.shape,
+    fail<ShapeError>("the model was built for samples of ", joined(input_shapes(), " and "), ", and cannot take ",
+                     joined(blueprint.inputs, " and "), ": its parameter ", needed.name, " is ", held,
+                     ", and would have to be ", needed.shape,
                      input_shape().rank() == 3
                          ? "; resize the images to one size, or use a global pooling in place of Flatten"
                          : "");
@@ -102,12 +129,12 @@ MILLRACE_HOT_API void AnyModel::require_built() const {
 }
 
 MILLRACE_API Blueprint AnyModel::blueprint_for(const ModelOptions& options) const {
-  return bind(options.input, options)->blueprint();
+  return bind(input_shapes_in(options), options)->blueprint();
 }
 
 MILLRACE_API Summary AnyModel::summary(Extent batch_size) const {
   check_option(batch_size > 0, "the batch size", batch_size, "positive");
-  const std::unique_ptr<Network> own = bind(input_shape(), options_);
+  const std::unique_ptr<Network> own = bind(input_shapes(), options_);
   Summary summary = summarise(own->blueprint());
   summary.batch_size = batch_size;
   summary.parameter_bytes = parameter_bytes();
@@ -118,9 +145,9 @@ MILLRACE_API Summary AnyModel::summary(Extent batch_size) const {
 
 MILLRACE_API std::size_t AnyModel::training_bytes(Index batch_size, int moments) const {
   check_option(batch_size > 0, "the batch size", batch_size, "positive");
-  const Index batch = batch_size * (input_shape().elements() + 4 * output_shape().elements());
+  const Index batch = batch_size * (total_elements(input_shapes()) + 4 * total_elements(output_shapes()));
   const int copies = 2 + moments + (bf16_storage_ ? 1 : 0);  // The rounded weights and staged gradients make up one.
-  return parameter_bytes() * to_size(copies) + bind(input_shape(), options_)->plan(batch_size, true).bytes +
+  return parameter_bytes() * to_size(copies) + bind(input_shapes(), options_)->plan(batch_size, true).bytes +
          to_size(batch) * bytes_of(definition_->storage);
 }
 
@@ -130,19 +157,30 @@ MILLRACE_API std::size_t AnyModel::parameter_bytes() const {
 }
 
 MILLRACE_API OperationList AnyModel::operations(Mode mode) const {
-  return list_operations(bind(input_shape(), options_)->graph(mode == Mode::training), layers());
+  return list_operations(bind(input_shapes(), options_)->graph(mode == Mode::training), layers());
 }
 
 MILLRACE_API void AnyModel::set_class_names(std::vector<std::string> names) {
-  if (is_built()) check_class_names(names, output_shape());
+  if (is_built()) check_class_names(names, output_shapes());
   for (std::string& name : names) name = storable(name, "the class name");
   options_.class_names = std::move(names);
 }
 
-MILLRACE_API void AnyModel::set_scaling(const InputScaling& scaling) {
-  check_scaling(scaling, is_built() ? input_shape().back() : definition_->input.back());
-  apply_scaling(scaling);
-  options_.scaling = scaling;
+MILLRACE_API void AnyModel::set_scaling(const InputScaling& scaling, std::size_t input) {
+  check_scaling(scaling, part_of(is_built() ? input_shapes() : definition_->inputs, input, "input").back());
+  apply_scaling(scaling, input);
+  scaling_in(options_, input) = scaling;
+  if (feature_cache_) feature_cache_->clear();
+}
+
+MILLRACE_API bool AnyModel::applies_sigmoid(std::size_t output) const {
+  return std::find(options_.sigmoid_outputs.begin(), options_.sigmoid_outputs.end(), output) !=
+         options_.sigmoid_outputs.end();
+}
+
+MILLRACE_HOT_API std::string_view AnyModel::last_layer_name(std::size_t output) const {
+  const Operation* last = lowered().producer_of(lowered().outputs[output]);
+  return last != nullptr ? std::string_view(layers()[last->layer].name) : std::string_view();
 }
 
 MILLRACE_API void AnyModel::set_layer_rates(std::vector<LayerRate> rates) {
@@ -155,6 +193,7 @@ MILLRACE_API void AnyModel::set_layer_rates(std::vector<LayerRate> rates) {
     apply_rates(network().blueprint().parameters);
     release_memory();
   }
+  if (feature_cache_) feature_cache_->clear();
   options_ = std::move(changed);
 }
 
@@ -163,18 +202,26 @@ MILLRACE_API void AnyModel::release_memory() {
   free_activations();
 }
 
-MILLRACE_HOT_API void AnyModel::begin_forward(const AnyView& batch, Mode mode) {
-  if (batch.shape.rank() == 0 || batch.shape[0] == 0)
-    fail<ShapeError>("a batch needs a first axis of at least one sample, but its shape is ", batch.shape);
+MILLRACE_HOT_API void AnyModel::accept(const AnyViews& batch, Mode mode) {
+  for (const AnyView& part : batch) {
+    if (part.shape.rank() == 0 || part.shape[0] == 0)
+      fail<ShapeError>("a batch needs a first axis of at least one sample, but its shape is ", part.shape);
+    if (part.shape[0] != batch[0].shape[0])
+      fail<ShapeError>("the inputs of a batch need the same number of samples, but they are ", batch[0].shape, " and ",
+                       part.shape);
+  }
   awaited_batch_ = 0;
-  if (const Shape sample = batch.shape.unstacked(); !is_built() || sample != networks_.back().sample) build(sample);
-  input_type_.check(batch, options_.scaling, mode == Mode::training);
+  if (const Shapes sample = sample_shapes(batch); !is_built() || sample != networks_.back().sample) build_for(sample);
+  for (std::size_t k = 0; k < batch.size(); ++k)
+    input_types_[k].check(batch[k], scaling_in(options_, k), mode == Mode::training);
 }
 
-MILLRACE_HOT_API Index AnyModel::begin_backward(const Shape& output_gradient) {
+MILLRACE_HOT_API Index AnyModel::begin_backward(const Shapes& output_gradients) {
   if (awaited_batch_ == 0) fail("each backward pass needs a forward pass in Mode::training just before it");
-  if (const Shape expected = output_shape().stacked(awaited_batch_); output_gradient != expected)
-    fail<ShapeError>("the output is ", expected, ", but its gradient is ", output_gradient);
+  for (std::size_t k = 0; k < output_gradients.size(); ++k) {
+    if (const Shape expected = output_shape(k).stacked(awaited_batch_); output_gradients[k] != expected)
+      fail<ShapeError>("the output is ", expected, ", but its gradient is ", output_gradients[k]);
+  }
   return std::exchange(awaited_batch_, 0);
 }
 

@@ -41,6 +41,65 @@ GradientReport::Entry compare_gradient(const std::string& name, Tensor<double> p
                                        const GradientCheckOptions& options,
                                        FunctionRef<double(const Tensor<double>&)> loss_at);
 
+template <class Model, class Loss, class Inputs, class Targets>
+GradientReport checked_gradients(Model& model, const Loss& loss, const Inputs& inputs, const Targets& targets,
+                                 const GradientCheckOptions& options) {
+  static_assert(std::same_as<typename Model::Scalar, double>,
+                "millrace: finite differences need double precision; give the Model the tag Fp64");
+  check_option(options.step > 0, "the gradient check's step", options.step, "positive");
+  check_option(options.tolerance > 0, "the gradient check's tolerance", options.tolerance, "positive");
+  check_option(options.probes > 0, "the gradient check's probes", options.probes, "positive");
+  Criterion criterion(model, loss);
+  auto& parameters = model.parameters();
+  const DrawPosition position = model.draw_position();
+  const ModelOptions before = model.options();
+  for (std::size_t k = 0; k < Model::input_count; ++k) model.set_scaling({}, k);  // The gradient is the scaled input's.
+
+  const auto forward = [&](const Inputs& batch) {
+    const auto output = model.forward(batch, Mode::training);
+    model.draw_position() = position;
+    copy(model.backend(), parameters.statistics(), parameters.pending_statistics(),
+         parameters.table().statistics_size());
+    return criterion(output, targets);
+  };
+  const auto loss_of = [&](const Inputs& batch) {
+    forward(batch);
+    return criterion.total().mean();
+  };
+
+  const auto on_device = model.backward(forward(inputs), {.input_gradient = true});
+  std::vector<Tensor<double>> input_gradients;
+  if constexpr (Model::input_count == 1) {
+    input_gradients.push_back(download(model.backend(), on_device));
+  } else {
+    for (const DeviceView<double>& gradient : on_device) input_gradients.push_back(download(model.backend(), gradient));
+  }
+  GradientReport report;
+  Inputs changed = inputs;
+  for_each_part(changed, [&](Tensor<double>& input) {
+    const std::size_t k = report.entries.size();
+    const Tensor<double> original = input;
+    report.entries.push_back(compare_gradient(part_name("input", k, Model::input_count), original, input_gradients[k],
+                                              options, [&](const Tensor<double>& moved) {
+                                                input = moved;
+                                                return loss_of(changed);
+                                              }));
+    input = original;
+  });
+  for (const ParameterInfo& info : parameters.table()) {
+    if (!info.trained() || info.rate == 0) continue;
+    const Tensor<double> original = parameters.read(info.name);
+    report.entries.push_back(compare_gradient(info.name, original, parameters.read_gradient(info.name), options,
+                                              [&](const Tensor<double>& moved) {
+                                                parameters.write(info.name, moved);
+                                                return loss_of(inputs);
+                                              }));
+    parameters.write(info.name, original);
+  }
+  for (std::size_t k = 0; k < Model::input_count; ++k) model.set_scaling(scaling_in(before, k), k);
+  return report;
+}
+
 }  // namespace detail
 
 /// Checks the gradients of a model's layers and of a loss against finite differences, on one batch. Frozen layers
@@ -48,44 +107,15 @@ GradientReport::Entry compare_gradient(const std::string& name, Tensor<double> p
 template <class Model, class Loss, class Target>
 GradientReport check_gradients(Model& model, const Loss& loss, const Tensor<double>& inputs,
                                const Tensor<Target>& targets, const GradientCheckOptions& options = {}) {
-  static_assert(std::same_as<typename Model::Scalar, double>,
-                "millrace: finite differences need double precision; give the Model the tag Fp64");
-  detail::check_option(options.step > 0, "the gradient check's step", options.step, "positive");
-  detail::check_option(options.tolerance > 0, "the gradient check's tolerance", options.tolerance, "positive");
-  detail::check_option(options.probes > 0, "the gradient check's probes", options.probes, "positive");
-  Criterion criterion(model, loss);
-  auto& parameters = model.parameters();
-  const detail::DrawPosition position = model.draw_position();
-  const InputScaling scaling = model.options().scaling;
-  model.set_scaling({});  // the input's gradient is that of the scaled input
+  return detail::checked_gradients(model, loss, inputs, targets, options);
+}
 
-  const auto forward = [&](const Tensor<double>& batch) {
-    const auto output = model.forward(batch, Mode::training);
-    model.draw_position() = position;
-    detail::copy(model.backend(), parameters.statistics(), parameters.pending_statistics(),
-                 parameters.table().statistics_size());
-    return criterion(output, targets);
-  };
-  const auto loss_of = [&](const Tensor<double>& batch) {
-    forward(batch);
-    return criterion.total().mean();
-  };
-
-  const Tensor<double> input_gradient =
-      download(model.backend(), model.backward(forward(inputs), {.input_gradient = true}));
-  GradientReport report{{detail::compare_gradient("input", inputs, input_gradient, options, loss_of)}};
-  for (const ParameterInfo& info : parameters.table()) {
-    if (!info.trained() || info.rate == 0) continue;
-    const Tensor<double> original = parameters.read(info.name);
-    report.entries.push_back(detail::compare_gradient(info.name, original, parameters.read_gradient(info.name), options,
-                                                      [&](const Tensor<double>& moved) {
-                                                        parameters.write(info.name, moved);
-                                                        return loss_of(inputs);
-                                                      }));
-    parameters.write(info.name, original);
-  }
-  model.set_scaling(scaling);
-  return report;
+/// The same where the inputs or the targets are a `std::tuple` of tensors.
+template <class Model, class Loss, class Inputs, class Targets>
+  requires(detail::is_tuple<Inputs> || detail::is_tuple<Targets>)
+GradientReport check_gradients(Model& model, const Loss& loss, const Inputs& inputs, const Targets& targets,
+                               const GradientCheckOptions& options = {}) {
+  return detail::checked_gradients(model, loss, inputs, targets, options);
 }
 
 }  // namespace millrace

@@ -13,4 +13,7 @@ struct InputScaling {
   friend bool operator==(const InputScaling&, const InputScaling&) = default;
 };
 
+/// The scaling of RGB photographs that backbones from timm and torchvision were trained with.
+inline InputScaling imagenet_scaling() { return {.mean = {0.485, 0.456, 0.406}, .deviation = {0.229, 0.224, 0.225}}; }
+
 }  // namespace millrace

@@ -129,4 +129,22 @@ void scale_input(const InputStage<T, B>& stage, const void* from, Index count, G
 template <class T, Backend B>
 using InputScaler = void (*)(const InputStage<T, B>&, const void*, Index, GivenValue<T, B>);
 
+template <class T, Backend B>
+using InputScalers = Parts<InputScaler<T, B>>;
+
+/// What a forward pass takes, whatever the element types. For `Segment::head`, the values are the backbone's features.
+template <class T, Backend B>
+struct InputBatch {
+  AnyViews values;
+  InputScalers<T, B> scalers;
+  Segment segment = Segment::whole;
+
+  Index size() const { return values[0].shape[0]; }
+  InputBatch samples(Interval range) const { return {samples_of(values, range), scalers, segment}; }
+
+  void write(std::size_t input, InputStage<T, B>& stage, GivenValue<T, B> to) const {
+    scalers[input](stage, stage.borrow(values[input]), values[input].shape.elements(), to);
+  }
+};
+
 }  // namespace millrace::detail

@@ -22,7 +22,8 @@ Index largest_batch_size(const Model& model) {
     detail::fail<DeviceError>("this operating system does not tell how much memory is free");
   }
   const auto bytes = [](Index elements) { return detail::to_size(elements) * sizeof(typename Model::Scalar); };
-  const Index widest_end = std::max(model.input_shape().elements(), model.output_shape().elements());
+  const Index widest_end =
+      std::max(detail::total_elements(model.input_shapes()), detail::total_elements(model.output_shapes()));
   Index widest = widest_end;
   for (const LayerInfo& layer : model.layers()) widest = std::max(widest, layer.output.elements());
   const Index weights = model.parameters().table().values_size();

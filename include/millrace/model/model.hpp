@@ -1,6 +1,9 @@
 #pragma once
 
+#include <array>
+#include <cstddef>
 #include <millrace/model/model_core.hpp>
+#include <tuple>
 #include <utility>
 
 namespace millrace {
@@ -21,6 +24,20 @@ class Model : public detail::ModelCore<typename detail::PrecisionOf<Tags...>::Sc
   using BackendType = B;
   using NetType = Net;
 
+  static constexpr std::size_t input_count = detail::declared_shapes<In>.size();
+  static constexpr std::size_t output_count = detail::static_trace<In, Net>.values.size();
+
+  /// What a pass gives: a `DeviceView` for one output or input, and a `std::array` of them for several.
+  using Outputs =
+      std::conditional_t<output_count == 1, DeviceView<Scalar>, std::array<DeviceView<Scalar>, output_count>>;
+  using InputGradients =
+      std::conditional_t<input_count == 1, DeviceView<Scalar>, std::array<DeviceView<Scalar>, input_count>>;
+
+  /// Internal.
+  static constexpr const detail::TracedValues& traced_outputs = detail::static_trace<In, Net>.values;
+  template <std::size_t Output>
+  using LastLayer = detail::LastLayer<In, Net, Output>;
+
   /// The same model on another backend.
   template <Backend Other>
   using On = Model<In, Net, Other, Tags...>;
@@ -37,21 +54,33 @@ class Model : public detail::ModelCore<typename detail::PrecisionOf<Tags...>::Sc
   /// Runs a batch, whose first axis counts its samples. The output lasts until the next forward pass,
   /// `release_memory`, `set_layer_rates` or `load`.
   template <class Stored>
-  DeviceView<Scalar> forward(const Tensor<Stored>& batch, Mode mode = Mode::inference) {
-    return this->run_forward(detail::view_of(batch), scaler_for<Stored>(), mode);
+  Outputs forward(const Tensor<Stored>& batch, Mode mode = Mode::inference) {
+    return typed<output_count>(this->run_forward(erased(batch), mode));
   }
 
   /// The same for a batch that is in the backend's memory already.
   template <class Stored>
-  DeviceView<Scalar> forward(const DeviceView<Stored>& batch, Mode mode = Mode::inference) {
-    return this->run_forward(detail::view_of(batch), scaler_for<Stored>(), mode);
+  Outputs forward(const DeviceView<Stored>& batch, Mode mode = Mode::inference) {
+    return typed<output_count>(this->run_forward(erased(batch), mode));
+  }
+
+  /// The same for several inputs, each a `Tensor` or a `DeviceView`.
+  template <class... Parts>
+  Outputs forward(const std::tuple<Parts...>& batch, Mode mode = Mode::inference) {
+    return typed<output_count>(this->run_forward(erased(batch), mode));
   }
 
   /// Works out the parameters' gradients, from the gradient of the last training pass's output.
   /// Gives the input's gradient if that is asked for.
-  DeviceView<Scalar> backward(const DeviceView<Scalar>& output_gradient, const BackwardOptions& options = {}) {
+  InputGradients backward(const Outputs& output_gradient, const BackwardOptions& options = {}) {
     require_trainable();
-    return this->run_backward(output_gradient, options);
+    detail::DeviceViews<Scalar> gradients;
+    if constexpr (output_count == 1) {
+      gradients = output_gradient;
+    } else {
+      for (const DeviceView<Scalar>& gradient : output_gradient) gradients.push_back(gradient);
+    }
+    return typed<input_count>(this->run_backward(gradients, options));
   }
 
   /// The same, but each sample's gradients go to a row of their own, in the backend's memory.
@@ -61,6 +90,11 @@ class Model : public detail::ModelCore<typename detail::PrecisionOf<Tags...>::Sc
         "millrace: this network has a layer that gives no Jacobian, such as a convolution, so LevenbergMarquardt "
         "cannot train it; use Dense layers and activations, or LBFGS or ScaledConjugateGradient");
     require_trainable();
+    for (const LayerInfo& layer : this->layers()) {
+      if (!layer.shares_with.empty())
+        detail::fail("layer ", layer.path,
+                     " is Shared, so LevenbergMarquardt cannot train it; use LBFGS or ScaledConjugateGradient");
+    }
     this->run_backward(output_gradient, {}, rows);
   }
 
@@ -70,10 +104,38 @@ class Model : public detail::ModelCore<typename detail::PrecisionOf<Tags...>::Sc
                   "millrace: this model is InferenceOnly, so it cannot be trained");
   }
 
-  /// Internal.
+  /// Internal. `Stored` is an element type, or a tuple of them.
   template <class Stored>
-  static detail::InputScaler<Scalar, B> scaler_for() {
-    return &detail::scale_input<Stored, Scalar, B>;
+  static detail::InputScalers<Scalar, B> scalers_for() {
+    static_assert(detail::part_count<Stored> == input_count,
+                  "millrace: a sample needs one input for each of the model's; for several, declare Inputs<Input<...>, "
+                  "Input<...>>, and make the sample's input a std::tuple, as zip does");
+    const Stored elements{};
+    detail::InputScalers<Scalar, B> scalers;
+    detail::for_each_part(elements, [&]<class Element>(const Element& /*value*/) {
+      scalers.push_back(&detail::scale_input<Element, Scalar, B>);
+    });
+    return scalers;
+  }
+
+  /// Internal.
+  template <class Batch>
+  static detail::InputBatch<Scalar, B> erased(const Batch& batch) {
+    return {detail::batch_views(batch), scalers_for<detail::StoredElements<Batch>>()};
+  }
+
+  /// Internal. One sample, as a batch of one.
+  template <class Sample>
+  static detail::InputBatch<Scalar, B> batch_of_one(const Sample& sample) {
+    detail::InputBatch<Scalar, B> batch = erased(sample);
+    for (detail::AnyView& part : batch.values) part.shape = part.shape.stacked(1);
+    return batch;
+  }
+
+ private:
+  template <std::size_t Count>
+  static auto typed(const detail::DeviceViews<Scalar>& views) {
+    return detail::one_or_array<Count>([&](std::size_t k) { return views[k]; });
   }
 };
 

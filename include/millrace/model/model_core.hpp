@@ -8,6 +8,7 @@
 #include <span>
 #include <string>
 #include <utility>
+#include <vector>
 
 namespace millrace::detail {
 
@@ -27,14 +28,31 @@ class ModelCore : public AnyModel {
   const Parameters<T, B>& parameters() const { return parameters_; }
 
   // The rest is internal. `Model` has the typed forms of these two.
-  DeviceView<T> run_forward(const AnyView& batch, InputScaler<T, B> scale, Mode mode);
-  DeviceView<T> run_backward(const DeviceView<T>& output_gradient, const BackwardOptions& options = {},
-                             const JacobianRows<T>& rows = {}, Widening widening = Widening::at_once);
+  DeviceViews<T> run_forward(const InputBatch<T, B>& batch, Mode mode);
+  DeviceViews<T> run_backward(const DeviceViews<T>& output_gradients, const BackwardOptions& options = {},
+                              const JacobianRows<T>& rows = {}, Widening widening = Widening::at_once);
 
-  /// Like `run_forward`, for a batch that is only described. `write` puts its scaled values where the network reads
-  /// them.
-  DeviceView<T> run_forward_on(const AnyView& batch, FunctionRef<void(const InputStage<T, B>&, GivenValue<T, B>)> write,
-                               Mode mode);
+  /// Puts the scaled values of one input where the network reads them.
+  using InputWriter = FunctionRef<void(std::size_t input, InputStage<T, B>&, GivenValue<T, B>)>;
+
+  /// Like `run_forward`, for a batch that is only described.
+  DeviceViews<T> run_forward_on(const AnyViews& batch, InputWriter write, Mode mode, Segment segment = Segment::whole);
+
+  /// Whether the model has a `feature_cache` that suits its network. A program that holds a pointer to the weights may
+  /// write to frozen ones unnoticed, so it gets none.
+  bool caches_features() {
+    return feature_cache() && !options().layer_rates.empty() && !parameters_.rounded().is_lent() &&
+           feature_cache()->suits(network());
+  }
+
+  /// The batch's features if the model `caches_features`, and otherwise the batch itself.
+  InputBatch<T, B> skip_backbone(const InputBatch<T, B>& batch, Mode mode);
+
+  /// Scales a batch into the inputs of any runner of this network.
+  void write_inputs(const InputBatch<T, B>& batch, const Runner<T, B>& runner);
+
+  /// A pass with the model's parameters. Under bf16 storage, it rounds the weights first if they have changed.
+  LayerPass<T, B> start_pass(Index batch, bool training);
 
   /// Adds to the layers' times, by labels from `time_label`.
   void add_times(std::span<const TimedWork> times, double steps);
@@ -55,10 +73,10 @@ class ModelCore : public AnyModel {
   [[gnu::cold]] void initialise_parameter(const ParameterInfo& info, const Initializer& initializer,
                                           Random random) final;
   [[gnu::cold]] void apply_rates(const ParameterTable& table) final;
-  [[gnu::cold]] void apply_scaling(const InputScaling& scaling) final;
+  [[gnu::cold]] void apply_scaling(const InputScaling& scaling, std::size_t input) final;
   void free_activations() final;
 
-  void round_weights(bool training);
+  DeviceViews<T> input_gradients(const Runner<T, B>& runner, Index samples);
   void prepare_gradients(bool accumulate);
   void widen_gradients(Interval range, bool accumulate) const;
 
@@ -72,7 +90,8 @@ class ModelCore : public AnyModel {
   }
 
   Parameters<T, B> parameters_;
-  InputStage<T, B> input_;
+  std::vector<InputStage<T, B>> stages_;  // for each input, and with a feature cache one more that scales nothing
+  Buffer<T, B> zeros_;                    // the gradient of an input that no output depends on
   Buffer<std::byte, B> memory_;
   Buffer<Draw, B> draw_;
 };
@@ -82,9 +101,10 @@ ModelCore<T, B>::ModelCore(const NetworkDefinition& definition, ModelOptions opt
     : AnyModel(definition, std::move(options),
                std::is_same_v<T, float> && in_precision.info().precision == Precision::bf16_storage),
       parameters_(in_precision),
-      input_(in_precision, {}),
+      zeros_(in_precision),
       memory_(in_precision),
       draw_(in_precision) {
+  while (stages_.size() < number_of_inputs()) stages_.emplace_back(in_precision, InputScaling{});
   start();
 }
 
@@ -98,50 +118,82 @@ template <class T, Backend B>
 ModelCore<T, B>::~ModelCore() = default;
 
 template <class T, Backend B>
-DeviceView<T> ModelCore<T, B>::run_forward(const AnyView& batch, InputScaler<T, B> scale, Mode mode) {
-  if (batch.on_device && memory_.holds(batch.data)) {  // It is an earlier output, which this pass would overwrite.
-    const Tensor<T> copy = download<T>(backend(), {static_cast<const T*>(batch.data), batch.shape});
-    return run_forward(view_of(copy), scale, mode);
+DeviceViews<T> ModelCore<T, B>::run_forward(const InputBatch<T, B>& batch, Mode mode) {
+  for (std::size_t k = 0; k < batch.values.size(); ++k) {
+    const AnyView& part = batch.values[k];
+    if (!part.on_device || !memory_.holds(part.data)) continue;
+    const Tensor<T> copy = download<T>(backend(), {static_cast<const T*>(part.data), part.shape});
+    InputBatch<T, B> copied = batch;  // The part is an earlier output, which this pass would overwrite.
+    copied.values[k] = view_of(copy);
+    return run_forward(copied, mode);
   }
-  const auto write = [&](const InputStage<T, B>& stage, GivenValue<T, B> to) {
-    scale(stage, input_.borrow(batch), batch.shape.elements(), to);
+  const auto write = [&](std::size_t input, InputStage<T, B>& stage, GivenValue<T, B> to) {
+    batch.write(input, stage, to);
   };
-  return run_forward_on(batch, write, mode);
+  return run_forward_on(batch.values, write, mode, batch.segment);
 }
 
 template <class T, Backend B>
-DeviceView<T> ModelCore<T, B>::run_forward_on(const AnyView& batch,
-                                              FunctionRef<void(const InputStage<T, B>&, GivenValue<T, B>)> write,
-                                              Mode mode) {
-  begin_forward(batch, mode);
-  const Index samples = batch.shape[0];
+void ModelCore<T, B>::write_inputs(const InputBatch<T, B>& batch, const Runner<T, B>& runner) {
+  for (std::size_t k = 0; k < batch.values.size(); ++k) batch.write(k, stages_[k], runner.input(k));
+}
+
+template <class T, Backend B>
+DeviceViews<T> ModelCore<T, B>::run_forward_on(const AnyViews& batch, InputWriter write, Mode mode, Segment segment) {
+  if (segment != Segment::head) accept(batch, mode);
+  const Index samples = batch[0].shape[0];
   const bool training = mode == Mode::training;
-  memory_.reserve(to_index(network().plan(samples, training).bytes));
+  memory_.reserve(to_index(network().plan(samples, training, segment).bytes));
   if (training) draw_.assign(next_draw());
-  if (has_bf16_storage()) round_weights(training);
-  const Runner<T, B> runner(network(), pass(samples, training), memory_.data());
-  write(input_, runner.input(0));
+  const Runner<T, B> runner(network(), start_pass(samples, training), memory_.data(), segment);
+  for (std::size_t k = 0; k < batch.size(); ++k)
+    write(k, segment == Segment::head ? stages_.back() : stages_[k], runner.input(k));
   runner.forward();
-  end_forward(samples, mode);
-  return {runner.output(0), output_shape().stacked(samples)};
+  end_forward(samples, mode, segment);
+  DeviceViews<T> outputs;
+  for (const ValueId output : runner.graph().outputs) outputs.push_back(runner.view(output));
+  return outputs;
 }
 
 template <class T, Backend B>
-DeviceView<T> ModelCore<T, B>::run_backward(const DeviceView<T>& output_gradient, const BackwardOptions& options,
-                                            const JacobianRows<T>& rows, Widening widening) {
-  const Index samples = begin_backward(output_gradient.shape);
+InputBatch<T, B> ModelCore<T, B>::skip_backbone(const InputBatch<T, B>& batch, Mode mode) {
+  if (!feature_cache() || options().layer_rates.empty()) return batch;
+  accept(batch.values, mode);
+  if (!caches_features()) return batch;
+  if (stages_.size() == number_of_inputs()) stages_.emplace_back(backend(), InputScaling{});
+  const auto backbone = [&](const AnyViews& inputs, const Parts<std::byte*>& to) {
+    const DeviceViews<T> features = run_forward({inputs, batch.scalers, Segment::backbone}, Mode::inference);
+    for (std::size_t k = 0; k < features.size(); ++k)
+      backend().download(to[k], features[k].data, to_size(features[k].shape.elements()) * sizeof(T));
+  };
+  InputBatch<T, B> features{
+      feature_cache()->features_of(network(), batch.values, parameters_.version(), mode == Mode::training, backbone),
+      {},
+      Segment::head};
+  while (features.scalers.size() < features.values.size()) features.scalers.push_back(&scale_input<T, T, B>);
+  return features;
+}
+
+template <class T, Backend B>
+DeviceViews<T> ModelCore<T, B>::run_backward(const DeviceViews<T>& output_gradients, const BackwardOptions& options,
+                                             const JacobianRows<T>& rows, Widening widening) {
+  Shapes shapes;
+  for (const DeviceView<T>& gradient : output_gradients) shapes.push_back(gradient.shape);
+  const Index samples = begin_backward(shapes);
   const bool accumulate = options.accumulate && parameters_.gradients() != nullptr;
   if (rows.data == nullptr) prepare_gradients(accumulate);
   LayerPass<T, B> whole = pass(samples, true);
   whole.jacobian = rows;
-  Runner<T, B> runner(network(), whole, memory_.data());
-  runner.output_gradient(0).visit([&]<class S>(S* to) {
-    if constexpr (std::is_same_v<S, T>) {
-      copy(backend(), output_gradient.data, to, output_gradient.shape.elements());
-    } else {
-      copy_rounded(backend(), output_gradient.data, to, output_gradient.shape.elements());
-    }
-  });
+  Runner<T, B> runner(network(), whole, memory_.data(), awaited_segment());
+  for (std::size_t k = 0; k < shapes.size(); ++k) {
+    runner.output_gradient(k).visit([&]<class S>(S* to) {
+      if constexpr (std::is_same_v<S, T>) {
+        copy(backend(), output_gradients[k].data, to, shapes[k].elements());
+      } else {
+        copy_rounded(backend(), output_gradients[k].data, to, shapes[k].elements());
+      }
+    });
+  }
   runner.backward(options.input_gradient, [&](Interval range) {
     if (whole.peers == nullptr) return;
     widen_gradients(range, accumulate);
@@ -149,16 +201,29 @@ DeviceView<T> ModelCore<T, B>::run_backward(const DeviceView<T>& output_gradient
   });
   if (whole.peers == nullptr && widening == Widening::at_once)
     widen_gradients({0, parameters_.table().values_size()}, accumulate);
-  if (!options.input_gradient) return {};
-  return {runner.input_gradient(0), input_shape().stacked(samples)};
+  return options.input_gradient ? input_gradients(runner, samples) : DeviceViews<T>();
 }
 
 template <class T, Backend B>
-void ModelCore<T, B>::round_weights([[maybe_unused]] bool training) {
+DeviceViews<T> ModelCore<T, B>::input_gradients(const Runner<T, B>& runner, Index samples) {
+  DeviceViews<T> gradients;
+  for (const ValueId gradient : runner.graph().input_gradients) {
+    if (const Index size = samples * total_elements(input_shapes()); gradient == none)
+      fill(backend(), zeros_.reserve(size), size, T{});
+    gradients.push_back(gradient != none
+                            ? runner.view(gradient)
+                            : DeviceView<T>{zeros_.data(), input_shape(gradients.size()).stacked(samples)});
+  }
+  return gradients;
+}
+
+template <class T, Backend B>
+LayerPass<T, B> ModelCore<T, B>::start_pass(Index batch, bool training) {
   if constexpr (std::is_same_v<T, float>) {
-    if (!parameters_.rounded().is_current())
+    if (has_bf16_storage() && !parameters_.rounded().is_current())
       parameters_.rounded().round(backend(), parameters_.master_values(), parameters_.table().values_size(), training);
   }
+  return pass(batch, training);
 }
 
 /// A staged gradient is not cleared, because widening overwrites it.
@@ -226,8 +291,8 @@ void ModelCore<T, B>::apply_rates(const ParameterTable& table) {
 }
 
 template <class T, Backend B>
-void ModelCore<T, B>::apply_scaling(const InputScaling& scaling) {
-  input_ = {backend(), scaling};
+void ModelCore<T, B>::apply_scaling(const InputScaling& scaling, std::size_t input) {
+  stages_[input] = {backend(), scaling};
 }
 
 template <class T, Backend B>

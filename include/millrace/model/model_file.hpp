@@ -24,14 +24,26 @@ class ModelFile {
   /// The options that the model was saved with, apart from its seed.
   ModelOptions options() const {
     ModelOptions options;
-    const Json input = list("input");
-    options.input = file_.shape(&input, "the input's shape");
+    while (options.other_inputs.size() + 1 < most_parts &&
+           !file_.metadata(input_key("input", options.other_inputs.size() + 1)).empty())
+      options.other_inputs.emplace_back();
+    for (std::size_t k = 0; k <= options.other_inputs.size(); ++k) {
+      const Json input = list(input_key("input", k));
+      input_shape_in(options, k) = file_.shape(&input, "the input's shape");
+      InputScaling& scaling = scaling_in(options, k);
+      for (const Json& value : list(input_key("input_divisor", k)).members) scaling.divisor = value.number;
+      for (const Json& value : list(input_key("input_mean", k)).members) scaling.mean.push_back(value.number);
+      for (const Json& value : list(input_key("input_deviation", k)).members) scaling.deviation.push_back(value.number);
+    }
+    if (!file_.metadata("sigmoid_outputs").empty()) {
+      const Json outputs = list("sigmoid_outputs");
+      for (const Index output : file_.sizes(&outputs, "the sigmoid outputs"))
+        options.sigmoid_outputs.push_back(to_size(output));
+    }
     const Json widths = list("widths");
     for (const Index width : file_.sizes(&widths, "the widths")) options.widths.emplace_back(width);
     for (const Json& name : list("class_names").members) options.class_names.push_back(name.string);
-    for (const Json& value : list("input_divisor").members) options.scaling.divisor = value.number;
-    for (const Json& value : list("input_mean").members) options.scaling.mean.push_back(value.number);
-    for (const Json& value : list("input_deviation").members) options.scaling.deviation.push_back(value.number);
+
     for (const MetadataEntry& entry : file_.metadata()) {
       if (entry.key.starts_with(note_prefix)) options.notes[entry.key.substr(note_prefix.size())] = entry.value;
     }
@@ -39,14 +51,21 @@ class ModelFile {
   }
 
   /// The element type that the model was trained on. It is empty if the file does not say.
-  std::string_view input_type() const { return file_.metadata("input_type"); }
+  std::string_view input_type(std::size_t input) const { return file_.metadata(input_key("input_type", input)); }
+
+  /// As `layer_list` gave them.
+  std::vector<std::string> layers() const {
+    std::vector<std::string> lines;
+    for (const Json& line : list("layers").members) lines.push_back(line.string);
+    return lines;
+  }
 
   /// The first difference between the file's layers and a model's. It is empty if there is none.
   std::string difference_from(const std::vector<LayerInfo>& layers) const {
-    const Json saved = list("layers");
+    const std::vector<std::string> saved = this->layers();
     const std::vector<std::string> own = layer_list(layers);
-    for (std::size_t i = 0; i < std::max(own.size(), saved.members.size()); ++i) {
-      const std::string theirs = i < saved.members.size() ? "layer " + saved.members[i].string : "no more layers";
+    for (std::size_t i = 0; i < std::max(own.size(), saved.size()); ++i) {
+      const std::string theirs = i < saved.size() ? "layer " + saved[i] : "no more layers";
       const std::string ours = i < own.size() ? "layer " + own[i] : "no more layers";
       if (theirs != ours) return text("it has ", theirs, " where this model has ", ours);
     }
@@ -68,6 +87,13 @@ class ModelFile {
   }
 
   const StoredTensor& tensor(const std::string& name) const { return file_.at(text(prefix_, name)); }
+
+  /// A tensor's values for a model. Decoding them as floats refuses a value that is too large for it.
+  Tensor<double> values_for(const AnyModel& model, const std::string& name) const {
+    const StoredTensor& stored = tensor(name);
+    return model.is_double() ? decode_doubles(stored, file_.path())
+                             : converted<double>(decode_floats(stored, file_.path()));
+  }
 
  private:
   Json list(std::string_view key) const { return file_.parse(file_.metadata(key), text("its entry ", key)); }

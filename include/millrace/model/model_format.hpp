@@ -14,6 +14,7 @@ inline constexpr std::string_view checkpoint_format = "millrace.checkpoint";
 inline constexpr std::string_view checkpoint_format_version = "1";
 inline constexpr std::string_view model_in_checkpoint = "model/";
 inline constexpr std::string_view note_prefix = "note.";
+inline constexpr std::string_view shared_marker = ", sharing ";
 
 /// Tensors in a model's precision, for a file. The list's views point into this object.
 class StoredTensors {
@@ -28,6 +29,11 @@ class StoredTensors {
   bool is_double_;
   std::vector<HostMemory> memory_;
 };
+
+/// The key of an entry about an input, such as "input_mean" for the first input and "input_mean.1" for the second.
+inline std::string input_key(std::string_view key, std::size_t input) {
+  return input == 0 ? std::string(key) : text(key, '.', input);
+}
 
 /// Each layer's position and name.
 std::vector<std::string> layer_list(const std::vector<LayerInfo>& layers);

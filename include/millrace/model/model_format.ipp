@@ -17,7 +17,9 @@ MILLRACE_API void StoredTensors::add(const std::string& name, const Tensor<doubl
 MILLRACE_API std::vector<std::string> layer_list(const std::vector<LayerInfo>& layers) {
   std::vector<std::string> list;
   list.reserve(layers.size());
-  for (const LayerInfo& layer : layers) list.push_back(text(layer.path, ' ', layer.name));
+  for (const LayerInfo& layer : layers)
+    list.push_back(
+        text(layer.path, ' ', layer.name, layer.shares_with.empty() ? "" : shared_marker, layer.shares_with));
   return list;
 }
 
@@ -42,13 +44,17 @@ MILLRACE_API std::vector<MetadataEntry> model_metadata(const AnyModel& model) {
   };
 
   add("layers", json_array(layer_list(model.layers())));
-  add("input", json_array(model.input_shape()));
   add("widths", json_array(options.widths));
   add("class_names", json_array(options.class_names));
-  add("input_divisor", text('[', options.scaling.divisor, ']'));
-  add("input_mean", json_array(options.scaling.mean));
-  add("input_deviation", json_array(options.scaling.deviation));
-  if (const std::string& type = model.input_type().trained; !type.empty()) add("input_type", type);
+  for (std::size_t k = 0; k < model.number_of_inputs(); ++k) {
+    const InputScaling& scaling = scaling_in(options, k);
+    add(input_key("input", k), json_array(model.input_shape(k)));
+    add(input_key("input_divisor", k), text('[', scaling.divisor, ']'));
+    add(input_key("input_mean", k), json_array(scaling.mean));
+    add(input_key("input_deviation", k), json_array(scaling.deviation));
+    if (const std::string& type = model.input_type(k).trained; !type.empty()) add(input_key("input_type", k), type);
+  }
+  if (!options.sigmoid_outputs.empty()) add("sigmoid_outputs", json_array(options.sigmoid_outputs));
   for (const auto& [key, value] : options.notes) add(text(note_prefix, key), value);
   return metadata;
 }

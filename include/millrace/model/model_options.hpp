@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <map>
 #include <millrace/backend/device.hpp>
+#include <millrace/core/parts.hpp>
 #include <millrace/core/random.hpp>
 #include <millrace/core/shape.hpp>
 #include <millrace/core/type_list.hpp>
@@ -27,6 +28,14 @@ struct Fp64 {};
 /// A tag for a model that is never trained. Using it to train is then a compile error.
 struct InferenceOnly {};
 
+/// What `ModelOptions::input` and `ModelOptions::scaling` say of the first input, for a further one.
+struct InputOptions {
+  Shape shape{};
+  InputScaling scaling{};
+
+  friend bool operator==(const InputOptions&, const InputOptions&) = default;
+};
+
 struct ModelOptions {
   /// Decides the first weights, dropout, and the order and augmentation of samples in `train`.
   Seed seed = 0;
@@ -34,7 +43,7 @@ struct ModelOptions {
   Shape input{};
   /// One for each layer of dynamic width, in order. The last may be left out if `class_names` gives it.
   std::vector<Extent> widths{};
-  /// The name of each class, in the order of their labels.
+  /// The name of each class, in the order of their labels. With several outputs, the names are those of the first.
   std::vector<std::string> class_names{};
   InputScaling scaling{};
   /// Whatever else should travel with the weights, such as how to prepare an input.
@@ -43,9 +52,36 @@ struct ModelOptions {
   std::vector<LayerRate> layer_rates{};
   /// All are on by default. They are not saved.
   Fusions fusions{};
+  /// For the second of several `Inputs`, and so on. An input that is left out gets the defaults.
+  std::vector<InputOptions> other_inputs{};
+  /// The outputs whose scores each go through a sigmoid of their own, and not a softmax. Training sets this from the
+  /// loss, so that a saved multi-label model gives the right probabilities.
+  std::vector<std::size_t> sigmoid_outputs{};
 };
 
 namespace detail {
+
+/// These two need an entry in `other_inputs` for each further input, which a model's own options have.
+template <class Options>
+auto& input_shape_in(Options& options, std::size_t input) {
+  return input == 0 ? options.input : options.other_inputs[input - 1].shape;
+}
+
+template <class Options>
+auto& scaling_in(Options& options, std::size_t input) {
+  return input == 0 ? options.scaling : options.other_inputs[input - 1].scaling;
+}
+
+inline Shapes input_shapes_in(const ModelOptions& options) {
+  Shapes shapes = options.input;
+  for (const InputOptions& other : options.other_inputs) shapes.push_back(other.shape);
+  return shapes;
+}
+
+inline ModelOptions with_input_shapes(ModelOptions options, const Shapes& shapes) {
+  for (std::size_t k = 0; k < shapes.size(); ++k) input_shape_in(options, k) = shapes[k];
+  return options;
+}
 
 template <class... Tags>
 struct PrecisionOf {

@@ -5,6 +5,7 @@
 #include <millrace/core/utf8.hpp>
 #include <millrace/core/warning.hpp>
 #include <millrace/model/model_options.hpp>
+#include <millrace/nn/layer.hpp>
 #include <string>
 #include <vector>
 
@@ -25,13 +26,19 @@ inline const char* cure_for(const Shape& declared, const Shape& given) {
 }
 
 /// Checks a sample's shape against the declared input. The axis of a single channel may be left out, and is added.
-inline Shape checked_sample_shape(const Shape& declared, Shape given) {
+inline Shape checked_sample_shape(const Shape& declared, Shape given, const std::string& input) {
   const Shape original = given;
   if (given.rank() + 1 == declared.rank() && declared.back() == 1) given.push_back(1);
   if (!declared.matches(given) || given.elements() <= 0) {
-    fail<ShapeError>("the model's input is ", declared, ", but it was given a sample of shape ", original,
+    fail<ShapeError>("the model's ", input, " is ", declared, ", but it was given a sample of shape ", original,
                      given.elements() > 0 ? cure_for(declared, original) : "");
   }
+  return given;
+}
+
+inline Shapes checked_sample_shapes(const Shapes& declared, Shapes given) {
+  for (std::size_t k = 0; k < declared.size(); ++k)
+    given[k] = checked_sample_shape(declared[k], given[k], declared.size() == 1 ? "input" : text("input ", k));
   return given;
 }
 
@@ -55,11 +62,13 @@ inline std::vector<Extent> checked_widths(const ModelOptions& options, std::size
   return widths;
 }
 
-inline void check_class_names(const std::vector<std::string>& names, const Shape& output) {
+inline void check_class_names(const std::vector<std::string>& names, const Shapes& outputs) {
+  const Shape& output = outputs[0];
   const Index classes = output.back() == 1 ? 2 : output.back();  // a single score stands for two classes
   if (!names.empty() && to_index(names.size()) != classes) {
-    fail<ShapeError>("there are ", names.size(), " class names, but the network's output, ", output, ", is for ",
-                     classes, " classes");
+    fail<ShapeError>("there are ", names.size(), " class names, but the network's ", outputs.size() > 1 ? "first " : "",
+                     "output, ", output, ", is for ", classes, " classes",
+                     outputs.size() > 1 ? "; put the output for those classes first" : "");
   }
 }
 
@@ -75,6 +84,13 @@ inline void check_scaling(const InputScaling& scaling, Index channels) {
       fail<ShapeError>("the input scaling is for ", count, " channels, but the input has ", channels);
     }
   }
+}
+
+/// Checks the options that must suit the network's ends.
+inline void check_ends(const ModelOptions& options, const Blueprint& network) {
+  for (std::size_t k = 0; k < network.inputs.size(); ++k)
+    check_scaling(scaling_in(options, k), network.inputs[k].back());
+  check_class_names(options.class_names, network.outputs);
 }
 
 }  // namespace millrace::detail

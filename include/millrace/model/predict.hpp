@@ -1,27 +1,54 @@
 #pragma once
 
 #include <concepts>
+#include <cstddef>
 #include <millrace/backend/buffer.hpp>
-#include <millrace/model/any_model.hpp>
+#include <millrace/model/model_core.hpp>
 #include <string>
+#include <tuple>
 #include <utility>
 #include <vector>
 
 namespace millrace {
 
-/// The model's outputs for samples that are stacked along a first axis. `Result` is as for `predict`.
-template <std::floating_point Result = float, class Model, class Stored>
-Tensor<Result> predict_batch(Model& model, const Tensor<Stored>& samples) {
-  return detail::converted<Result>(download(model.backend(), model.forward(samples)));
+namespace detail {
+
+/// A `Tensor` for a model with one output, and a `std::array` of them for several.
+template <class Result, class Model>
+auto predicted(Model& model, const InputBatch<typename Model::Scalar, typename Model::BackendType>& batch,
+               bool as_one_sample) {
+  const auto outputs = model.run_forward(batch, Mode::inference);
+  return one_or_array<Model::output_count>([&](std::size_t k) {
+    Tensor<Result> output = converted<Result>(download(model.backend(), outputs[k]));
+    if (as_one_sample) output.reshape(output.shape().unstacked());
+    return output;
+  });
 }
 
-/// The model's output for one sample. `predict<double>` keeps the digits of a model in `Fp64`.
+}  // namespace detail
+
+/// The model's outputs for samples that are stacked along a first axis. `Result` is as for `predict`.
 template <std::floating_point Result = float, class Model, class Stored>
-Tensor<Result> predict(Model& model, Tensor<Stored> sample) {
-  sample.reshape(sample.shape().stacked(1));
-  Tensor<Result> output = predict_batch<Result>(model, sample);
-  output.reshape(output.shape().unstacked());
-  return output;
+auto predict_batch(Model& model, const Tensor<Stored>& samples) {
+  return detail::predicted<Result>(model, Model::erased(samples), false);
+}
+
+/// The model's output for one sample, as a `Tensor`, or as a `std::array` of them if it has several outputs.
+/// `predict<double>` keeps the digits of a model in `Fp64`.
+template <std::floating_point Result = float, class Model, class Stored>
+auto predict(Model& model, const Tensor<Stored>& sample) {
+  return detail::predicted<Result>(model, Model::batch_of_one(sample), true);
+}
+
+/// The same two for a model with several inputs.
+template <std::floating_point Result = float, class Model, class... Parts>
+auto predict_batch(Model& model, const std::tuple<Parts...>& samples) {
+  return detail::predicted<Result>(model, Model::erased(samples), false);
+}
+
+template <std::floating_point Result = float, class Model, class... Parts>
+auto predict(Model& model, const std::tuple<Parts...>& sample) {
+  return detail::predicted<Result>(model, Model::batch_of_one(sample), true);
 }
 
 /// A classifier's likeliest class.
@@ -29,15 +56,25 @@ struct ClassPrediction {
   Index label = 0;
   std::string name{};  ///< the model's name for the class, or else the label
   double probability = 0;
-  std::vector<double> probabilities{};  ///< of all the classes, by their labels
+  std::vector<double>
+      probabilities{};  ///< of all the classes, by their labels. A multi-label model's need not sum to 1.
 };
 
 namespace detail {
 
 ClassPrediction class_of_scores(const Tensor<double>& scores, const std::vector<std::string>& class_names);
 
-/// Undoes the model's last layer first, if that is a softmax or a sigmoid.
-ClassPrediction class_of_output(const AnyModel& model, Tensor<double> output);
+/// The raw scores behind one sample's values at an output, whose last layer may be a softmax or a sigmoid.
+Tensor<double> raw_scores(const AnyModel& model, Tensor<double> values, std::size_t output);
+
+ClassPrediction class_of_output(const AnyModel& model, Tensor<double> values, std::size_t output = 0);
+
+template <class T, Backend B>
+ClassPrediction predicted_class(ModelCore<T, B>& model, const InputBatch<T, B>& sample) {
+  Tensor<double> output = converted<double>(download(model.backend(), model.run_forward(sample, Mode::inference)[0]));
+  output.reshape(output.shape().unstacked());
+  return class_of_output(model, std::move(output));
+}
 
 }  // namespace detail
 
@@ -48,10 +85,16 @@ ClassPrediction class_of(const Tensor<T>& scores, const std::vector<std::string>
 }
 
 /// `class_of` a model's output for one sample, with its class names. A last `Softmax` or `Sigmoid` is not applied
-/// twice.
+/// twice. A model that was trained with `BinaryCrossEntropy` gives each label the sigmoid of its own score. With
+/// several outputs, the first is the classes'.
 template <class Model, class Stored>
-ClassPrediction predict_class(Model& model, Tensor<Stored> sample) {
-  return detail::class_of_output(model, predict<double>(model, std::move(sample)));
+ClassPrediction predict_class(Model& model, const Tensor<Stored>& sample) {
+  return detail::predicted_class(model, Model::batch_of_one(sample));
+}
+
+template <class Model, class... Parts>
+ClassPrediction predict_class(Model& model, const std::tuple<Parts...>& sample) {
+  return detail::predicted_class(model, Model::batch_of_one(sample));
 }
 
 }  // namespace millrace

@@ -25,13 +25,21 @@ MILLRACE_HOT_API ClassPrediction class_of_scores(const Tensor<double>& scores,
   return {label, class_names.empty() ? digits(label) : class_names[to_size(label)], 1 / total, std::move(shares)};
 }
 
-MILLRACE_HOT_API ClassPrediction class_of_output(const AnyModel& model, Tensor<double> output) {
+MILLRACE_HOT_API Tensor<double> raw_scores(const AnyModel& model, Tensor<double> values, std::size_t output) {
   // The name also covers a user's own form of these layers.
-  const std::string_view last = model.layers().empty() ? std::string_view() : model.layers().back().name;
-  if (last == "Softmax" || last == "Sigmoid") {
-    for (double& score : output) score = std::min(std::log(output.size() > 1 ? score : score / (1 - score)), 1e3);
+  if (const std::string_view last = model.last_layer_name(output); last == "Softmax" || last == "Sigmoid") {
+    for (double& score : values) score = std::min(std::log(values.size() > 1 ? score : score / (1 - score)), 1e3);
   }
-  return class_of_scores(output, model.class_names());
+  return values;
+}
+
+MILLRACE_HOT_API ClassPrediction class_of_output(const AnyModel& model, Tensor<double> values, std::size_t output) {
+  const Tensor<double> scores = raw_scores(model, std::move(values), output);
+  ClassPrediction best = class_of_scores(scores, output == 0 ? model.class_names() : std::vector<std::string>());
+  if (scores.size() == 1 || !model.applies_sigmoid(output)) return best;
+  for (std::size_t i = 0; i < scores.size(); ++i) best.probabilities[i] = math::sigmoid(scores[i]);
+  best.probability = best.probabilities[to_size(best.label)];
+  return best;
 }
 
 }  // namespace millrace::detail

@@ -36,6 +36,8 @@ Tiling plan_tiles(const AnyModel& model, const Shape& shape, const TileOptions& 
 template <class Model, class Stored>
 void for_each_tile(Model& model, const Tensor<Stored>& image, const TileOptions& options, const auto& start,
                    const auto& visit) {
+  static_assert(Model::input_count == 1 && Model::output_count == 1,
+                "millrace: tiled inference needs a model with one input and one output");
   const auto [output, spans] = plan_tiles(model, image.shape(), options);
   start(output);
   for (const TileSpan& rows : spans[0]) {

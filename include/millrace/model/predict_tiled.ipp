@@ -21,6 +21,7 @@ inline Footprint footprint_of(const std::vector<LayerInfo>& small, const std::ve
   Footprint footprint;
   Index growth = probe_side;
   for (std::size_t i = 0; i < small.size(); ++i) {
+    if (small[i].output.rank() == 0) continue;  // It only hands tensors on.
     const bool is_image = small[i].input.rank() == 3 && small[i].output.rank() == 3;
     const Index input_growth = is_image ? large[i].input[axis] - small[i].input[axis] : 0;
     growth = is_image ? large[i].output[axis] - small[i].output[axis] : 0;
@@ -60,7 +61,7 @@ MILLRACE_API Tiling plan_tiles(const AnyModel& model, const Shape& shape, const 
   };
   check_option(options.size > 0, "a tile's size", options.size, "positive");
   if (shape.rank() != 3) fail<ShapeError>("an image is height x width x channels, but this one is ", shape);
-  const Shape output = blueprint_at(shape).output;
+  const Shape output = blueprint_at(shape).outputs[0];
   if (output.rank() != 3)
     fail<ShapeError>("the network's output is ", output, ", not an image, so it cannot be made of tiles; use predict");
   std::array<std::vector<TileSpan>, 2> spans;

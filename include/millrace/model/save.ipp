@@ -25,10 +25,13 @@ MILLRACE_API void read_model(const AnyModel& model, const NetworkDefinition& net
 
   // The layers come first, because the file's widths, classes and scaling mean nothing to another network.
   TraceLog declared;
-  network.trace(network.input, Widths(), declared);
+  network.trace(network.inputs, Widths(), declared);
   const std::string difference = saved.difference_from(declared.layers);
   try {
-    checked_sample_shape(network.input, options.input);
+    if (options.other_inputs.size() + 1 != network.inputs.size())
+      fail<ShapeError>("it has ", options.other_inputs.size() + 1, " input(s), and the model has ",
+                       network.inputs.size());
+    checked_sample_shapes(network.inputs, input_shapes_in(options));
     if (!difference.empty()) fail_file(file, "it is from another network: ", difference);
     saved.check_tensors(model.blueprint_for(options));
   } catch (const ShapeError& error) {
@@ -37,12 +40,9 @@ MILLRACE_API void read_model(const AnyModel& model, const NetworkDefinition& net
   }
 
   AnyModel& loaded = make(options);
-  loaded.input_type().trained = saved.input_type();
-  for (const ParameterInfo& info : loaded.parameter_table()) {
-    const StoredTensor& stored = saved.tensor(info.name);  // Decoding it as floats refuses a value that is too large.
-    loaded.write_parameter(
-        info.name, loaded.is_double() ? decode_doubles(stored, file) : converted<double>(decode_floats(stored, file)));
-  }
+  for (std::size_t k = 0; k < network.inputs.size(); ++k) loaded.input_type(k).trained = saved.input_type(k);
+  for (const ParameterInfo& info : loaded.parameter_table())
+    loaded.write_parameter(info.name, saved.values_for(loaded, info.name));
 }
 
 }  // namespace millrace::detail

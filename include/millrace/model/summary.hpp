@@ -22,6 +22,7 @@ struct Summary {
   std::size_t parameter_bytes = 0;  ///< as much again goes to the gradients, and to each moment of an optimiser
   std::size_t training_bytes = 0;   ///< the activations and their gradients, at `batch_size`
   std::size_t inference_bytes = 0;
+  std::vector<Shape> other_inputs{};  ///< after the first
 };
 
 std::ostream& operator<<(std::ostream& out, const Summary& summary);

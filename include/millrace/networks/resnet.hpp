@@ -22,6 +22,20 @@ template <Index Width>
 using HalvingBlock =
     Sequential<Residual<Sequential<ConvNorm<Width, 3, 2>, ReLU, ConvNorm<Width>>, ConvNorm<Width, 1, 2>>, ReLU>;
 
+template <Index Width, Index Step>
+using Narrowed = Sequential<ConvNorm<Width, 1>, ReLU, ConvNorm<Width, 3, Step>, ReLU, ConvNorm<4 * Width, 1>>;
+
+/// `Count` bottleneck blocks. The first has the stride `Step`, and projects its skip.
+template <std::size_t Count, Index Width, Index Step>
+using BottleneckStage = Sequential<Residual<Narrowed<Width, Step>, ConvNorm<4 * Width, 1, Step>>, ReLU,  //
+                                   Repeat<Count - 1, Residual<Narrowed<Width, 1>>, ReLU>>;
+
+template <Index Width>
+using HalvingStage = Sequential<HalvingBlock<Width>, Block<Width>>;
+
+using Stem = Sequential<ConvNorm<64, 7, 2>, ReLU>;
+using StemPool = MaxPool<3, Stride<2>, Padding<1>>;
+
 }  // namespace resnet
 
 /// A ResNet for small images, such as 32x32.
@@ -31,13 +45,19 @@ using ResNet20 = Sequential<resnet::ConvNorm<16>, ReLU, Repeat<3, resnet::Block<
                             resnet::HalvingBlock<64>, Repeat<2, resnet::Block<64>>,    //
                             GlobalAveragePool, Dense<Classes>>;
 
-/// A ResNet for photographs, such as 224x224. It can load torchvision's and timm's weights.
+/// ResNet-18 and ResNet-50 up to their global pooling. They shrink an image 32 times, to 512 or 2048 channels.
+using ResNet18Backbone = Sequential<resnet::Stem, resnet::StemPool, Repeat<2, resnet::Block<64>>,  //
+                                    resnet::HalvingStage<128>, resnet::HalvingStage<256>, resnet::HalvingStage<512>>;
+
+using ResNet50Backbone = Sequential<resnet::Stem, resnet::StemPool,                                         //
+                                    resnet::BottleneckStage<3, 64, 1>, resnet::BottleneckStage<4, 128, 2>,  //
+                                    resnet::BottleneckStage<6, 256, 2>, resnet::BottleneckStage<3, 512, 2>>;
+
+/// ResNets for photographs, such as 224x224. They can load torchvision's and timm's weights.
 template <Index Classes>
-using ResNet18 = Sequential<resnet::ConvNorm<64, 7, 2>, ReLU, MaxPool<3, Stride<2>, Padding<1>>,  //
-                            Repeat<2, resnet::Block<64>>,                                         //
-                            resnet::HalvingBlock<128>, resnet::Block<128>,                        //
-                            resnet::HalvingBlock<256>, resnet::Block<256>,                        //
-                            resnet::HalvingBlock<512>, resnet::Block<512>,                        //
-                            GlobalAveragePool, Dense<Classes, FanInUniform>>;
+using ResNet18 = Sequential<ResNet18Backbone, GlobalAveragePool, Dense<Classes, FanInUniform>>;
+
+template <Index Classes>
+using ResNet50 = Sequential<ResNet50Backbone, GlobalAveragePool, Dense<Classes, FanInUniform>>;
 
 }  // namespace millrace

@@ -36,13 +36,16 @@ struct ConcatSkip {
   static std::string name() { return "ConcatSkip"; }
 
   static constexpr void trace(detail::Trace& trace) {
-    const Shape input = trace.shape;
-    const Shape body = trace.through_branch<Sequential<Body...>>("body", input);
-    trace.finish<ConcatSkip>(input, detail::joined_shape(input, body));
+    if (!trace.takes_one<ConcatSkip>(Layers::size - 1)) return;
+    const detail::TracedValues input = trace.values;
+    const Shape body = trace.through_branch<Sequential<Body...>>("body", input)[0].shape;
+    trace.takes_one<ConcatSkip>();
+    trace.finish<ConcatSkip>(input[0].shape, detail::joined_shape(input[0].shape, body), body);
   }
 
-  static auto lower(auto& list, auto input) {
-    return list.concatenate(input, list.template through<Sequential<Body...>>(input));
+  static auto lower(auto& list, const auto& input) {
+    const auto body = list.template through<Sequential<Body...>>(input);
+    return list.merge(detail::Merging::concatenate, {input[0], body[0]});
   }
 };
 

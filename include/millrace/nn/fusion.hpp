@@ -23,6 +23,7 @@ struct LayerRole {
   bool has_bias = false;
   bool tiles = false;  // whether the layer is a pooling whose `windows` lie side by side, with no padding
   Windows windows{};
+  bool transposed = false;  // whether a dense layer's weight is outputs x inputs
 };
 
 /// The work of other layers that a built-in layer does in its forward pass.

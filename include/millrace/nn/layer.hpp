@@ -57,8 +57,8 @@ struct Blueprint {
   std::vector<LayerInfo> layers;
   ParameterTable parameters;
   std::vector<Initializer> initializers;  // one for each parameter
-  Shape input;
-  Shape output;
+  Shapes inputs;
+  Shapes outputs;
   Index learning = 0;  // the elements of the trained tensors that are not frozen
 };
 

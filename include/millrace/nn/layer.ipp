@@ -18,6 +18,15 @@ inline ParameterLayout undeclared_layout(std::string_view layer, std::string_vie
 
 MILLRACE_API Parameter LayerSetup::declare(std::string_view name, const Shape& shape, ParameterKind kind,
                                            const Initializer& initializer, std::optional<ParameterLayout> layout) {
+  const ParameterInfo* shared =
+      layer_.shares_with.empty() ? nullptr : blueprint_.parameters.find(detail::text(layer_.shares_with, '.', name));
+  if (shared != nullptr) {
+    if (shared->shape != shape || shared->kind != kind) {
+      detail::fail<ShapeError>("layer ", layer_.path, ", ", layer_.name, ", needs a ", name, " of ", shape,
+                               ", but it shares that of layer ", layer_.shares_with, ", which is ", shared->shape);
+    }
+    return {shared->offset};
+  }
   const Index column = blueprint_.learning;
   blueprint_.initializers.push_back(initializer);
   if (kind != ParameterKind::statistic && layer_.rate > 0) blueprint_.learning += shape.elements();

@@ -20,6 +20,9 @@ class Peers {
 
   /// Replaces the sums in `batch_sums` by their totals over all the replicas.
   virtual void all_reduce_batch_sums() = 0;
+
+  /// Replaces some numbers in the backend's memory by their totals over all the replicas.
+  virtual void all_reduce(double* values, Index count) = 0;
 };
 
 }  // namespace millrace::detail

@@ -16,15 +16,20 @@ struct Residual {
   static std::string name() { return "Residual"; }
 
   static constexpr void trace(detail::Trace& trace) {
-    const Shape input = trace.shape;
-    const Shape body = trace.through_branch<Body>("body", input);
-    const Shape skip = trace.through_branch<Skip>("skip", input);
-    trace.finish<Residual>(input, body.matches(skip) ? body : Inferred::refuse(body, Misfit::branches_differ));
+    if (!trace.takes_one<Residual>(Layers::size - 1)) return;
+    const detail::TracedValues input = trace.values;
+    const Shape body = trace.through_branch<Body>("body", input)[0].shape;
+    trace.takes_one<Residual>(decltype(detail::layers_of<Skip>())::size);
+    const Shape skip = trace.through_branch<Skip>("skip", input)[0].shape;
+    trace.takes_one<Residual>();
+    trace.finish<Residual>(input[0].shape, body.matches(skip) ? body : Inferred::refuse(body, Misfit::branches_differ),
+                           skip);
   }
 
-  static auto lower(auto& list, auto input) {
+  static auto lower(auto& list, const auto& input) {
     const auto body = list.template through<Body>(input);
-    return list.add(body, list.template through<Skip>(input));
+    const auto skip = list.template through<Skip>(input);
+    return list.merge(detail::Merging::add, {body[0], skip[0]});
   }
 };
 

@@ -19,6 +19,9 @@ struct Sequential {
   }
 };
 
+/// Passes its input on. It is not a layer of its own, so it takes no position.
+using Identity = Sequential<>;
+
 namespace detail {
 
 template <class Layer, std::size_t>

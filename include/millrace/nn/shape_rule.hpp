@@ -5,20 +5,28 @@
 #include <span>
 
 // One table for the compiler's messages and the run-time ones, because `static_assert` takes only a literal.
-#define MILLRACE_MISFITS(X)                                                                                        \
-  X(needs_flat, "it needs a flat input; put Flatten or a global pooling before it")                                \
-  X(needs_image, "it needs an image, height x width x channels; for length x channels use Conv1d")                 \
-  X(needs_signal, "it needs a signal, length x channels; for height x width x channels use Conv2d")                \
-  X(needs_image_or_signal, "it needs height x width x channels or length x channels; put it before Flatten")       \
-  X(too_small, "its window is larger than its input; pad it, pool less before it, or use a larger input")          \
-  X(groups, "its groups must divide both its input's channels and its filters")                                    \
-  X(branches_differ, "its body and its skip give different shapes; give it a projection, as Residual<Body, Skip>") \
-  X(skip_differs, "its layers must give back its input's height and width; enlarge as much as they shrink")        \
-  X(channels, "its input's channels must be a multiple of its groups, or of its factor squared")                   \
-  X(other, "its `infer` refuses this shape")                                                                       \
-  X(channels_first,                                                                                                \
-    "its window is larger than its input, and the network's input seems to have its channels first; "              \
-    "channels come last, as in Input<32, 32, 3>, and transpose({1, 2, 0}) moves them there")
+#define MILLRACE_MISFITS(X)                                                                                          \
+  X(needs_flat, "it needs a flat input; put Flatten or a global pooling before it")                                  \
+  X(needs_image, "it needs an image, height x width x channels; for length x channels use Conv1d")                   \
+  X(needs_signal, "it needs a signal, length x channels; for height x width x channels use Conv2d")                  \
+  X(needs_image_or_signal, "it needs height x width x channels or length x channels; put it before Flatten")         \
+  X(too_small, "its window is larger than its input; pad it, pool less before it, or use a larger input")            \
+  X(groups, "its groups must divide both its input's channels and its filters")                                      \
+  X(branches_differ, "its body and its skip give different shapes; give it a projection, as Residual<Body, Skip>")   \
+  X(skip_differs, "its layers must give back its input's height and width; enlarge as much as they shrink")          \
+  X(channels, "its input's channels must be a multiple of its groups, or of its factor squared")                     \
+  X(other, "its `infer` refuses this shape")                                                                         \
+  X(channels_first,                                                                                                  \
+    "its window is larger than its input, and the network's input seems to have its channels first; "                \
+    "channels come last, as in Input<32, 32, 3>, and transpose({1, 2, 0}) moves them there")                         \
+  X(needs_one_tensor, "it takes one tensor, and gets as many as shown; merge them with Join, or use Each or Select") \
+  X(tensor_count,                                                                                                    \
+    "it gets another number of tensors than it needs; Each has a branch for each, and Select counts from 0")         \
+  X(too_many_tensors, "at most 8 tensors can go side by side; merge some of them first")                             \
+  X(cannot_concatenate, "its branches must agree in every axis but the last; flatten or pool the larger one")        \
+  X(cannot_add, "its branches must give the same shape")                                                             \
+  X(cannot_multiply, "counted from the last axis, its branches' extents must be equal or 1")                         \
+  X(elements, "the new shape must have as many elements as its input")
 
 namespace millrace {
 
@@ -58,6 +66,9 @@ class Widths {
 
   /// The number of widths that have been asked for.
   constexpr std::size_t wanted() const { return wanted_; }
+
+  /// Internal. Goes back or forward to where `wanted()` was `position`.
+  constexpr void seek(std::size_t position) { wanted_ = position; }
 
  private:
   std::span<const Extent> values_;

@@ -14,6 +14,13 @@ struct Input {
   static constexpr Shape shape() { return {Extents...}; }
 };
 
+/// The shapes of a network's several inputs, each an `Input`. A sample's input is then a `std::tuple`.
+template <class... Each>
+struct Inputs {
+  static_assert(sizeof...(Each) > 0 && sizeof...(Each) <= detail::most_parts && (requires { Each::shape(); } && ...),
+                "millrace: Inputs takes from 1 to 8 of Input, as in Inputs<Input<64, 64, 3>, Input<5>>");
+};
+
 // Internal. These three types exist to be read in the compiler's error message, where -1 means any extent.
 template <Index... Extents>
 struct Gets {};
@@ -31,8 +38,32 @@ struct LayerDoesNotFit {
 
 namespace detail {
 
+template <class In>
+inline constexpr Shapes declared_shapes = In::shape();
+
+template <class... Each>
+inline constexpr Shapes declared_shapes<Inputs<Each...>> = [] {
+  Shapes shapes;
+  (shapes.push_back(Each::shape()), ...);
+  return shapes;
+}();
+
 template <class In, class Net>
-inline constexpr Trace static_trace = traced<Net>(In::shape());
+inline constexpr Trace static_trace = traced<Net>(declared_shapes<In>);
+
+/// The type of the layer that gives one of a network's outputs, or void if that output is an input.
+template <class In, class Net, std::size_t Output>
+constexpr auto last_layer_of() {
+  constexpr std::size_t layer = static_trace<In, Net>.values[Output].layer;
+  if constexpr (layer == TracedValue::no_layer) {
+    return std::type_identity<void>{};
+  } else {
+    return std::type_identity<typename decltype(layers_of<Net>())::template At<layer>>{};
+  }
+}
+
+template <class In, class Net, std::size_t Output>
+using LastLayer = typename decltype(last_layer_of<In, Net, Output>())::type;
 
 template <class In, class Net, Index... Got, Index... Needed>
 constexpr bool report_misfit(std::integer_sequence<Index, Got...> /*axes*/,
@@ -40,7 +71,7 @@ constexpr bool report_misfit(std::integer_sequence<Index, Got...> /*axes*/,
   constexpr Trace trace = static_trace<In, Net>;
   using Layer = typename decltype(layers_of<Net>())::template At<trace.finished>;
   return std::is_empty_v<
-      LayerDoesNotFit<Layer, Gets<trace.shape[Got]...>, Needs<trace.last.shape[Needed]...>, trace.last.misfit>>;
+      LayerDoesNotFit<Layer, Gets<trace.refused[Got]...>, Needs<trace.last.shape[Needed]...>, trace.last.misfit>>;
 }
 
 /// Returns true, or fails to compile with an error that names the first layer that does not fit.
@@ -48,7 +79,7 @@ template <class In, class Net>
 constexpr bool check_fit() {
   constexpr Trace trace = static_trace<In, Net>;
   if constexpr (trace.failed()) {
-    return report_misfit<In, Net>(std::make_integer_sequence<Index, trace.shape.rank()>{},
+    return report_misfit<In, Net>(std::make_integer_sequence<Index, trace.refused.rank()>{},
                                   std::make_integer_sequence<Index, trace.last.shape.rank()>{});
   } else {
     return true;

@@ -10,7 +10,17 @@
 namespace millrace {
 namespace detail {
 
-enum class TagKind : std::uint8_t { unknown, stride, padding, dilation, kernel_width, groups, no_bias, initializer };
+enum class TagKind : std::uint8_t {
+  unknown,
+  stride,
+  padding,
+  dilation,
+  kernel_width,
+  groups,
+  no_bias,
+  transposed,
+  initializer
+};
 
 /// A tag's numbers, for the vertical and the horizontal axis.
 struct TagValue {
@@ -50,6 +60,10 @@ template <Index Count>
 struct Groups : detail::NumberTag<detail::TagKind::groups, Count> {};
 
 struct NoBias : detail::NumberTag<detail::TagKind::no_bias, 1> {};
+
+/// Makes a dense layer's weight outputs x inputs. In a `Shared`, the layer can then mirror an earlier one, as the
+/// decoder of an autoencoder with tied weights does.
+struct Transposed : detail::NumberTag<detail::TagKind::transposed, 1> {};
 
 namespace detail {
 

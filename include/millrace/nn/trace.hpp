@@ -1,8 +1,12 @@
 #pragma once
 
+#include <array>
 #include <concepts>
 #include <cstddef>
+#include <cstdint>
+#include <limits>
 #include <millrace/core/linkage.hpp>
+#include <millrace/core/parts.hpp>
 #include <millrace/core/type_list.hpp>
 #include <millrace/nn/shape_rule.hpp>
 #include <string>
@@ -25,6 +29,8 @@ struct LayerInfo {
   /// The layer's time in training so far, on the CPU only. A fused layer's time counts towards the layer before it.
   double seconds_forward = 0;
   double seconds_backward = 0;
+  /// Inside a later use of a `Shared`, the position of the layer whose parameters it uses.
+  std::string shares_with{};
 };
 
 /// A factor on the learning rate of a layer and of all the layers inside it. `layer` is a position, or
@@ -41,13 +47,16 @@ namespace detail {
 /// The layers that a trace passes at run time, with their positions.
 class TraceLog {
  public:
-  void enter_branch(const char* name);
+  void enter_branch(const Piece& name);
   void leave_branch();
 
   /// Adds a layer. If `result` is a refusal, it throws a `ShapeError` that names `arrived`, the shape
   /// that the layer got.
   void record(std::string name, const Shape& input, double flops, Index reach, const Shape& arrived,
               const Inferred& result);
+
+  /// Makes the layers from `start` on use the parameters of those in `first_use`.
+  void share(Interval first_use, std::size_t start);
 
   std::vector<LayerInfo> layers;
 
@@ -61,6 +70,9 @@ class TraceLog {
 
   std::vector<Branch> branches_{1};
 };
+
+/// How a combinator makes one tensor of several.
+enum class Merging : std::uint8_t { concatenate, add, multiply };
 
 /// A layer that is made of others.
 template <class Layer>
@@ -100,14 +112,33 @@ inline constexpr bool offers_jacobian = all_offer_jacobian(layers_of<Net>());
 template <class Net>
 inline constexpr bool varies_in_training = any_varies(layers_of<Net>());
 
-/// Carries a shape through a network, up to the first layer that refuses it.
-struct Trace {
+/// A tensor on its way through a network.
+struct TracedValue {
+  static constexpr std::size_t no_layer = std::numeric_limits<std::size_t>::max();
+
   Shape shape;
+  std::size_t layer = no_layer;  // the layer that gave it, counted as in `layers_of`
+};
+
+using TracedValues = Parts<TracedValue>;
+
+inline constexpr std::size_t most_shared_keys = 32;
+
+/// Carries shapes through a network, up to the first layer that refuses them.
+struct Trace {
+  struct FirstUse {
+    Interval layers{};
+    std::size_t first_width = 0;
+  };
+
+  TracedValues values{};
   Widths widths{};
   TraceLog* log = nullptr;
   std::size_t finished = 0;
   Inferred last{Shape{}};
+  Shape refused{};  // what the last layer got, if it failed
   bool seems_channels_first = false;
+  std::array<FirstUse, most_shared_keys> shared{};
 
   constexpr bool failed() const { return last.misfit != Misfit::none; }
 
@@ -123,39 +154,88 @@ struct Trace {
     if (failed()) return;
     if constexpr (Combinator<Layer>) {
       Layer::trace(*this);
-    } else if constexpr (requires { Layer::infer(shape, widths); }) {
-      finish<Layer>(shape, Layer::infer(shape, widths));
-    } else if constexpr (requires { Layer::infer(shape); }) {
-      finish<Layer>(shape, Layer::infer(shape));
-    } else {
-      finish<Layer>(shape, shape);
+    } else if (takes_one<Layer>()) {
+      const Shape input = values[0].shape;
+      finish<Layer>(input, infer<Layer>(input));
     }
   }
 
-  /// Traces a branch of the combinator at hand from `input`, and gives the shape at its end.
+  /// Traces a branch of the combinator at hand from `input`, and gives the values at its end.
   template <class Branch>
-  constexpr Shape through_branch(const char* name, const Shape& input) {
-    if (failed()) return shape;
+  constexpr TracedValues through_branch(const auto& name, const TracedValues& input) {
+    if (failed()) return values;
     if (log != nullptr) log->enter_branch(name);
-    shape = input;
+    values = input;
     through<Branch>();
     if (log != nullptr) log->leave_branch();
-    return shape;
+    return values;
   }
 
-  /// Accepts or refuses a layer. After a refusal, `shape` is still the shape that the layer got.
+  /// Traces layers whose parameters are those of the first use of `key`. They get that use's dynamic widths too.
+  template <class Body>
+  constexpr void through_shared(std::size_t key) {
+    const FirstUse first = shared[key];
+    const std::size_t start = finished;
+    const std::size_t next_width = widths.wanted();
+    const bool is_first = first.layers.size() == 0;
+    if (!is_first) widths.seek(first.first_width);
+    through<Body>();
+    if (is_first) shared[key] = {{to_index(start), to_index(finished)}, next_width};
+    if (!is_first) widths.seek(next_width);
+    if (!is_first && log != nullptr) log->share(first.layers, start);
+  }
+
+  /// Whether there is exactly one value. If there are more, `Layer` refuses them. `unfinished` counts the layers inside
+  /// it that have not been traced.
+  template <class Layer>
+  constexpr bool takes_one(std::size_t unfinished = 0) {
+    if (values.size() != 1) refuse_count<Layer>(values.size(), 1, Misfit::needs_one_tensor, unfinished);
+    return !failed();
+  }
+
+  template <class Layer>
+  constexpr void refuse_count(std::size_t got, std::size_t needed, Misfit why, std::size_t unfinished = 0) {
+    if (failed()) return;
+    finished += unfinished;
+    finish<Layer>({got}, Inferred::refuse({needed}, why));
+  }
+
+  /// Accepts or refuses a layer that gives one value.
   template <class Layer>
   constexpr void finish(const Shape& input, const Inferred& result) {
+    finish<Layer>(input, result, input);
+  }
+
+  /// The same, where a refusal is about the shape `arrived`, which is the end of a branch.
+  template <class Layer>
+  constexpr void finish(const Shape& input, const Inferred& result, const Shape& arrived) {
     if (failed()) return;
     last = result;
+    refused = arrived;
     if (last.misfit == Misfit::too_small && seems_channels_first) last.misfit = Misfit::channels_first;
     if (log != nullptr) record<Layer>(input);
-    if (failed()) return;
-    shape = last.shape;
-    ++finished;
+    if (!failed()) values = TracedValue{last.shape, finished++};
+  }
+
+  /// Accepts a combinator that only hands values on. Its `LayerInfo` has shapes with no axes.
+  template <class Layer>
+  constexpr void finish_routing(const TracedValues& outputs) {
+    finish<Layer>({}, Shape{});
+    values = outputs;
   }
 
  private:
+  template <class Layer>
+  constexpr Inferred infer(Shape shape) {
+    if constexpr (requires { Layer::infer(shape, widths); }) {
+      return Layer::infer(shape, widths);
+    } else if constexpr (requires { Layer::infer(shape); }) {
+      return Layer::infer(shape);
+    } else {
+      return shape;
+    }
+  }
+
   template <class Layer>
   static double flops_of(const Shape& input, const Shape& output) {
     if constexpr (requires { Layer::flops(input, output); }) {
@@ -176,15 +256,18 @@ struct Trace {
 
   template <class Layer>
   void record(const Shape& input) const {
-    log->record(Layer::name(), input, failed() ? 0 : flops_of<Layer>(input, last.shape), reach_of<Layer>(), shape,
+    log->record(Layer::name(), input, failed() ? 0 : flops_of<Layer>(input, last.shape), reach_of<Layer>(), refused,
                 last);
   }
 };
 
 template <class Net>
-constexpr Trace traced(const Shape& input, Widths widths = Widths(), TraceLog* log = nullptr) {
-  Trace trace{input, widths, log};
-  trace.seems_channels_first = input.rank() > 1 && input[0] > 0 && input[0] <= 4 && input.back() > 4;
+constexpr Trace traced(const Shapes& inputs, Widths widths = Widths(), TraceLog* log = nullptr) {
+  Trace trace{.widths = widths, .log = log};
+  for (const Shape& input : inputs) {
+    trace.values.push_back({input});
+    trace.seems_channels_first |= input.rank() > 1 && input[0] > 0 && input[0] <= 4 && input.back() > 4;
+  }
   trace.through<Net>();
   return trace;
 }

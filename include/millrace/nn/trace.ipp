@@ -13,7 +13,9 @@ inline std::string_view reason_for(Misfit misfit) {
   return {};
 }
 
-MILLRACE_API void TraceLog::enter_branch(const char* name) { branches_.push_back({text(path(), '.', name, '.')}); }
+MILLRACE_API void TraceLog::enter_branch(const Piece& name) {
+  branches_.push_back({Piece::join({path(), ".", name, "."})});
+}
 
 MILLRACE_API void TraceLog::leave_branch() { branches_.pop_back(); }
 
@@ -25,6 +27,18 @@ MILLRACE_API void TraceLog::record(std::string name, const Shape& input, double 
   }
   layers.push_back({path(), std::move(name), input, result.shape, flops, reach});
   ++branches_.back().next;
+}
+
+MILLRACE_API void TraceLog::share(Interval first_use, std::size_t start) {
+  if (to_index(layers.size() - start) != first_use.size()) {
+    fail<ShapeError>("the Shared that ends before layer ", path(), " has ", layers.size() - start,
+                     " layer(s), but the first one with its key, at layer ", layers[to_size(first_use.begin)].path,
+                     ", has ", first_use.size(), "; give different layers different keys");
+  }
+  for (std::size_t i = start; i < layers.size(); ++i) {
+    const LayerInfo& first = layers[to_size(first_use.begin) + i - start];
+    layers[i].shares_with = first.shares_with.empty() ? first.path : first.shares_with;
+  }
 }
 
 MILLRACE_API std::string TraceLog::path() const { return text(branches_.back().prefix, branches_.back().next); }

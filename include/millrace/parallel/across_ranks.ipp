@@ -39,8 +39,10 @@ MILLRACE_API void require_agreement(AnyCommunicator& ranks, const AnyJob& job, c
   add("the layers", model.layers().size());
   for (const std::string& layer : layer_list(model.layers())) add("layer", layer);
   for (const ParameterInfo& info : model.parameter_table()) add(info.name, info.shape);
-  const InputScaling& scaling = model.options().scaling;
-  add("the input scaling", text(scaling.divisor, "; ", joined(scaling.mean), "; ", joined(scaling.deviation)));
+  for (std::size_t k = 0; k < model.number_of_inputs(); ++k) {
+    const InputScaling& scaling = scaling_in(model.options(), k);
+    add("the input scaling", text(scaling.divisor, "; ", joined(scaling.mean), "; ", joined(scaling.deviation)));
+  }
   for (const auto& [what, value] : settings_of(job.options(), model.options(), resources_of(model).precision))
     add(what, value);
   add("the epochs", job.options().epochs);
@@ -66,13 +68,13 @@ MILLRACE_API std::vector<ReplicaInfo> report_ranks(AnyCommunicator& ranks, const
   return gather_shares(ranks, device, model, samples, options).report();
 }
 
-/// Builds each rank's model for the shape that rank 0 has, or finds in the data.
+/// Builds each rank's model for the shapes that rank 0 has, or finds in the data.
 inline void build_alike(const AnyJob& job, AnyCommunicator& ranks) {
   AnyModel& model = job.model();
-  Shape input;
-  if (ranks.rank() == 0) input = model.is_built() ? model.input_shape() : first_input_shape(job.data());
-  ranks.broadcast_value(input);
-  if (!model.is_built()) model.build(input);
+  Shapes inputs;
+  if (ranks.rank() == 0) inputs = model.is_built() ? model.input_shapes() : first_input_shapes(job.data());
+  ranks.broadcast_value(inputs);
+  if (!model.is_built()) model.build_for(inputs);
 }
 
 MILLRACE_API History train_across_ranks(const AnyJob& job, AnyCommunicator& ranks, const ReplicaOptions& options,

@@ -11,6 +11,7 @@ MILLRACE_API void broadcast_history(AnyCommunicator& ranks, History& history) {
   const auto serialize = [&](NumberTape& to_or_from) {
     serialize_history(to_or_from, history);
     serialize_warnings(to_or_from, history.warnings);
+    serialize_last_labels(to_or_from, history);
   };
   if (ranks.rank() == 0) serialize(tape);
   ranks.broadcast_list(tape.numbers());

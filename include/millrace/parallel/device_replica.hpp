@@ -91,18 +91,19 @@ class DeviceReplica final : public Replica, GradientStepper<T, B> {
 
   void submit_batch(double rate_factor) override {
     GradientAccumulator<T, B>& accumulator = this->trainer.accumulator();
-    const StepBatch<T, B> own = own_.size() > 0 ? this->prepare_batch() : StepBatch<T, B>{};
+    const StepBatch<T, B> own = own_.size() > 0 ? this->prepare_batch() : blank_sample();
     const auto gradients = [&]() -> const LossTotal* {
       const ScopedPosition position(model_.draw_position(), own_.begin, &*buckets_);
       const Index passes = std::clamp<Index>(own_.size(), 1, accumulator.parts());
       buckets_->start_step(static_cast<double>(own_.size()) / static_cast<double>(whole_), passes);
-      own_.size() > 0 ? run_own_samples(own) : run_without_samples();
+      own_.size() > 0 ? run_own_samples(own) : run_without_samples(own);
+
       buckets_->finish_step(accumulator.total());
       accumulator.divide(model_.parameters());
       return accumulator.total();
     };
     auto key = static_cast<std::uint64_t>(whole_);
-    if (own_.size() > 0) key = step_key(step_key(key, own.inputs), own.targets);
+    if (own_.size() > 0) key = step_key(key, own);
     buckets_->around_step([&] { this->trainer.submit_work(gradients, key, rate_factor); });
   }
 
@@ -111,11 +112,23 @@ class DeviceReplica final : public Replica, GradientStepper<T, B> {
                    [&] { this->trainer.accumulator().accumulate(model_, this->trainer.criterion(), own); });
   }
 
-  /// Synchronised norms all-reduce inside the passes, so a replica without samples then runs them on a blank sample.
-  void run_without_samples() {
+  /// Synchronised norms all-reduce inside the passes, so a replica without samples then runs them on a blank sample. It
+  /// must run the same segment as the other replicas.
+  StepBatch<T, B> blank_sample() {
+    if (!setup_.synchronize_norms) return {};
+    blank_ = Tensor<T>({total_elements(model_.input_shapes())});
+    InputBatch<T, B> blank;
+    for (const Shape& shape : model_.input_shapes()) {
+      blank.values.push_back({blank_.data(), shape.stacked(1), &element_info<T>});
+      blank.scalers.push_back(&scale_input<T, T, B>);
+    }
+    return {model_.skip_backbone(blank, Mode::training), {}};
+  }
+
+  void run_without_samples(const StepBatch<T, B>& blank) {
+    this->trainer.criterion().preview({}, {}, &*buckets_);
     if (setup_.synchronize_norms) {
-      const Tensor<T> blank(model_.input_shape().stacked(1));
-      model_.run_backward(model_.run_forward(view_of(blank), &scale_input<T, T, B>, Mode::training));
+      model_.run_backward(blank.forward(model_));
     } else {
       ++model_.draw_position().step;
       if (model_.parameters().gradients() == nullptr) model_.parameters().clear_gradients();
@@ -127,6 +140,7 @@ class DeviceReplica final : public Replica, GradientStepper<T, B> {
   AnyCommunicator* ranks_ = nullptr;
   std::optional<GradientBuckets<T, B>> buckets_;
   HostMemory host_memory_;
+  Tensor<T> blank_;
   Interval own_;
   Index whole_ = 0;
 };

@@ -69,6 +69,8 @@ class GradientBuckets final : public Peers {
     all_reduce_->sum({sums_.data(), sum_count_});
   }
 
+  void all_reduce(double* values, Index count) override { all_reduce_->sum({values, count}); }
+
   /// Each statistic changes by the mean of the replicas' changes, weighted by their shares of the batch.
   void finish_step(LossTotal* loss) {
     while (sent_ < missing_.size()) send_bucket();

@@ -24,7 +24,7 @@ MILLRACE_API History train_in_process(const AnyJob& job, const std::vector<Repli
   BatchShares shares{checked_descriptions(devices), job.options().batch_size, options.shares};
   check_replicas(options, static_cast<int>(devices.size()), job.options(), !job.data().size());
   LoaderOptions loading = prepare_loading(model, job.data(), job.options());
-  if (!model.is_built()) model.build(first_input_shape(job.data()));
+  if (!model.is_built()) model.build_for(first_input_shapes(job.data()));
   if (devices[0].measure && shares.shares.empty()) {
     for (const ReplicaDevice& device : devices)
       shares.times.push_back(device.measure(divide_up(shares.batch_size, job.options().accumulation)));
@@ -32,8 +32,7 @@ MILLRACE_API History train_in_process(const AnyJob& job, const std::vector<Repli
   }
   if (!loading.threads) loading.threads = std::clamp(core_budget() / static_cast<int>(shares.at_work().size()), 1, 32);
 
-  ModelOptions model_options = model.options();
-  model_options.input = model.input_shape();
+  const ModelOptions model_options = with_input_shapes(model.options(), model.input_shapes());
   std::vector<std::size_t> at_work;
   const auto serve = [&](AnyCommunicator& ranks) {
     const std::unique_ptr<Replica> replica =

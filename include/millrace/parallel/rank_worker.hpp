@@ -108,9 +108,15 @@ class RankWorker {
 
  private:
   static void serialize(NumberTape& tape, EvaluationSums& sums) {
-    tape(sums.samples, sums.loss.sum, sums.loss.weight);
+    tape(sums.samples);
     for (LossTotal& metric : tape.sized(sums.metrics)) tape(metric.sum, metric.weight);
-    serialize_confusion(tape, sums.confusion);
+    for (OutputSums& part : tape.sized(sums.parts)) {
+      tape(part.loss.sum, part.loss.weight, part.width);
+      serialize_confusion(tape, part.confusion);
+      serialize_labels(tape, part.labels);
+      for (double& output : tape.sized(part.outputs)) tape(output);
+      for (double& target : tape.sized(part.targets)) tape(target);
+    }
   }
 
   void carry_out(const Command& command) {

@@ -107,7 +107,8 @@ class RootStepper final : public Stepper {
   /// Broadcasts rank 0's state at the start, and again after a callback has written to the parameters.
   void synchronize() {
     const ModelOptions& now = replica_.model().options();
-    if (now.scaling != settings_.scaling || now.layer_rates != settings_.layer_rates)
+    if (now.scaling != settings_.scaling || now.other_inputs != settings_.other_inputs ||
+        now.layer_rates != settings_.layer_rates)
       fail("a model's scaling and layer rates cannot change while replicas train it; call train again for that");
     if (broadcast_at_ == replica_.version()) return;
     send({Command::Kind::broadcast_state}, [&] { worker_->broadcast_state(); });

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <limits>
 #include <millrace/core/stopwatch.hpp>
+#include <millrace/data/sample.hpp>
 #include <millrace/model/model.hpp>
 #include <span>
 #include <vector>
@@ -24,7 +25,7 @@ template <class Stored, class Model, Backend B>
 StepTime measure_step_time(const Model& original, const B& backend, Index batch_size) {
   constexpr double long_enough = 0.1;
   typename Model::template On<B> model(original.options(), backend);
-  model.build(original.input_shape());
+  model.build_for(original.input_shapes());
   const auto least_seconds = [](FunctionRef<void()> work) {
     double least = std::numeric_limits<double>::infinity();
     for (int round = 0; round < 3; ++round) {
@@ -36,9 +37,13 @@ StepTime measure_step_time(const Model& original, const B& backend, Index batch_
   };
   std::vector<typename Model::Scalar> on_host(to_size(model.parameters().table().values_size()));
   const auto time_of = [&](Index samples) {
-    Tensor<Stored> batch(model.input_shape().stacked(samples));
+    TensorsOf<Stored> batch;
     Random random(0);
-    for (Stored& value : batch) value = static_cast<Stored>(random.integer(0, 100));
+    std::size_t input = 0;
+    for_each_part(batch, [&]<class Element>(Tensor<Element>& part) {
+      part.resize(model.input_shape(input++).stacked(samples));
+      for (Element& value : part) value = static_cast<Element>(random.integer(0, 100));
+    });
     return least_seconds([&] {
       model.backward(model.forward(batch, Mode::training));
       backend.download(on_host.data(), model.parameters().gradients(), 0);  // which waits

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <millrace/report/chart.hpp>
+#include <numeric>
 #include <string>
 #include <vector>
 
@@ -44,22 +45,19 @@ inline std::string error_autocorrelation(const std::vector<Point>& fit, double m
   return chart({correlation, {"95% of white noise", {{0, limit}, {last, limit}, {last, -limit}, {0, -limit}}}}, "lag");
 }
 
-/// Each point is a target and the output for it. A missing target is NaN.
-inline std::string fit_plots(const std::vector<Point>& fit, const std::string& of) {
-  std::vector<Series> response{{"target"}, {"output"}};
+// In these two, each point is a target and the output for it. A missing target is NaN.
+
+/// A card with the outputs against the targets, and their correlation.
+inline std::string regression_plot(const std::vector<Point>& fit, const std::string& of) {
   Series pairs{"samples", {}, true, false};
-  std::vector<double> errors;
   Point mean{0, 0};
-  for (std::size_t i = 0; i < fit.size(); ++i) {
-    response[0].points.push_back({static_cast<double>(i), fit[i].x});
-    response[1].points.push_back({static_cast<double>(i), fit[i].y});
-    if (!std::isfinite(fit[i].x - fit[i].y)) continue;
-    pairs.points.push_back(fit[i]);
-    errors.push_back(fit[i].x - fit[i].y);
-    mean = {mean.x + fit[i].x, mean.y + fit[i].y};
+  for (const Point& point : fit) {
+    if (!std::isfinite(point.x - point.y)) continue;
+    pairs.points.push_back(point);
+    mean = {mean.x + point.x, mean.y + point.y};
   }
-  if (errors.empty()) return {};
-  const auto count = static_cast<double>(errors.size());
+  if (pairs.points.empty()) return {};
+  const auto count = static_cast<double>(pairs.points.size());
   mean = {mean.x / count, mean.y / count};
   Point squares{0, 0};
   double product = 0;
@@ -71,11 +69,24 @@ inline std::string fit_plots(const std::vector<Point>& fit, const std::string& o
   }
   const double correlation = product / std::sqrt(squares.x * squares.y);
   const Series ideal{"output = target", {{range.x, range.x}, {range.y, range.y}}};
-  return card("Response" + of, chart(response, "sample")) +
-         card(text("Regression", of, std::isfinite(correlation) ? ": R = " + fixed(correlation, 6) : ""),
-              chart({pairs, ideal}, "target")) +
+  return card(text("Regression", of, std::isfinite(correlation) ? ": R = " + fixed(correlation, 6) : ""),
+              chart({pairs, ideal}, "target"));
+}
+
+inline std::string fit_plots(const std::vector<Point>& fit, const std::string& of) {
+  std::vector<Series> response{{"target"}, {"output"}};
+  std::vector<double> errors;
+  for (std::size_t i = 0; i < fit.size(); ++i) {
+    response[0].points.push_back({static_cast<double>(i), fit[i].x});
+    response[1].points.push_back({static_cast<double>(i), fit[i].y});
+    if (std::isfinite(fit[i].x - fit[i].y)) errors.push_back(fit[i].x - fit[i].y);
+  }
+  if (errors.empty()) return {};
+  const auto count = static_cast<double>(errors.size());
+  const double mean_error = std::accumulate(errors.begin(), errors.end(), 0.0) / count;
+  return card("Response" + of, chart(response, "sample")) + regression_plot(fit, of) +
          card("Error histogram" + of, error_histogram(errors)) +
-         card("Error autocorrelation" + of, error_autocorrelation(fit, mean.x - mean.y, count));
+         card("Error autocorrelation" + of, error_autocorrelation(fit, mean_error, count));
 }
 
 }  // namespace millrace::detail::html

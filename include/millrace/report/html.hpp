@@ -78,7 +78,7 @@ table{border-collapse:collapse;width:100%}td,th{padding:3px 8px;text-align:right
 .matrix td{text-align:center;border:2px solid var(--card);padding:3px 4px;font-size:12px}.matrix th{text-align:center}
 .bar{display:flex;height:10px;min-width:140px}.bar i{display:block}.split{height:18px;border-radius:5px;overflow:hidden;margin-bottom:8px}
 .samples{display:flex;flex-wrap:wrap;gap:14px}figure{margin:0;max-width:230px;overflow-wrap:anywhere}
-figure img{border-radius:5px;margin-right:2px}figcaption{font-size:12px;max-width:max(100%,112px)}figcaption span{color:var(--soft)}.wrong{color:var(--bad)}
+.maps{max-width:none}figure img{border-radius:5px;margin-right:2px}figcaption{font-size:12px;max-width:max(100%,112px)}figcaption span{color:var(--soft)}.wrong{color:var(--bad)}
 )";
 
 }  // namespace millrace::detail::html

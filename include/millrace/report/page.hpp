@@ -162,6 +162,15 @@ inline std::string confusion(const ConfusionMatrix& matrix) {
   return card("Confusion at the last validation", out + "</table>");
 }
 
+inline std::string label_measures(const std::vector<LabelMeasures>& labels) {
+  const auto cell = [](double share) { return std::isnan(share) ? "<td>" : "<td>" + percent(share); };
+  std::string out = "<table><tr><th>label<th>count<th>recall<th>precision<th>F1";
+  for (const LabelMeasures& label : labels)
+    out += text("<tr><td>", escaped(label.name), "<td>", label.count(), cell(label.recall()), cell(label.precision()),
+                cell(label.f1()));
+  return card("Labels at the last validation", out + "</table>");
+}
+
 /// While the run goes on, the page reloads itself.
 inline std::string page(std::string_view title, std::string_view status, double reload_seconds,
                         const std::string& body) {

@@ -15,6 +15,7 @@ struct ReportOptions {
   std::string title{};        ///< by default, the file's name
   double every_seconds = 15;  ///< the time between updates, which is lengthened to keep them under 1% of the time
   Extent samples = 10;        ///< the predictions to show
+  Extent explanations = 4;    ///< how many of those get a Grad-CAM map, and on the last page an occlusion map too
 };
 
 namespace detail {
@@ -29,7 +30,7 @@ class ReportFile {
 
   /// `samples` returns the cards about the model's predictions. A sample that cannot be read or a page that cannot be
   /// written causes only a warning, because reporting must not end a run.
-  void write(const RunState& run, bool finished, FunctionRef<std::string(Index count)> samples);
+  void write(const RunState& run, bool finished, FunctionRef<std::string(const ReportOptions&)> samples);
 
  private:
   std::filesystem::path file_;
@@ -58,11 +59,14 @@ class Report {
 
  private:
   void write(auto& run, bool finished) {
-    file_.write(run, finished, [&]([[maybe_unused]] Index count) {
+    file_.write(run, finished, [&]([[maybe_unused]] const ReportOptions& options) {
       std::string cards;
       if constexpr (!std::is_void_v<D>) {
         cards = html::regression_plots(run.model, *data_);
-        if (cards.empty()) cards = html::sample_predictions(run.model, *data_, count);
+        if (!cards.empty()) return cards;
+        const bool is_last = finished && !run.history.interrupted;  // Curves and occlusion maps take many passes.
+        cards = html::sample_predictions(run.model, *data_, options.samples, options.explanations, is_last);
+        if (is_last) cards += html::prediction_curves(run.model, *data_);
       }
       return cards;
     });
@@ -80,7 +84,7 @@ inline detail::Report<void> report_to(std::filesystem::path file, ReportOptions 
 }
 
 /// Like the overload above, but the page also shows the model's predictions for some samples of `data`,
-/// or the plots of a regression.
+/// or the plots of a regression. The last page adds ROC and precision-recall curves.
 template <class Data>
   requires(!std::same_as<std::remove_cvref_t<Data>, ReportOptions>)
 detail::Report<detail::Store<Data>> report_to(std::filesystem::path file, Data&& data, ReportOptions options = {}) {

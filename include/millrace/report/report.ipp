@@ -14,6 +14,7 @@ MILLRACE_API ReportFile::ReportFile(std::filesystem::path file, ReportOptions op
   if (options_.title.empty()) options_.title = utf8(file_.stem());
   check_option(options_.every_seconds >= 0, "the time between reports", options_.every_seconds, "at least 0");
   check_option(options_.samples >= 0, "the number of samples", options_.samples, "at least 0");
+  check_option(options_.explanations >= 0, "the number of explanations", options_.explanations, "at least 0");
 }
 
 MILLRACE_API void ReportFile::start() {
@@ -22,15 +23,19 @@ MILLRACE_API void ReportFile::start() {
   pause_ = std::min(options_.every_seconds, 2.0);
 }
 
-MILLRACE_API void ReportFile::write(const RunState& run, bool finished, FunctionRef<std::string(Index)> samples) {
+MILLRACE_API void ReportFile::write(const RunState& run, bool finished,
+                                    FunctionRef<std::string(const ReportOptions&)> samples) {
   run.settle();
   const Stopwatch cost;
   const History& history = run.history;
   std::string cards = html::curves(history, run.iterates);
-  if (!history.validations.empty()) cards += html::confusion(history.validations.back().result.confusion);
+  if (!history.validations.empty()) {
+    const Evaluation& last = history.validations.back().result;
+    cards += last.labels.empty() ? html::confusion(last.confusion) : html::label_measures(last.labels);
+  }
   cards += html::layer_times(run.parts.model->layers()) + html::time_and_resources(history);
   try {
-    cards += samples(options_.samples);
+    cards += samples(options_);
   } catch (const WarningError&) {
     throw;
   } catch (const std::exception& error) {

@@ -1,6 +1,9 @@
 #pragma once
 
+#include <cmath>
 #include <millrace/data/pictures/contact_sheet.hpp>
+#include <millrace/data/pictures/overlay.hpp>
+#include <millrace/report/curve_plots.hpp>
 #include <millrace/report/fit_plots.hpp>
 #include <millrace/report/samples.hpp>
 
@@ -15,13 +18,59 @@ inline std::string thumbnail(const Picture& picture) {
   return image(small);
 }
 
+inline Tensor<float> as_floats(const AnyView& view, double factor = 1) {
+  Tensor<float> values(view.shape);
+  for (Index i = 0; i < std::ssize(values); ++i) values[i] = static_cast<float>(factor * view[i]);
+  return values;
+}
+
+MILLRACE_API std::size_t leading_part(const AnyViews& parts) {
+  const auto fewer_axes = [](const AnyView& a, const AnyView& b) { return a.shape.rank() < b.shape.rank(); };
+  return to_size(std::max_element(parts.begin(), parts.end(), fewer_axes) - parts.begin());
+}
+
+MILLRACE_API Tensor<float> shown_input(const AnyView& input) {
+  return as_floats(input, input.element->size == 1 ? 1.0 / 255 : 1);
+}
+
+MILLRACE_API void add_predictions(const AnyModel& model, const std::string& name, const AnyViews& inputs,
+                                  const AnyViews& targets, const std::vector<Tensor<double>>& outputs,
+                                  std::vector<std::vector<Prediction>>& lists) {
+  lists.resize(outputs.size());
+  const bool has_targets = targets.size() == outputs.size();
+  for (std::size_t k = 0; k < outputs.size(); ++k) {
+    lists[k].push_back(
+        {name, shown_input(inputs[leading_part(inputs)]), has_targets ? as_floats(targets[k]) : Tensor<float>(),
+         has_targets && (!targets[k].element->is_real || model.applies_sigmoid(k)),
+         converted<float>(slice(outputs[k], 0)), model.applies_sigmoid(k) && model.output_shape(k).back() > 1});
+  }
+}
+
+inline std::string name_of_class(const std::vector<std::string>& class_names, Index label) {
+  return to_size(label) < class_names.size() ? escaped(class_names[to_size(label)]) : text(label);
+}
+
+/// The names of the labels whose values are above a threshold.
+inline std::string label_names(const Tensor<float>& values, float threshold,
+                               const std::vector<std::string>& class_names) {
+  std::vector<std::string> names;
+  for (Index label = 0; label < std::ssize(values); ++label) {
+    if (values[label] > threshold) names.push_back(name_of_class(class_names, label));
+  }
+  return names.empty() ? "no label" : abridged(names, 6);
+}
+
+inline std::string verdict(const std::string& predicted, const std::string& actual) {
+  return predicted == actual ? predicted : text("<b class=wrong>", predicted, "</b><br><span>is ", actual, "</span>");
+}
+
 inline std::string figure(const Prediction& p, const std::vector<std::string>& class_names) {
   const Shape& shape = p.output.shape();
   std::string out = "<figure>";
   if (p.input.shape().rank() == 3) out += thumbnail(picture_of_image(p.input));
   if (p.input.shape().rank() == 2) out += image(picture_of_signal(p.input, 96, 192));
   std::string caption;
-  if (shape.rank() == 3 && p.has_labels) {
+  if (shape.rank() == 3 && p.has_labels && !p.is_multi_label) {
     Tensor<int> truth({shape[0], shape[1]});
     Tensor<int> predicted(truth.shape());
     for (Index i = 0; i < to_index(truth.size()); ++i) {
@@ -35,26 +84,58 @@ inline std::string figure(const Prediction& p, const std::vector<std::string>& c
   } else if (shape.rank() == 3 && p.target.shape().rank() > 1) {
     out += thumbnail(picture_of_image(p.target)) + thumbnail(picture_of_image(p.output));
     caption = "<span>input, target, output</span>";
+  } else if (p.is_multi_label && shape.rank() == 1 && !p.target.empty()) {
+    caption = verdict(label_names(p.output, 0, class_names), label_names(p.target, 0.5F, class_names));
   } else if (p.has_labels && p.target.size() == 1) {
-    const auto name = [&](Index label) {
-      return to_size(label) < class_names.size() ? escaped(class_names[to_size(label)]) : text(label);
-    };
     const Index best = p.output.size() == 1 ? Index{p.output[0] > 0}
                                             : std::max_element(p.output.begin(), p.output.end()) - p.output.begin();
-    const auto label = static_cast<Index>(p.target[0]);
-    caption =
-        best == label ? name(best) : text("<b class=wrong>", name(best), "</b><br><span>is ", name(label), "</span>");
+    caption = verdict(name_of_class(class_names, best), name_of_class(class_names, std::lround(p.target[0])));
   } else {
-    caption = text(caption_for(p.output, {}), "<br><span>is ", caption_for(p.target, {}), "</span>");
+    caption = caption_for(p.output, {});
+    if (!p.target.empty()) caption += text("<br><span>is ", caption_for(p.target, {}), "</span>");
   }
   return text(out, "<figcaption title=\"", escaped(p.name), "\">", caption, "</figcaption></figure>");
 }
 
-MILLRACE_API std::string predictions_card(const std::vector<Prediction>& predictions,
+MILLRACE_API std::string prediction_cards(const std::vector<std::vector<Prediction>>& lists,
                                           const std::vector<std::string>& class_names) {
+  std::string cards;
+  for (std::size_t k = 0; k < lists.size(); ++k) {
+    std::string figures;
+    for (const Prediction& prediction : lists[k])
+      figures += figure(prediction, k == 0 ? class_names : std::vector<std::string>());
+    cards += card("Sample predictions" + of_output(k, lists.size()), text("<div class=samples>", figures, "</div>"));
+  }
+  return cards;
+}
+
+MILLRACE_API bool can_explain(const AnyModel& model, std::size_t input) {
+  return model.input_shape(input).rank() == 3 && model.output_shape().rank() == 1 &&
+         find_grad_cam_value(model, {{.input = input}}) != none;
+}
+
+MILLRACE_API std::string explanations_card(const std::vector<Explanation>& explanations) {
   std::string figures;
-  for (const Prediction& prediction : predictions) figures += figure(prediction, class_names);
-  return card("Sample predictions", text("<div class=samples>", figures, "</div>"));
+  for (auto [name, input, grad_cam, occlusion] : explanations) {
+    if (input.shape().rank() == 2) input.reshape({input.shape()[0], input.shape()[1], 1});
+    figures +=
+        text("<figure class=maps>", thumbnail(picture_of_image(input)), thumbnail(overlay(input, grad_cam)),
+             occlusion.empty() ? "" : thumbnail(overlay(input, occlusion)), "<figcaption title=\"", escaped(name),
+             "\"><span>input, Grad-CAM", occlusion.empty() ? "" : ", occlusion", "</span></figcaption></figure>");
+  }
+  return figures.empty() ? figures : card("Where the model looks", text("<div class=samples>", figures, "</div>"));
+}
+
+MILLRACE_API std::string curve_cards(const Predictions& predictions) {
+  std::string cards;
+  for (std::size_t k = 0; k < predictions.outputs.size(); ++k) {
+    const OutputPredictions& output = predictions.outputs[k];
+    if (output.targets.empty()) continue;
+    const std::string of =
+        text(of_output(k, predictions.outputs.size()), ", on ", predictions.samples.size(), " samples");
+    cards += output.kind == PredictionKind::values ? scatter_plots(output, of) : curve_plots(output, of);
+  }
+  return cards;
 }
 
 MILLRACE_API std::string regression_cards(const std::vector<std::array<double, 2>>& pairs, const std::string& of) {

@@ -49,6 +49,7 @@ SumsLayout prepare_solving(const Job& job) {
   if (job.data.size() == 0) fail<DataError>("the datastore is empty");
   if (job.options.epochs != 1) fail("a solver has no epochs; set its .stop.iterations");
   if (job.model.class_names().empty()) job.model.set_class_names(class_names_of(job.data));
+  remember_loss(job.model, job.loss);
   if (!job.model.is_built()) {
     const Shape input = BlockReader(job.data, {}).read({0, 1}).inputs.shape().unstacked();
     job.model.build(FeedsBack<typename Job::Data> ? input.unstacked() : input);

@@ -137,7 +137,8 @@ class SolverSteps final : public Stepper {
   /// loss's weight. The solver measures the loss in these units, so that the damping and `min_gradient`
   /// do not depend on the targets' units.
   LossTotal units_of_loss() const {
-    if constexpr (SquaredLoss<typename Job::LossType> && ends_in_rescale<typename Job::ModelType::NetType>()) {
+    if constexpr (SquaredLoss<typename Job::LossType> &&
+                  std::same_as<typename Job::ModelType::template LastLayer<0>, Rescale>) {
       const Tensor<T> scales = job_.model.parameters().read(job_.model.layers().back().path + ".scale");
       const Numbers roots = output_roots(job_.loss, scales.shape(), scales.shape());
       const auto count = static_cast<double>(roots.size());

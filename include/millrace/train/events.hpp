@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <millrace/core/parts.hpp>
 #include <millrace/train/run.hpp>
 #include <optional>
 #include <tuple>
@@ -11,11 +12,6 @@ template <class T>
 inline constexpr bool is_optional = false;
 template <class T>
 inline constexpr bool is_optional<std::optional<T>> = true;
-
-template <class T>
-inline constexpr bool is_tuple = false;
-template <class... T>
-inline constexpr bool is_tuple<std::tuple<T...>> = true;
 
 /// Calls `event(callback)` where that compiles, and gives whether it does for any. An optional or a tuple of
 /// callbacks stands for what it holds.

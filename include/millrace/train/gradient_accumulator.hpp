@@ -20,19 +20,29 @@ class GradientAccumulator {
   LossTotal* total() { return total_.reserve(1); }
 
   /// Leaves the gradient of the loss's sum in the model. The criterion must have been told to `use_sum`.
-  void accumulate(ModelCore<T, B>& model, CriterionCore<T, B>& criterion, const StepBatch<T, B>& batch) {
-    const Index size = batch.inputs.shape[0];
-    if (size == 0 || batch.targets.shape[0] != size)
-      fail<ShapeError>("a batch has ", size, " inputs and ", batch.targets.shape[0], " targets");
+  void accumulate(ModelCore<T, B>& model, AnyCriterion<T, B>& criterion, const StepBatch<T, B>& batch) {
+    const Index size = batch.inputs.size();
+    for (const AnyViews* side : {&batch.inputs.values, &batch.targets}) {
+      for (const AnyView& part : *side) {
+        if (size == 0 || part.shape[0] != size)
+          fail<ShapeError>("a batch has ", size, " inputs and ", part.shape[0],
+                           side == &batch.targets ? " targets" : " further inputs");
+      }
+    }
     batch.write_targets();
+    if (criterion.size() > 1) {
+      if (batch.inputs.segment == Segment::whole) model.accept(batch.inputs.values, Mode::training);
+      criterion.preview(model.output_shapes(), batch.targets, model.draw_position().peers);
+    }
     const DrawPosition start = model.draw_position();
     for (Index part = 0; part < std::min(parts_, size); ++part) {
       const Interval samples = even_share(size, part, parts_);
       model.draw_position() = {start.step, start.first_sample + samples.begin, start.peers};
-      const DeviceView<T> output = batch.forward(model, samples);
+      const DeviceViews<T> outputs = batch.forward(model, samples);
       model.draw_position().first_sample = start.first_sample;
       try {
-        model.run_backward(criterion.compare(output, batch.targets.samples(samples)), {.accumulate = part > 0});
+        model.run_backward(criterion.compare_all(outputs, samples_of(batch.targets, samples)),
+                           {.accumulate = part > 0});
       } catch (const TargetError& error) {
         throw TargetError(error.position() + to_size(samples.begin), std::string(error.cause()));
       }

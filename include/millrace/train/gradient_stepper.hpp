@@ -18,12 +18,13 @@ namespace millrace::detail {
 template <class T, Backend B>
 struct GradientTask {
   TrainerParts<T, B> trainer;
-  InputScaler<T, B> scale;
+  InputScalers<T, B> scalers;
   std::string optimiser;  // its description
   const AnyDatastore& data;
   const TrainOptions& options;
   std::unique_ptr<DeviceFeed<T, B>> feed{};                 // null if the loader delivers whole batches
   std::function<LoadingTimes::DeviceRoom()> device_room{};  // set on a GPU
+  bool repeats_samples = false;                             // Each epoch seems to have the same samples.
 };
 
 /// Gradient descent on the batches of a loader.
@@ -33,7 +34,7 @@ class GradientStepper : public Stepper {
   [[gnu::cold]] GradientStepper(GradientTask<T, B> task, const LoaderOptions& loading)
       : data(task.data),
         options(task.options),
-        scale(task.scale),
+        scalers(task.scalers),
         feed(std::move(task.feed)),
         trainer(std::move(task.trainer), task.options.accumulation),
         loader(feed ? feed->loaded() : data, options_of_loader(loading)),
@@ -42,7 +43,13 @@ class GradientStepper : public Stepper {
     if constexpr (!B::shares_host_memory) {
       if (feed) start_feed(loading);
     }
+    if (task.repeats_samples && !feed) {
+      const Index chunk = std::min<Index>(samples_per_pass({}), B::shares_host_memory ? 8 : 32);
+      trainer.model().feature_cache() = std::make_unique<FeatureCache>(*data.size(), chunk, element_info<T>);
+    }
   }
+
+  ~GradientStepper() override { trainer.model().feature_cache().reset(); }
 
   std::optional<Index> steps_per_epoch() const override { return loader.batches_per_epoch(); }
 
@@ -51,6 +58,7 @@ class GradientStepper : public Stepper {
       resources.memory_planned =
           model.training_bytes(samples_per_pass(loader.options().shard), trainer.optimizer().settings().moments);
     resources.loader_threads = loader.threads();
+    resources.caches_features = trainer.model().is_built() && trainer.model().caches_features();
   }
 
   void start_epoch(Index epoch, Index first_step) override { loader.start_epoch(epoch_ = epoch, first_step); }
@@ -100,12 +108,15 @@ class GradientStepper : public Stepper {
   /// Call this once for each batch, outside the step.
   StepBatch<T, B> prepare_batch() {
     if (feed) return feed->prepare(*batch, {loader.options().seed.value, epoch_});
-    return {batch->inputs(), scale, batch->targets()};
+    StepBatch<T, B> prepared{{batch->inputs(), scalers}, batch->targets()};
+    naming_samples(data, *batch,
+                   [&] { prepared.inputs = trainer.model().skip_backbone(prepared.inputs, Mode::training); });
+    return prepared;
   }
 
   const AnyDatastore& data;
   const TrainOptions& options;
-  InputScaler<T, B> scale;
+  InputScalers<T, B> scalers;
   std::unique_ptr<DeviceFeed<T, B>> feed;
   TrainerCore<T, B> trainer;
   BatchSource loader;
@@ -126,9 +137,8 @@ class GradientStepper : public Stepper {
     reader.start_epoch(0);
     const AnyBatch& first = *reader.next();
     ModelCore<T, B>& model = trainer.model();
-    naming_samples(data, first, [&] { model.build(first.inputs().shape.unstacked()); });
-    model.input_type().check(first.inputs(), model.options().scaling, true);
-    check_target_scale(model, first, trainer.criterion().rules());
+    naming_samples(data, first, [&] { model.accept(first.inputs(), Mode::training); });
+    check_target_scales(first);
     feed->start(model, trainer.criterion(), loading);
   }
 
@@ -143,8 +153,13 @@ class GradientStepper : public Stepper {
 
   [[gnu::cold]] void check_setup() const {
     check_batch_norms(trainer.model(), samples_per_pass(shard_of_norms()));
-    if (!feed && batch != nullptr && !batch->indices().empty())
-      check_target_scale(trainer.model(), *batch, trainer.criterion().rules());
+    if (!feed && batch != nullptr && !batch->indices().empty()) check_target_scales(*batch);
+  }
+
+  void check_target_scales(const AnyBatch& first) const {
+    AnyCriterion<T, B>& criterion = trainer.criterion();
+    for (std::size_t k = 0, output = 0; k < criterion.size(); output += criterion.part(k++).rules().outputs)
+      check_target_scale(trainer.model(), output, first.inputs()[0], first.targets()[k], criterion.part(k).rules());
   }
 
   virtual void submit_batch(double rate_factor) {

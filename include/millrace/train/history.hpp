@@ -44,7 +44,7 @@ struct CurvePoint {
 struct History {
   Resources resources{};
   std::vector<EpochRecord> epochs{};
-  std::vector<ValidationRecord> validations{};  ///< only the last keeps its whole confusion matrix
+  std::vector<ValidationRecord> validations{};  ///< only the last keeps its whole confusion matrix, and its `labels`
   std::vector<CurvePoint> curve{};              ///< up to 512 points, each of `steps_per_point` steps but for the last
   Index steps_per_point = 1;
   Index steps = 0;

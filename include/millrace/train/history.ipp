@@ -19,11 +19,15 @@ inline void drop_old_recalls(History& history, std::size_t kept) {
 }
 
 MILLRACE_API void add_validation(History& history, Evaluation result) {
-  if (!history.validations.empty()) history.validations.back().result.confusion.condense();
+  const auto condense = [](Evaluation& earlier) {
+    earlier.confusion.condense();
+    earlier.labels = std::vector<LabelMeasures>();
+  };
+  if (!history.validations.empty()) condense(history.validations.back().result);
   for (std::size_t i = history.epochs.size(); i-- > 0;) {
     std::optional<Evaluation>& earlier = history.epochs[i].validation;
     if (!earlier) continue;
-    earlier->confusion.condense();
+    condense(*earlier);
     break;
   }
   history.epochs.back().validation = result;

@@ -11,8 +11,8 @@ namespace millrace::detail {
 /// augmentations. A model without class names takes the datastore's.
 LoaderOptions prepare_loading(AnyModel& model, const AnyDatastore& data, const TrainOptions& options);
 
-/// The shape of a datastore's first input.
-Shape first_input_shape(const AnyDatastore& data);
+/// The shapes of the inputs of a datastore's first sample.
+Shapes first_input_shapes(const AnyDatastore& data);
 
 /// Says which samples a step diverged on, by reading its whole batch again. A stream may not be able to repeat itself,
 /// so of a stream it gives only the position.

@@ -22,12 +22,12 @@ MILLRACE_API LoaderOptions prepare_loading(AnyModel& model, const AnyDatastore& 
   return loading;
 }
 
-MILLRACE_API Shape first_input_shape(const AnyDatastore& data) {
+MILLRACE_API Shapes first_input_shapes(const AnyDatastore& data) {
   BatchSource batches(data, {.batch_size = 1, .shuffle = Shuffle::never, .threads = 0});
   batches.start_epoch(0);
   const AnyBatch* first = batches.next();
   if (first == nullptr) fail<DataError>("the datastore is empty");
-  return first->inputs().shape.unstacked();
+  return sample_shapes(first->inputs());
 }
 
 MILLRACE_API std::string blame_by_reading(const AnyDatastore& data, LoaderOptions loading, Index epoch, Index step) {

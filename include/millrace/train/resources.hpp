@@ -27,6 +27,7 @@ struct Resources {
   int loader_threads = 0;
   bool optimized = true;                ///< whether the program was compiled with optimisation
   std::vector<ReplicaInfo> replicas{};  ///< or a solver's workers; none for gradient descent on one device
+  bool caches_features = false;         ///< whether the frozen layers run only once for each sample
 };
 
 /// A few lines, with no newline at the end.

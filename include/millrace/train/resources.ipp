@@ -26,6 +26,8 @@ MILLRACE_API std::string to_string(const Resources& resources) {
         text("\nworker ", first, last > first ? text(" to ", last) : "", ": ", replica.device, ", ",
              detail::fixed(100 * replica.share, 1), "% of each batch", replica.note.empty() ? "" : "; ", replica.note);
   }
+  if (resources.caches_features)
+    lines += "\nfeatures: the frozen layers run once for each sample, and the results are kept";
   if (chosen.has_tf32 && resources.precision == "fp32")
     lines += "\nnote: strict fp32 leaves this card's tensor cores idle; the precision tf32 or auto would use them";
   for (const std::string& note : chosen.notes) lines += "\nnote: " + note;

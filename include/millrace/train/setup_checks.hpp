@@ -1,6 +1,5 @@
 #pragma once
 
-#include <millrace/data/any_batch.hpp>
 #include <millrace/model/any_model.hpp>
 #include <millrace/nn/losses/targets.hpp>
 
@@ -11,7 +10,8 @@ namespace millrace::detail {
 void check_batch_norms(const AnyModel& model, Index samples_per_pass);
 
 /// Warns if the inputs are divided by their type's maximum, while targets of the same kind are not.
-void check_target_scale(const AnyModel& model, const AnyBatch& batch, const TargetRules& rules);
+void check_target_scale(const AnyModel& model, std::size_t output, const AnyView& inputs, const AnyView& targets,
+                        const TargetRules& rules);
 
 }  // namespace millrace::detail
 

@@ -17,12 +17,11 @@ MILLRACE_API void check_batch_norms(const AnyModel& model, Index samples_per_pas
   }
 }
 
-MILLRACE_API void check_target_scale(const AnyModel& model, const AnyBatch& batch, const TargetRules& rules) {
-  const AnyView inputs = batch.inputs();
-  const AnyView targets = batch.targets();
+MILLRACE_API void check_target_scale(const AnyModel& model, std::size_t output, const AnyView& inputs,
+                                     const AnyView& targets, const TargetRules& rules) {
   if (rules.takes_labels || rules.has_range || targets.element->is_signed || inputs.element->is_signed) return;
   const bool is_like_input = targets.shape.rank() > 2 || (targets.shape == inputs.shape && targets.shape.rank() > 1);
-  if (!is_like_input || model.layers().empty() || model.layers().back().name == "Rescale") return;
+  if (!is_like_input || model.layers().empty() || model.last_layer_name(output) == "Rescale") return;
   const double divisor = divisor_for(name_of(*inputs.element), model.options().scaling);
   if (divisor == 1 || peak_of(targets) <= 1) return;
   warn("target-scale", "the ", name_of(*inputs.element), " inputs are divided by ", divisor, ", but the ",

@@ -53,6 +53,9 @@ template <class Net, class D, class Loss, class Rule, int Plans>
 constexpr bool require_trainable() {
   if constexpr (!require_mini_batchable<D>()) {
     return false;
+  } else if constexpr (BatchSolver<Rule> && (HasTuples<D> || outputs_of<Loss> > 1)) {
+    static_assert(never<D>, "millrace: a solver takes one input and one output; for several, use Adam or SGD");
+    return false;
   } else if constexpr (BatchSolver<Rule>) {
     return SolverDriver<Rule>::template require<Net, D, Loss>();
   } else {
@@ -71,11 +74,12 @@ GradientTask<typename Model::Scalar, typename Model::BackendType> gradient_task(
   Criterion<Model, typename Job::LossType>::template require_targets<TargetElementOf<D>>();
   GradientTask<typename Model::Scalar, typename Model::BackendType> task{
       trainer_parts(model, job.loss, job.rule, job.options.clipping),
-      Model::template scaler_for<InputElementOf<D>>(),
+      Model::template scalers_for<InputElementOf<D>>(),
       describe_rule(job.rule),
       data,
       job.options,
       feed_for<typename Job::LossType>(model, job.data, data, job.options)};
+  task.repeats_samples = repeats_samples<D>;
   if constexpr (!Model::BackendType::shares_host_memory)
     task.device_room = [&job] { return device_room_for(job.data); };
   return task;

@@ -13,7 +13,8 @@ namespace detail {
 template <class Model, class Loss, class Rule, class T = typename Model::Scalar, class B = typename Model::BackendType>
 TrainerParts<T, B> trainer_parts(Model& model, const Loss& loss, const Rule& rule, const Clipping& clipping) {
   Model::require_trainable();
-  return {&model, std::unique_ptr<CriterionCore<T, B>>(new Criterion<Model, Loss>(model, loss)),
+  remember_loss(model, loss);
+  return {&model, std::unique_ptr<AnyCriterion<T, B>>(new Criterion<Model, Loss>(model, loss)),
           std::unique_ptr<OptimizerCore<T, B>>(new Optimizer<Rule, T, B>(model.parameters(), rule, clipping))};
 }
 
@@ -26,8 +27,8 @@ struct TrainerOptions {
 };
 
 /// Training steps: forward, loss, backward and update. The model must outlive it. After the first step at a batch's
-/// shape, a step allocates nothing. A batch is a pair of `Tensor`s or of `DeviceView`s. It inherits `collect` and
-/// `usage` from its base.
+/// shape, a step allocates nothing. The inputs and the targets are each a `Tensor`, a `DeviceView` or a tuple of them.
+/// It inherits `collect` and `usage` from its base.
 template <class Model, class Loss, class Rule>
 class Trainer : public detail::TrainerCore<typename Model::Scalar, typename Model::BackendType> {
   using Core = detail::TrainerCore<typename Model::Scalar, typename Model::BackendType>;
@@ -49,24 +50,12 @@ class Trainer : public detail::TrainerCore<typename Model::Scalar, typename Mode
   /// Starts a step without waiting for it, which keeps a GPU busy. Call `collect` after each.
   template <class Inputs, class Targets>
   void submit(const Inputs& inputs, const Targets& targets, double rate_factor = 1) {
-    this->submit_batch({detail::view_of(inputs), scaler_for(inputs), Criterion<Model, Loss>::erased(targets)},
-                       rate_factor);
+    this->submit_batch({Model::erased(inputs), Criterion<Model, Loss>::erased(targets)}, rate_factor);
   }
 
   Criterion<Model, Loss>& criterion() { return static_cast<Criterion<Model, Loss>&>(Core::criterion()); }
   TypedOptimizer& optimizer() { return static_cast<TypedOptimizer&>(Core::optimizer()); }
   const TypedOptimizer& optimizer() const { return static_cast<const TypedOptimizer&>(Core::optimizer()); }
-
- private:
-  template <class Stored>
-  static auto scaler_for(const Tensor<Stored>& /*inputs*/) {
-    return Model::template scaler_for<Stored>();
-  }
-
-  template <class Stored>
-  static auto scaler_for(const DeviceView<Stored>& /*inputs*/) {
-    return Model::template scaler_for<Stored>();
-  }
 };
 
 }  // namespace millrace

@@ -17,11 +17,19 @@ inline std::uint64_t step_key(std::uint64_t key, const AnyView& batch) {
   return derive_key(key, batch.on_device ? reinterpret_cast<std::uintptr_t>(batch.data) : 0);
 }
 
+template <class T, Backend B>
+std::uint64_t step_key(std::uint64_t key, const StepBatch<T, B>& batch) {
+  key = derive_key(key, static_cast<std::uint64_t>(batch.inputs.segment));
+  for (const AnyView& input : batch.inputs.values) key = step_key(key, input);
+  for (const AnyView& target : batch.targets) key = step_key(key, target);
+  return key;
+}
+
 /// A model with a loss and an update rule, whose types are erased.
 template <class T, Backend B>
 struct TrainerParts {
   ModelCore<T, B>* model;
-  std::unique_ptr<CriterionCore<T, B>> criterion;
+  std::unique_ptr<AnyCriterion<T, B>> criterion;
   std::unique_ptr<OptimizerCore<T, B>> optimizer;
 };
 
@@ -48,7 +56,7 @@ class TrainerCore {
                    Widening widening = Widening::at_once);
 
   ModelCore<T, B>& model() const { return *parts_.model; }
-  CriterionCore<T, B>& criterion() const { return *parts_.criterion; }
+  AnyCriterion<T, B>& criterion() const { return *parts_.criterion; }
   OptimizerCore<T, B>& optimizer() const { return *parts_.optimizer; }
   GradientAccumulator<T, B>& accumulator() { return accumulator_; }
 
@@ -74,15 +82,15 @@ void TrainerCore<T, B>::submit_batch(const StepBatch<T, B>& batch, double rate_f
   const auto gradients = [&]() -> const LossTotal* {
     if (accumulator_.parts() == 1) {
       batch.write_targets();
-      const DeviceView<T> output = batch.forward(model());
-      model().run_backward(criterion().compare(output, batch.targets), {}, {}, widening);
+      const DeviceViews<T> outputs = batch.forward(model());
+      model().run_backward(criterion().compare_all(outputs, batch.targets), {}, {}, widening);
       return criterion().total_on_device();
     }
     accumulator_.accumulate(model(), criterion(), batch);
     accumulator_.divide(model().parameters());
     return accumulator_.total();
   };
-  submit_work(gradients, step_key(step_key(0, batch.inputs), batch.targets), rate_factor, widening);
+  submit_work(gradients, step_key(0, batch), rate_factor, widening);
 }
 
 template <class T, Backend B>

@@ -144,6 +144,8 @@ struct ChainSplit {
       return Obstacle{"this chain", "has no augment at its end"};
     } else if constexpr (!Movable<D>) {
       return obstacle_of<D>;
+    } else if constexpr (HasTuples<D>) {
+      return Obstacle{"a random crop or an augment of tuples", "runs only on the host"};
     } else if constexpr (DeviceStep<D>::augments) {
       return Obstacle{"a second augment", "would need a pass of its own; merge the options of the two"};
     } else {
@@ -159,7 +161,8 @@ struct ChainSplit {
 /// A padding under a crop moves too, so that its border need not be stored.
 template <class D, Handover What, int Cuts, bool Augmented>
 concept MovesNext =
-    Movable<D> && Cuts + DeviceStep<D>::cuts <= most_cuts && !(Augmented && DeviceStep<D>::augments) &&
+    Movable<D> && !(HasTuples<D> && (DeviceStep<D>::cuts > 0 || DeviceStep<D>::augments)) &&
+    Cuts + DeviceStep<D>::cuts <= most_cuts && !(Augmented && DeviceStep<D>::augments) &&
     (What == Handover::augment ? !Augmented && !Repeatable<D> : !Repeatable<D> || (Cuts > 0 && is_padding<D>));
 
 template <class D, Handover What, int Cuts, bool Augmented>

@@ -36,17 +36,19 @@ Picture picture_of_target(const Tensor<T>& target) {
 }  // namespace detail
 
 /// A batch as one RGB picture for `write_png`: each image or signal with its label under it, or its mask or
-/// target image beside it.
+/// target image beside it. Of several inputs or targets, it shows the first.
 template <class In, class Target>
 Tensor<std::uint8_t> contact_sheet(const Batch<In, Target>& batch, const std::vector<std::string>& class_names = {}) {
+  const auto& inputs = detail::first_part(batch.inputs);
+  const auto& targets = detail::first_part(batch.targets);
   constexpr Index side = 112;
   constexpr Index gap = 4;
-  const Index rank = batch.inputs.shape().rank() - 1;
-  if (rank < 1 || rank > 3 || batch.inputs.empty()) {
-    detail::fail<ShapeError>("a contact sheet shows images or signals, but the batch is ", batch.inputs.shape());
+  const Index rank = inputs.shape().rank() - 1;
+  if (rank < 1 || rank > 3 || inputs.empty()) {
+    detail::fail<ShapeError>("a contact sheet shows images or signals, but the batch is ", inputs.shape());
   }
-  const bool paired = rank == 3 && (batch.targets.shape().rank() == 3 || batch.targets.shape().rank() == 4);
-  const Index count = batch.inputs.shape()[0];
+  const bool paired = rank == 3 && (targets.shape().rank() == 3 || targets.shape().rank() == 4);
+  const Index count = inputs.shape()[0];
   const Index cell_width = paired || rank < 3 ? 2 * side : side;
   const Index cell_height = side + (paired ? 0 : gap + detail::letter_height);
   const auto columns =
@@ -57,8 +59,8 @@ Tensor<std::uint8_t> contact_sheet(const Batch<In, Target>& batch, const std::ve
   for (Index i = 0; i < count; ++i) {
     const Index top = gap + i / columns * (cell_height + gap);
     const Index left = gap + i % columns * (cell_width + gap);
-    const Tensor<In> input = slice(batch.inputs, i);
-    const Tensor<Target> target = slice(batch.targets, i);
+    const auto input = slice(inputs, i);
+    const auto target = slice(targets, i);
     detail::paste(sheet, top, left,
                   rank == 3 ? detail::fitted(detail::picture_of_image(input), side)
                             : detail::picture_of_signal(input, side, cell_width));

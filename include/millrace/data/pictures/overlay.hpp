@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <cmath>
 #include <cstdint>
 #include <millrace/data/pictures/display.hpp>
 #include <vector>
@@ -24,6 +25,30 @@ Tensor<std::uint8_t> overlay(const Tensor<T>& image, const Tensor<Label>& mask, 
     for (std::size_t c = 0; c < 3; ++c)
       picture[3 * i + c] =
           detail::saturated<std::uint8_t>((1 - opacity) * picture[3 * i + c] + opacity * colours[label][c]);
+  }
+  return picture;
+}
+
+/// An image as RGB under a heat map, which runs from blue at 0 or less to red at its peak. The map is height x width,
+/// as `grad_cam` gives. One with channels, as `input_gradient` gives, shows each pixel's largest magnitude.
+template <class T, std::floating_point Heat>
+Tensor<std::uint8_t> overlay(const Tensor<T>& image, const Tensor<Heat>& map, double opacity = 0.5) {
+  const Shape& shape = image.shape();
+  const Index rank = map.shape().rank();
+  if (shape.rank() != 3 || rank < 2 || rank > 3 || map.shape()[0] != shape[0] || map.shape()[1] != shape[1] ||
+      map.empty())
+    detail::fail<ShapeError>("cannot lay a map of ", map.shape(), " over an image of ", shape);
+  detail::check_option(opacity >= 0 && opacity <= 1, "the opacity", opacity, "from 0 to 1");
+  std::vector<double> heat(detail::to_size(shape[0] * shape[1]));
+  const std::size_t channels = map.size() / heat.size();
+  for (std::size_t i = 0; i < map.size(); ++i)
+    heat[i / channels] = std::max<double>(heat[i / channels], rank == 3 ? std::abs(map[i]) : map[i]);
+  const double peak = *std::max_element(heat.begin(), heat.end());
+  detail::Picture picture = detail::picture_of_image(image);
+  for (std::size_t i = 0; i < picture.size(); ++i) {
+    const double share = peak > 0 ? heat[i / 3] / peak : 0;
+    const double colour = std::clamp(1.5 - std::abs(4 * share - 3 + static_cast<double>(i % 3)), 0.0, 1.0);
+    picture[i] = detail::saturated<std::uint8_t>((1 - opacity) * picture[i] + opacity * 255 * colour);
   }
   return picture;
 }

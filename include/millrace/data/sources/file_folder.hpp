@@ -20,7 +20,8 @@ class FileFolder {
                 "millrace: a folder's reader must take a `const std::filesystem::path&`");
   using Contents = std::invoke_result_t<Reader&, const std::filesystem::path&>;
   static constexpr bool labelled = !is_sample<Contents>;
-  static_assert(!labelled || SamplePart<Contents>, "millrace: a folder's reader must give a Tensor, or a whole Sample");
+  static_assert(!labelled || is_sample_side<Contents>,
+                "millrace: a folder's reader must give a Tensor, a std::tuple of them, or a whole Sample");
 
  public:
   FileFolder(const std::filesystem::path& folder, const Extensions& extensions, Reader reader,

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <filesystem>
 #include <millrace/data/sources/file_folder.hpp>
+#include <millrace/data/sources/file_table.hpp>
 #include <millrace/io/image/read_image.hpp>
 #include <string>
 #include <utility>
@@ -45,6 +46,12 @@ detail::FileFolder<detail::ImageReader<T>> image_folder(const std::filesystem::p
                                                         const FolderOptions& options = {},
                                                         const ImageOptions& reading = {}) {
   return {folder, image_extensions(reading), detail::ImageReader<T>{reading}, options};
+}
+
+/// The images that a table's rows name, as height x width x channels of `T`.
+template <Element T = std::uint8_t>
+detail::TableFiles<detail::ImageReader<T>> table_images(const FileTable& table, const ImageOptions& reading = {}) {
+  return table.files(detail::ImageReader<T>{reading});
 }
 
 }  // namespace millrace

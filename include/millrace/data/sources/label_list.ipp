@@ -161,10 +161,7 @@ MILLRACE_API std::vector<std::string> listed_labels(const LabelList& list, const
   }
   const std::vector<std::byte> bytes = os::read_file(list.file);
   const CsvFile csv(bytes, list.file, options);
-  if (csv.source.assumed_windows_1252()) {
-    warn_file("label-encoding", list.file, "it is not valid UTF-8, so Windows-1252 was assumed for all of it; ",
-              "set the encoding, or save the whole list as UTF-8");
-  }
+  if (csv.source.assumed_windows_1252()) warn_of_label_encoding(list.file);
   return LabelMatcher(list, csv, files, extensions).labels();
 }
 

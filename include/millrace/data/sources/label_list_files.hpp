@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstddef>
 #include <millrace/core/names.hpp>
+#include <millrace/core/warning.hpp>
 #include <millrace/data/sources/file_list.hpp>
 #include <optional>
 #include <string>
@@ -48,5 +49,10 @@ class ListedFiles {
   std::unordered_map<std::string, std::size_t> by_path_;
   std::unordered_map<std::string_view, std::size_t> by_short_form_;
 };
+
+inline void warn_of_label_encoding(const std::filesystem::path& list) {
+  warn_file("label-encoding", list, "it is not valid UTF-8, so Windows-1252 was assumed for all of it; ",
+            "set the encoding, or save the whole list as UTF-8");
+}
 
 }  // namespace millrace::detail

@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <filesystem>
 #include <functional>
+#include <map>
 #include <millrace/core/function_ref.hpp>
 #include <millrace/core/linkage.hpp>
 #include <millrace/data/sources/label_list.hpp>
@@ -23,6 +24,12 @@ struct FolderOptions {
 
 namespace detail {
 
+/// Gives each name its position, and refuses a name that comes twice.
+std::map<std::string, int> numbers_of_classes(const std::vector<std::string>& names);
+
+/// Warns if two classes differ only in case, as they can in a list that was typed.
+void warn_of_like_names(const std::vector<std::string>& class_names, const std::filesystem::path& list);
+
 /// A folder's files, each with the number of its class.
 struct LabelledFiles {
   /// With `labelled` false, the files hold their own targets, and get no classes.
@@ -36,8 +43,8 @@ struct LabelledFiles {
  private:
   static std::string top_folder(std::string_view path);
 
-  /// Warns if two classes differ only in case, as they can in a list that was typed.
-  void warn_of_like_names(const std::filesystem::path& list) const;
+  /// Warns if the classes seem to be the parts of a split, such as "train" and "val".
+  void warn_of_split_folders(const std::filesystem::path& folder) const;
 
   /// Gives each class a number, and skips the files whose class is empty.
   void number(FunctionRef<std::string(std::size_t)> class_of, const char* reason_to_skip);

@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <filesystem>
 #include <memory>
+#include <millrace/core/any_view.hpp>
 #include <millrace/core/os/random_access_file.hpp>
 #include <millrace/data/read_all.hpp>
 #include <millrace/data/views/adaptor.hpp>
@@ -21,23 +22,38 @@ std::string part_type() {
   return is_tensor<Part> ? "Tensor<" + element + '>' : element;
 }
 
-template <class Part>
-PackedPart packed(const Part& part) {
-  return {shape_of(part), std::as_bytes(std::span(elements_of(part), to_size(shape_of(part).elements())))};
+template <class Side>
+std::string side_type() {
+  if constexpr (is_tuple<Side>) {
+    const auto listed = []<class... Each>(std::type_identity<std::tuple<Each...>>) {
+      return joined(std::array{part_type<Each>()...});
+    };
+    return text("tuple<", listed(std::type_identity<Side>{}), '>');
+  } else {
+    return part_type<Side>();
+  }
+}
+
+template <class Side>
+Parts<PackedPart> packed(const Side& side) {
+  Parts<PackedPart> parts;
+  for (const AnyView& part : views_of(side)) parts.push_back({part.shape, {part.address_of(0), part.bytes()}});
+  return parts;
 }
 
 }  // namespace detail
 
 /// A file that `pack` wrote, as a datastore of `Sample<In, Target>`. Samples are read on demand, so it may be
 /// larger than memory.
-template <detail::SamplePart In, detail::SamplePart Target>
+template <class In, class Target>
+  requires detail::is_sample<Sample<In, Target>>
 class Pack {
  public:
   explicit Pack(const std::filesystem::path& file) : open_(std::make_shared<const Open>(file)) {
     const detail::PackDescription& held = open_->reader.description();
-    if (held.input_type != detail::part_type<In>() || held.target_type != detail::part_type<Target>()) {
+    if (held.input_type != detail::side_type<In>() || held.target_type != detail::side_type<Target>()) {
       detail::fail_file(file, "it holds samples of ", held.input_type, " and ", held.target_type,
-                        ", but was opened for ", detail::part_type<In>(), " and ", detail::part_type<Target>());
+                        ", but was opened for ", detail::side_type<In>(), " and ", detail::side_type<Target>());
     }
   }
 
@@ -45,7 +61,8 @@ class Pack {
 
   Sample<In, Target> read(std::size_t index, const ReadContext& context = {}) const {
     detail::PackedSample stored = reader_for(index).sample(index, true, context.recycler);
-    Sample<In, Target> sample{unpacked<In>(stored.input, context), unpacked<Target>(stored.target, context)};
+    Sample<In, Target> sample{unpacked_side<In>(stored.inputs, context),
+                              unpacked_side<Target>(stored.targets, context)};
     context.recycle(stored.memory);
     return sample;
   }
@@ -81,6 +98,14 @@ class Pack {
     return open_->reader;
   }
 
+  template <class Side>
+  Side unpacked_side(const detail::Parts<detail::PackedPart>& stored, const ReadContext& context) const {
+    Side side{};
+    std::size_t position = 0;
+    detail::for_each_part(side, [&]<class Part>(Part& part) { part = unpacked<Part>(stored[position++], context); });
+    return side;
+  }
+
   template <class Part>
   Part unpacked(const detail::PackedPart& part, const ReadContext& context) const {
     using T = detail::ElementOf<Part>;
@@ -106,7 +131,7 @@ auto pack(const D& data, const std::filesystem::path& file) {
   if constexpr (detail::require_mini_batchable<D>()) {
     using In = decltype(ItemOf<D>::input);
     using Target = decltype(ItemOf<D>::target);
-    detail::PackWriter writer(file, {detail::part_type<In>(), detail::part_type<Target>(), class_names_of(data)});
+    detail::PackWriter writer(file, {detail::side_type<In>(), detail::side_type<Target>(), class_names_of(data)});
     detail::read_all(data, [&](std::size_t index, const ItemOf<D>& sample) {
       std::size_t group = index;
       if constexpr (Indexed<D>) group = sample_group(data, index);

@@ -1,11 +1,13 @@
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 #include <millrace/core/pixels.hpp>
 #include <millrace/core/warning.hpp>
 #include <millrace/data/views/transform.hpp>
 #include <millrace/io/element_type.hpp>
 #include <optional>
+#include <tuple>
 #include <utility>
 
 // How the built-in transforms apply to samples: either to the input alone, or to the input and an aligned target.
@@ -24,7 +26,7 @@ template <class Function>
 auto step_for(Function function) {
   return Adaptor{[function = std::move(function)]<class Data>(Data&& data) {
     using D = Store<Data>;
-    constexpr bool is_single = is_tensor<D> || is_sample<D>;
+    constexpr bool is_single = is_tensor<D> || is_sample<D> || is_tuple<D>;
     static_assert(!(is_single && Function::draws),
                   "millrace: a random transform needs a datastore to draw for, not a single tensor");
     if constexpr (is_single) {
@@ -46,6 +48,9 @@ struct OnValues {
 
   template <class Item>
   auto operator()(Item item, const ReadContext& context) const {
+    static_assert(!is_tuple<std::remove_cvref_t<decltype(input_in(item))>>,
+                  "millrace: this step changes one tensor, and the sample has several inputs; choose one, as in "
+                  "on_input<0>(cast<float>()), or put the step before zip");
     if constexpr (is_sample<Item>) {
       return Sample{function(std::move(item.input), context), std::move(item.target)};
     } else {
@@ -117,7 +122,7 @@ void reshape_from_image(TensorStorage& image, bool is_signal, bool has_channels)
 
 /// A geometric transform. `Geometry` has a `plan(frame, random)`, which returns a callable of `(image, role, context)`
 /// on height x width x channels. The same plan is applied to the input and to an aligned target. A target that holds
-/// integers is a mask.
+/// integers is a mask. Of several inputs, all that have the most axes move, with the same draws.
 template <class Geometry>
 struct Moving {
   static constexpr const char* name = Geometry::name;
@@ -128,19 +133,29 @@ struct Moving {
 
   template <class Item>
   Item operator()(Item item, const ReadContext& context) const {
-    Random random = context.random();
+    const Shape lead = leading_shape(input_in(item));
+    const Frame frame = Frame::of(lead);
+    const auto plan_for = [&](const Frame& of) {
+      Random random = context.random();
+      return geometry.plan(of, random);
+    };
+    const auto plan = plan_for(frame);
     if constexpr (is_sample<Item>) {
-      const Frame frame = Frame::of(item.input.shape());
-      const auto plan = geometry.plan(frame, random);
-      if constexpr (is_tensor<decltype(item.target)>) {
-        constexpr Role role = std::is_integral_v<ElementOf<decltype(item.target)>> ? Role::mask : Role::target_image;
-        if (is_aligned(item.target.shape(), frame)) move(item.target, frame, plan, role, context);
-      }
-      move(item.input, frame, plan, Role::input, context);
-    } else {
-      const Frame frame = Frame::of(item.shape());
-      move(item, frame, geometry.plan(frame, random), Role::input, context);
+      for_each_part(item.target, [&]<class Part>([[maybe_unused]] Part& target) {
+        if constexpr (is_tensor<Part>) {
+          constexpr Role role = std::is_integral_v<ElementOf<Part>> ? Role::mask : Role::target_image;
+          if (is_aligned(target.shape(), frame)) move(target, frame, plan, role, context);
+        }
+      });
     }
+    for_each_part(input_in(item), [&]<class Part>([[maybe_unused]] Part& input) {
+      if constexpr (is_tensor<Part>) {
+        if (input.shape() == lead) return move(input, frame, plan, Role::input, context);
+        if (input.shape().rank() != lead.rank()) return;
+        const Frame own = Frame::of(input.shape());
+        move(input, own, plan_for(own), Role::input, context);
+      }
+    });
     return item;
   }
 
@@ -166,7 +181,40 @@ auto moving(Geometry geometry) {
   return step_for(Moving<Geometry>{std::move(geometry)});
 }
 
+/// A tuple with `step` applied to one of its parts.
+template <std::size_t Position, class Step>
+struct OnPart {
+  Step step;
+
+  template <class... Each>
+  auto operator()(std::tuple<Each...> parts) const {
+    static_assert(Position < sizeof...(Each),
+                  "millrace: on_input counts a sample's inputs from 0, and there are fewer");
+    return changed(parts, std::index_sequence_for<Each...>{});
+  }
+
+  template <std::size_t... K>
+  auto changed(auto& parts, std::index_sequence<K...> /*positions*/) const {
+    return std::make_tuple(at<K>(std::move(std::get<K>(parts)))...);
+  }
+
+  template <std::size_t K>
+  auto at(auto part) const {
+    if constexpr (K == Position) {
+      return std::move(part) | step;
+    } else {
+      return part;
+    }
+  }
+};
+
 }  // namespace detail
+
+/// Applies a step that draws no random numbers, such as `cast<float>()`, to one of a sample's several inputs.
+template <std::size_t Position, class Function>
+auto on_input(Adaptor<Function> step) {
+  return transform_input(detail::OnPart<Position, Adaptor<Function>>{std::move(step)});
+}
 
 }  // namespace millrace
 

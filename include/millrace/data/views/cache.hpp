@@ -16,6 +16,8 @@ template <class Item>
 std::size_t bytes_held_by(const Item& item) {
   if constexpr (is_sample<Item>) {
     return bytes_held_by(item.input) + bytes_held_by(item.target);
+  } else if constexpr (is_tuple<Item>) {
+    return with_parts(item, [](const auto&... parts) { return (bytes_held_by(parts) + ...); });
   } else if constexpr (is_tensor<Item>) {
     return sizeof(Item) + item.size() * sizeof(typename Item::value_type) + 96;  // and the allocator's share
   } else {
@@ -27,6 +29,8 @@ template <class Item>
 Item copy_of(const Item& item, const ReadContext& context) {
   if constexpr (is_sample<Item>) {
     return {copy_of(item.input, context), copy_of(item.target, context)};
+  } else if constexpr (is_tuple<Item>) {
+    return map_parts(item, [&](const auto& part) { return copy_of(part, context); });
   } else if constexpr (is_tensor<Item>) {
     Item copy = context.tensor<typename Item::value_type>(item.shape());
     std::copy(item.begin(), item.end(), copy.begin());

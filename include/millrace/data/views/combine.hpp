@@ -8,6 +8,11 @@ namespace millrace {
 
 namespace detail {
 
+template <class Item>
+auto input_of(Item item) {
+  return std::move(input_in(item));
+}
+
 /// Two datastores side by side: see `combine`.
 template <Indexed Inputs, Indexed Targets>
 class Combined : public Wrapper<Inputs> {
@@ -31,9 +36,10 @@ class Combined : public Wrapper<Inputs> {
   }
 
   Index label(std::size_t index) const
-    requires std::integral<ItemOf<Targets>>
+    requires std::integral<FirstPart<ItemOf<Targets>>>
   {
-    return static_cast<Index>(read_item(*targets_, index));
+    const ItemOf<Targets> target = read_item(*targets_, index);
+    return static_cast<Index>(first_part(target));
   }
 
   /// A source of samples names its own labels, which are not the targets here.
@@ -42,21 +48,12 @@ class Combined : public Wrapper<Inputs> {
   }
 
  private:
-  template <class Item>
-  static auto input_of(Item item) {
-    if constexpr (is_sample<Item>) {
-      return std::move(item.input);
-    } else {
-      return item;
-    }
-  }
-
   Held<Targets> targets_;
 };
 
 }  // namespace detail
 
-/// Pairs item `i` of `inputs` with item `i` of `targets`. Each gives tensors, numbers, or samples of
+/// Pairs item `i` of `inputs` with item `i` of `targets`. Each gives tensors, numbers, tuples of them, or samples of
 /// which only the input is taken.
 template <class Inputs, class Targets>
 auto combine(Inputs&& inputs, Targets&& targets) {

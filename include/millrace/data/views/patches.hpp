@@ -36,11 +36,7 @@ inline Frame patch_frame(const Shape& image) {
 
 template <class Item>
 Frame frame_of(const Item& item) {
-  if constexpr (is_sample<Item>) {
-    return frame_of(item.input);
-  } else {
-    return patch_frame(item.shape());
-  }
+  return patch_frame(leading_shape(input_in(item)));
 }
 
 /// How many times as large as the input a target is along each side, or 0 if the target is not an image.
@@ -52,24 +48,37 @@ inline Index patch_scale(const Shape& target, const Frame& frame) {
   return scale;
 }
 
-/// A target may be a whole number of times the input's size. A target that is not an image is copied to each patch.
+/// A part may be a whole number of times as large as `frame`. A part that is not an image is copied to each patch.
+template <class Part>
+Part cut_part(const Part& part, [[maybe_unused]] bool is_input, [[maybe_unused]] const Frame& frame,
+              [[maybe_unused]] const Cutting& cutting, [[maybe_unused]] const ReadContext& context) {
+  if constexpr (is_tensor<Part>) {
+    const Shape& shape = part.shape();
+    const Index scale = patch_scale(shape, frame);
+    if (scale == 0) return part;
+    const auto [top, left, height, width] = cutting.region;
+    using T = ElementOf<Part>;
+    constexpr Role of_target = std::is_integral_v<T> ? Role::mask : Role::target_image;
+    Part patch = Cutting{{top * scale, left * scale, height * scale, width * scale}, cutting.fill}.cut(
+        Pixels<T>{part.data(), shape[0], shape[1], shape.rank() == 3 ? shape[2] : 1},
+        is_input ? Role::input : of_target, context);
+    if (shape.rank() == 2) patch.reshape({height * scale, width * scale});
+    return patch;
+  } else {
+    return part;
+  }
+}
+
 template <class Item>
 Item cut_patch(const Item& item, const Cutting& cutting, const ReadContext& context) {
-  if constexpr (!is_sample<Item>) {
-    return cutting(item, Role::input, context);
-  } else if constexpr (!is_tensor<decltype(item.target)>) {
-    return {cutting(item.input, Role::input, context), item.target};
+  const Frame frame = frame_of(item);
+  const auto cut = [&](const auto& side, bool is_input) {
+    return map_parts(side, [&](const auto& part) { return cut_part(part, is_input, frame, cutting, context); });
+  };
+  if constexpr (is_sample<Item>) {
+    return {cut(item.input, true), cut(item.target, false)};
   } else {
-    const Shape& shape = item.target.shape();
-    const Index scale = patch_scale(shape, frame_of(item));
-    if (scale == 0) return {cutting(item.input, Role::input, context), item.target};
-    const auto [top, left, height, width] = cutting.region;
-    using T = ElementOf<decltype(item.target)>;
-    auto target = Cutting{{top * scale, left * scale, height * scale, width * scale}, cutting.fill}.cut(
-        Pixels<T>{item.target.data(), shape[0], shape[1], shape.rank() == 3 ? shape[2] : 1},
-        std::is_integral_v<T> ? Role::mask : Role::target_image, context);
-    if (shape.rank() == 2) target.reshape({height * scale, width * scale});
-    return {cutting(item.input, Role::input, context), std::move(target)};
+    return cut(item, true);
   }
 }
 

@@ -14,11 +14,11 @@ template <class D>
 std::vector<LabelCount> count_pixels(const D& data) {
   std::vector<LabelCount> counts;
   if constexpr (detail::require_mini_batchable<D>()) {
-    static_assert(std::integral<detail::ElementOf<decltype(ItemOf<D>::target)>>,
+    static_assert(std::integral<detail::FirstPart<detail::TargetElementOf<D>>>,
                   "millrace: count_pixels needs masks of integers");
     for (const std::string& name : class_names_of(data)) counts.push_back({name});
     detail::read_all(data, [&](std::size_t index, const ItemOf<D>& sample) {
-      for (const auto label : sample.target) {
+      for (const auto label : detail::first_part(sample.target)) {
         if (std::cmp_less(label, 0)) continue;
         if (std::cmp_greater(label, 65535))
           detail::fail<DataError>(sample_name(data, index), " has the label ", label, ", which cannot be a class's");

@@ -158,7 +158,7 @@ template <class Function>
 auto transform_input(Function function) {
   return Adaptor{[function = std::move(function)]<class Data>(Data&& data) {
     using D = detail::Store<Data>;
-    if constexpr (detail::is_tensor<D>) {
+    if constexpr (detail::is_tensor<D> || detail::is_tuple<D>) {
       static_assert(!detail::Draws<Function, D>,
                     "millrace: a random transform needs a datastore to draw for, not a single tensor");
       return function(D(std::forward<Data>(data)));

@@ -78,6 +78,94 @@ struct SigmoidFunction {
   }
 };
 
+struct SiLUFunction {
+  static std::string name() { return "SiLU"; }
+
+  template <class V>
+  MILLRACE_PORTABLE static V value(const V& x) {
+    return x * math::sigmoid(x);
+  }
+
+  template <class V>
+  MILLRACE_PORTABLE static V slope(const V& x) {
+    const V gate = math::sigmoid(x);
+    return gate * (V(1) + x * (V(1) - gate));
+  }
+};
+
+struct ReLU6Function {
+  static std::string name() { return "ReLU6"; }
+
+  template <class V>
+  MILLRACE_PORTABLE static V value(const V& x) {
+    return math::clamp(x, V(0), V(6));
+  }
+
+  template <class V>
+  MILLRACE_PORTABLE static V slope_from_output(const V& y) {
+    return math::select(y > V(0) && y < V(6), V(1), V(0));
+  }
+};
+
+struct HardSigmoidFunction {
+  static std::string name() { return "HardSigmoid"; }
+
+  template <class V>
+  MILLRACE_PORTABLE static V value(const V& x) {
+    return math::clamp(x + V(3), V(0), V(6)) * V(1.0 / 6);
+  }
+
+  template <class V>
+  MILLRACE_PORTABLE static V slope(const V& x) {
+    return math::select(x > V(-3) && x < V(3), V(1.0 / 6), V(0));
+  }
+};
+
+struct HardSwishFunction {
+  static std::string name() { return "HardSwish"; }
+
+  template <class V>
+  MILLRACE_PORTABLE static V value(const V& x) {
+    return x * HardSigmoidFunction::value(x);
+  }
+
+  template <class V>
+  MILLRACE_PORTABLE static V slope(const V& x) {
+    return math::select(x <= V(-3), V(0), math::select(x < V(3), x * V(1.0 / 3) + V(0.5), V(1)));
+  }
+};
+
+template <double Alpha>
+struct ELUFunction {
+  static_assert(Alpha >= 0, "millrace: the alpha of an ELUWith must not be negative");
+
+  static std::string name() { return text("ELU(", Alpha, ')'); }
+
+  template <class V>
+  MILLRACE_PORTABLE static V value(const V& x) {
+    return math::select(x <= V(0), V(Alpha) * math::expm1(x), x);
+  }
+
+  template <class V>
+  MILLRACE_PORTABLE static V slope_from_output(const V& y) {
+    return math::select(y > V(0), V(1), y + V(Alpha));
+  }
+};
+
+struct SoftplusFunction {
+  static std::string name() { return "Softplus"; }
+
+  template <class V>
+  MILLRACE_PORTABLE static V value(const V& x) {
+    return math::max(x, V(0)) + math::log1p(math::exp(-math::abs(x)));
+  }
+
+  template <class V>
+  MILLRACE_PORTABLE static V slope(const V& x) {
+    return math::sigmoid(x);
+  }
+};
+
 template <>
 inline constexpr LayerKind kind_of_function<ReLUFunction> = LayerKind::relu;
 
@@ -93,6 +181,27 @@ using LeakyReLU = LeakyReLUWith<>;
 
 /// x times the normal distribution function of x: the exact form, not the one with tanh.
 struct GELU : Elementwise<detail::GELUFunction> {};
+
+/// x times its sigmoid, also known as swish.
+struct SiLU : Elementwise<detail::SiLUFunction> {};
+
+/// x, limited to the range from 0 to 6.
+struct ReLU6 : Elementwise<detail::ReLU6Function> {};
+
+/// `ReLU6(x + 3) / 6`.
+struct HardSigmoid : Elementwise<detail::HardSigmoidFunction> {};
+
+/// x times its hard sigmoid.
+struct HardSwish : Elementwise<detail::HardSwishFunction> {};
+
+/// x where it is positive, and `Alpha * (exp(x) - 1)` elsewhere.
+template <double Alpha = 1.0>
+struct ELUWith : Elementwise<detail::ELUFunction<Alpha>> {};
+
+using ELU = ELUWith<>;
+
+/// `log(1 + exp(x))`.
+struct Softplus : Elementwise<detail::SoftplusFunction> {};
 
 struct Tanh : Elementwise<detail::TanhFunction> {};
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <millrace/core/dual.hpp>
 #include <millrace/core/math.hpp>
 #include <millrace/nn/layer.hpp>
 #include <string>
@@ -42,11 +43,28 @@ struct ChannelwiseBackward {
     const auto parameter = lanes.load(parameters + site.channel);
     auto gradient = lanes.stream(output_gradient + site.index);
     for (int i = 0; i < gpu_lanes<decltype(gradient)>; ++i) {
-      gpu_lane(total[0], i) +=
-          gpu_lane(gradient, i) * Function::parameter_slope(gpu_lane(x, i), gpu_lane(parameter, i));
-      gpu_lane(gradient, i) *= Function::slope(gpu_lane(x, i), gpu_lane(parameter, i));
+      gpu_lane(total[0], i) += gpu_lane(gradient, i) * parameter_slope(gpu_lane(x, i), gpu_lane(parameter, i));
+      gpu_lane(gradient, i) *= slope(gpu_lane(x, i), gpu_lane(parameter, i));
     }
     if (input_gradient != nullptr) lanes.store(input_gradient + site.index, gradient);
+  }
+
+  template <class V>
+  MILLRACE_PORTABLE static V slope(const V& x, const V& parameter) {
+    if constexpr (requires { Function::slope(x, parameter); }) {
+      return Function::slope(x, parameter);
+    } else {
+      return Function::value(Dual<V>::variable(x), Dual<V>::constant(parameter)).slope;
+    }
+  }
+
+  template <class V>
+  MILLRACE_PORTABLE static V parameter_slope(const V& x, const V& parameter) {
+    if constexpr (requires { Function::parameter_slope(x, parameter); }) {
+      return Function::parameter_slope(x, parameter);
+    } else {
+      return Function::value(Dual<V>::constant(x), Dual<V>::variable(parameter)).slope;
+    }
   }
 };
 
@@ -85,8 +103,9 @@ class ChannelwiseKernel {
 }  // namespace detail
 
 /// A layer that applies one function to every element, with a learned parameter `p` for each channel (the last axis).
-/// `Function` has a `name()`, the parameter's `initial` value, and the static `MILLRACE_PORTABLE` templates `value(x,
-/// p)`, `slope(x, p)` and `parameter_slope(x, p)`. The parameters are named "weight", and weight decay spares them.
+/// `Function` has a `name()`, the parameter's `initial` value, and the static `MILLRACE_PORTABLE` template `value(x,
+/// p)`. Dual numbers stand in for `slope(x, p)` and `parameter_slope(x, p)` if the function lacks them. The parameters
+/// are named "weight", and weight decay spares them.
 template <class Function>
 struct Channelwise {
   static constexpr detail::NoOptions options{};

@@ -31,6 +31,7 @@ struct DenseRows {
 struct DenseOptions {
   bool with_bias;
   Initializer (*initializer)(Index fan_in, Index fan_out);
+  bool transposed;
 };
 
 template <class T, Backend B>
@@ -39,8 +40,10 @@ class DenseKernel {
   DenseKernel(LayerSetup& setup, const DenseOptions& options)
       : inputs_(setup.input[0]),
         outputs_(setup.output[0]),
-        weight_(setup.weight("weight", {inputs_, outputs_}, options.initializer(inputs_, outputs_),
-                             ParameterLayout::dense)),
+        transposed_(options.transposed),
+        weight_(setup.weight("weight", transposed_ ? Shape{outputs_, inputs_} : Shape{inputs_, outputs_},
+                             options.initializer(inputs_, outputs_),
+                             transposed_ ? ParameterLayout::dense_transposed : ParameterLayout::dense)),
         bias_(setup, options.with_bias, options.initializer(inputs_, outputs_).for_bias()) {}
 
   template <class S = T>
@@ -49,7 +52,7 @@ class DenseKernel {
                                  outputs_,
                                  inputs_,
                                  {pass.input},
-                                 {pass.template factor<S>(weight_)},
+                                 {pass.template factor<S>(weight_), transposed_},
                                  pass.output,
                                  false,
                                  bias_.epilogue(pass)});
@@ -59,8 +62,10 @@ class DenseKernel {
   void backward(const BackwardPass<T, B, S>& pass) const {
     const S* gradient = bias_.backward(pass);
     if (!pass.frozen && pass.jacobian.data == nullptr) {
-      pass.backend.gemm(
-          Gemm<T, S, T>{inputs_, outputs_, pass.batch, {pass.input, true}, {gradient}, pass.gradient(weight_), true});
+      T* const sum = pass.gradient(weight_);
+      pass.backend.gemm(transposed_
+                            ? Gemm<T, S, T>{outputs_, inputs_, pass.batch, {gradient, true}, {pass.input}, sum, true}
+                            : Gemm<T, S, T>{inputs_, outputs_, pass.batch, {pass.input, true}, {gradient}, sum, true});
     } else if (!pass.frozen) {
       write_rows(pass, gradient);
     }
@@ -69,7 +74,7 @@ class DenseKernel {
                                  inputs_,
                                  outputs_,
                                  {gradient},
-                                 {pass.template factor<S>(weight_), true},
+                                 {pass.template factor<S>(weight_), !transposed_},
                                  pass.input_gradient,
                                  false,
                                  pass.fused.epilogue()});
@@ -95,13 +100,15 @@ class DenseKernel {
 
   Index inputs_;
   Index outputs_;
+  bool transposed_;
   Parameter weight_;
   Bias<T, B> bias_;
 };
 
 }  // namespace detail
 
-/// `x * weight + bias` on a flat input, where `weight` is inputs x outputs. Tags: `NoBias` and an initialiser.
+/// `x * weight + bias` on a flat input, where `weight` is inputs x outputs. Tags: `NoBias`, `Transposed` and an
+/// initialiser.
 template <Index Outputs, class... Tags>
 struct Dense {
  private:
@@ -109,16 +116,21 @@ struct Dense {
   using enum detail::TagKind;
   static_assert(Outputs > 0 || Outputs == dynamic,
                 "millrace: a Dense layer's width must be positive or millrace::dynamic");
-  static_assert(Options::template within<no_bias, initializer>,
-                "millrace: Dense takes the tags NoBias and an initialiser such as HeNormal, each at most once");
+  static_assert(
+      Options::template within<no_bias, transposed, initializer>,
+      "millrace: Dense takes the tags NoBias, Transposed and an initialiser such as HeNormal, each at most once");
   static constexpr bool with_bias = Options::count(no_bias) == 0;
 
  public:
-  static constexpr detail::DenseOptions options{with_bias, &Options::initializer};
-  static constexpr detail::LayerRole role{detail::LayerKind::dense, with_bias};
-  static constexpr bool offers_jacobian = true;
+  static constexpr detail::DenseOptions options{with_bias, &Options::initializer, Options::count(transposed) > 0};
+  static constexpr detail::LayerRole role{
+      .kind = detail::LayerKind::dense, .has_bias = with_bias, .transposed = options.transposed};
+  static constexpr bool offers_jacobian = !options.transposed;
 
-  static std::string name() { return detail::text("Dense(", Shape{Outputs}, with_bias ? ")" : ", no bias)"); }
+  static std::string name() {
+    return detail::text("Dense(", Shape{Outputs}, options.transposed ? ", transposed" : "",
+                        with_bias ? ")" : ", no bias)");
+  }
 
   static constexpr Inferred infer(const Shape& input, Widths& widths) {
     if (input.rank() != 1) return Inferred::refuse({input.elements()}, Misfit::needs_flat);

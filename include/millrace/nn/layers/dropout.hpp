@@ -15,6 +15,7 @@ struct Drop {
   const Draw* draw;
   std::uint64_t layer;
   T rate;
+  bool whole_samples;
   const S* from;
   S* to;
 
@@ -22,7 +23,8 @@ struct Drop {
 
   MILLRACE_PORTABLE void operator()(const auto& lanes, const Site& site) const {
     using V = ValueOf<decltype(lanes)>;
-    const V chance = lanes.uniform(draw->key_for(layer, site.x), site.channel);
+    const std::uint64_t key = draw->key_for(layer, site.x);
+    const V chance = whole_samples ? V(ScalarLanes<T>{}.uniform(key, 0)) : lanes.uniform(key, site.channel);
     lanes.store(to + site.index,
                 lanes.stream(from + site.index) * math::select(chance < V(rate), V(0), V(1 / (1 - rate))));
   }
@@ -30,13 +32,14 @@ struct Drop {
 
 struct DropoutOptions {
   double rate;
+  bool whole_samples = false;
 };
 
 template <class T, Backend B>
 class DropoutKernel {
  public:
   DropoutKernel(LayerSetup& setup, const DropoutOptions& options)
-      : size_(setup.input.elements()), key_(setup.random_key()), rate_(static_cast<T>(options.rate)) {
+      : size_(setup.input.elements()), key_(setup.random_key()), options_(options) {
     setup.memory = LayerMemory{.backward_reads_input = false,
                                .backward_reads_output = false,
                                .forward_in_place = true,
@@ -56,12 +59,14 @@ class DropoutKernel {
   template <class S>
   void drop(const LayerPass<T, B>& pass, const S* from, S* to) const {
     if (!pass.training) return detail::copy(pass.backend, from, to, pass.batch * size_);
-    pass.backend.template for_each<T>(Grid::matrix(pass.batch, size_), Drop<T, S>{pass.draw, key_, rate_, from, to});
+    pass.backend.template for_each<T>(
+        Grid::matrix(pass.batch, size_),
+        Drop<T, S>{pass.draw, key_, static_cast<T>(options_.rate), options_.whole_samples, from, to});
   }
 
   Index size_;
   std::uint64_t key_;
-  T rate_;
+  DropoutOptions options_;
 };
 
 }  // namespace detail
@@ -81,6 +86,23 @@ struct Dropout {
 
   template <class T, Backend B>
   using Bound = detail::BuiltIn<detail::DropoutKernel<T, B>, Dropout>;
+};
+
+/// In training, zeroes each whole sample with probability `Rate` and scales the others up to make up for it. At the end
+/// of a `Residual`'s body, that skips the block (Huang and others, 2016).
+template <double Rate>
+struct StochasticDepth {
+  static_assert(Rate >= 0 && Rate < 1, "millrace: a StochasticDepth's rate must be at least 0 and below 1");
+
+  static constexpr detail::DropoutOptions options{Rate, true};
+  static constexpr detail::LayerRole role{};
+  static constexpr Index reach = 0;
+  static constexpr bool varies_in_training = true;
+
+  static std::string name() { return detail::text("StochasticDepth(", Rate, ')'); }
+
+  template <class T, Backend B>
+  using Bound = detail::BuiltIn<detail::DropoutKernel<T, B>, StochasticDepth>;
 };
 
 }  // namespace millrace

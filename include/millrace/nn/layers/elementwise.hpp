@@ -1,5 +1,6 @@
 #pragma once
 
+#include <millrace/core/dual.hpp>
 #include <millrace/nn/layer.hpp>
 #include <string>
 
@@ -45,10 +46,19 @@ struct ApplySlope {
       if constexpr (SlopeFromOutput<Function>) {
         gpu_lane(gradient, i) *= function.slope_from_output(gpu_lane(at, i));
       } else {
-        gpu_lane(gradient, i) *= function.slope(gpu_lane(at, i));
+        gpu_lane(gradient, i) *= slope_at(gpu_lane(at, i));
       }
     }
     lanes.store(input_gradient + site.index, gradient);
+  }
+
+  template <class V>
+  MILLRACE_PORTABLE V slope_at(const V& x) const {
+    if constexpr (HasSlope<Function, V>) {
+      return function.slope(x);
+    } else {
+      return function.value(Dual<V>::variable(x)).slope;
+    }
   }
 };
 
@@ -88,8 +98,8 @@ inline constexpr LayerKind kind_of_function = LayerKind::other;
 }  // namespace detail
 
 /// A layer that applies one function to every element. `Function` has a `name()`, and the
-/// `MILLRACE_PORTABLE` templates `value(x)` and `slope(x)`. If it has `slope_from_output(y)` in place
-/// of `slope`, the layer can work in place.
+/// `MILLRACE_PORTABLE` template `value(x)`. Dual numbers give the slope, unless the function has `slope(x)`, or has
+/// `slope_from_output(y)`, with which the layer can work in place.
 template <class Function>
 struct Elementwise {
   static constexpr detail::NoOptions options{};

@@ -10,33 +10,41 @@ namespace millrace {
 namespace detail {
 
 struct GroupNormOptions {
-  Index groups;
+  Index groups;  // `dynamic` for one group for each channel
   double epsilon;
+  bool affine = true;
 };
 
 template <class T, Backend B>
 class GroupNormKernel {
  public:
   GroupNormKernel(LayerSetup& setup, const GroupNormOptions& options)
-      : options_(options),
-        grid_(Grid::matrix(setup.input.elements() / setup.input.back(), setup.input.back())),
-        weight_(setup.offset("weight", {grid_.channels}, Initializer::constant(1))),
-        bias_(setup.offset("bias", {grid_.channels}, Initializer::constant(0))) {
+      : options_(options), grid_(Grid::matrix(setup.input.elements() / setup.input.back(), setup.input.back())) {
+    if (options.groups == dynamic) options_.groups = grid_.channels;
+    if (options.affine) {
+      weight_ = setup.offset("weight", {grid_.channels}, Initializer::constant(1));
+      bias_ = setup.offset("bias", {grid_.channels}, Initializer::constant(0));
+    }
     setup.memory = LayerMemory{.backward_reads_output = false,
                                .forward_in_place = true,
                                .input_gradient_replaces = Replaces::output_gradient,
+                               .kept = options.affine ? 0 : 2 * grid_.channels,
                                .kept_per_sample = NormFactors<T>::arrays * grid_.channels};
   }
 
   template <class S = T>
   void forward(const ForwardPass<T, B, S>& pass) const {
+    if (!options_.affine) {
+      fill(pass.backend, constants(pass), grid_.channels, T{1});
+      fill(pass.backend, constants(pass) + grid_.channels, grid_.channels, T{0});
+    }
     for (Index first = 0; first < pass.batch; first += samples_at_once(pass)) {
       const auto groups = groups_from(pass, first);
       const S* input = pass.input + first * grid_.elements();
       const Pivot<T, S> pivot = Pivot<T, S>::of(input, grid_.pixels(), grid_.channels);
       reduce(pass, groups, SumSampleMoments<T, S>{pivot, grid_.elements()});
       pass.backend.for_each_index(groups.samples * options_.groups,
-                                  PoolMoments<T, S>{groups, pass.value(weight_), pivot, options_.epsilon});
+                                  PoolMoments<T, S>{groups, weights(pass), pivot, options_.epsilon});
       pass.backend.template for_each<T>(groups.grid(),
                                         NormaliseGroups<T, S>{groups, input, pass.output + first * grid_.elements()});
     }
@@ -48,12 +56,12 @@ class GroupNormKernel {
       const auto groups = groups_from(pass, first);
       const Index at = first * grid_.elements();
       reduce(pass, groups, SumSampleGradients<T, S>{groups, pass.input + at, pass.output_gradient + at});
-      if (!pass.frozen) {
+      if (options_.affine && !pass.frozen) {
         pass.backend.for_each_index(grid_.channels,
                                     AddNormGradients<T>{groups, pass.gradient(weight_), pass.gradient(bias_)});
       }
       if (pass.input_gradient == nullptr) continue;
-      pass.backend.for_each_index(groups.samples * options_.groups, PoolGradients<T>{groups, pass.value(weight_)});
+      pass.backend.for_each_index(groups.samples * options_.groups, PoolGradients<T>{groups, weights(pass)});
       pass.backend.template for_each<T>(
           groups.grid(),
           GroupInputGradient<T, S>{groups, pass.input + at, pass.output_gradient + at, pass.input_gradient + at});
@@ -64,9 +72,14 @@ class GroupNormKernel {
   /// A GPU takes the whole batch in each launch. The CPU takes one sample at a time, which then stays in its cache.
   static Index samples_at_once(const LayerPass<T, B>& pass) { return ReducesEachSample<B> ? pass.batch : 1; }
 
+  /// A norm without parameters keeps scales of 1 and shifts of 0 after the factors of the last sample.
+  T* constants(const auto& pass) const { return pass.kept + pass.batch * NormFactors<T>::arrays * grid_.channels; }
+  const T* weights(const auto& pass) const { return options_.affine ? pass.value(weight_) : constants(pass); }
+
   NormGroups<T> groups_from(const auto& pass, Index sample) const {
     const Index channels = grid_.channels;
-    return {{pass.kept + sample * NormFactors<T>::arrays * channels, channels, pass.value(bias_), false},
+    const T* shifts = options_.affine ? pass.value(bias_) : constants(pass) + channels;
+    return {{pass.kept + sample * NormFactors<T>::arrays * channels, channels, shifts, false},
             samples_at_once(pass),
             grid_.pixels(),
             channels,
@@ -111,5 +124,29 @@ struct GroupNorm {
   template <class T, Backend B>
   using Bound = detail::BuiltIn<detail::GroupNormKernel<T, B>, GroupNorm>;
 };
+
+/// Gives each channel of each image or signal a mean of 0 and a variance of 1. With `Affine`, it then scales and shifts
+/// each channel by learned values.
+template <bool Affine = false, double Epsilon = 1e-5>
+struct InstanceNormWith {
+  static_assert(Epsilon > 0, "millrace: an InstanceNormWith's epsilon must be positive");
+
+  static constexpr detail::GroupNormOptions options{dynamic, Epsilon, Affine};
+  static constexpr detail::LayerRole role{};
+
+  static std::string name() {
+    if (!Affine && Epsilon == 1e-5) return "InstanceNorm";
+    return detail::text("InstanceNorm(", Affine ? "affine, " : "", "epsilon ", Epsilon, ')');
+  }
+
+  static constexpr Inferred infer(const Shape& shape) {
+    return detail::is_image_or_signal(shape) ? shape : detail::not_image_or_signal;
+  }
+
+  template <class T, Backend B>
+  using Bound = detail::BuiltIn<detail::GroupNormKernel<T, B>, InstanceNormWith>;
+};
+
+using InstanceNorm = InstanceNormWith<>;
 
 }  // namespace millrace

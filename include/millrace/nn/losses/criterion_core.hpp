@@ -4,6 +4,7 @@
 #include <memory>
 #include <millrace/nn/losses/loss.hpp>
 #include <millrace/nn/losses/targets.hpp>
+#include <millrace/nn/peers.hpp>
 #include <utility>
 
 namespace millrace::detail {
@@ -59,22 +60,63 @@ std::unique_ptr<LossKernel<T, B>> make_loss_kernel(const Loss& loss, const B& ba
   return std::unique_ptr<LossKernel<T, B>>(new LossKernelOf<T, B, Loss>(loss, backend));
 }
 
-/// The part of a `Criterion` that does not depend on the types of the loss and the targets.
 template <class T, Backend B>
-class CriterionCore {
+class CriterionCore;
+
+/// One loss, or a list of losses for a network's several outputs. Each loss has a target of its own.
+template <class T, Backend B>
+class AnyCriterion {
+ public:
+  virtual ~AnyCriterion() = default;
+
+  virtual std::size_t size() const = 0;
+  virtual CriterionCore<T, B>& part(std::size_t position) = 0;
+
+  /// Gives the gradient of the mean loss for each output. Targets on the device must have been through `convert`.
+  virtual DeviceViews<T> compare_all(const DeviceViews<T>& outputs, const AnyViews& targets) = 0;
+  virtual const LossTotal* total_on_device() const = 0;
+
+  /// Makes `compare_all` return the gradient of the sum, not of the mean. Use this when a batch is processed in parts,
+  /// and divide the accumulated gradient at the end.
+  virtual void use_sum() = 0;
+
+  /// Shows a list of losses all the targets of a batch, before the batch is processed in parts. Each replica calls it,
+  /// with no targets if it has no samples. `outputs` has the shapes of one sample.
+  virtual void preview(const Shapes& /*outputs*/, const AnyViews& /*targets*/, Peers* /*peers*/) {}
+
+ protected:
+  AnyCriterion() = default;
+  AnyCriterion(AnyCriterion&&) noexcept = default;
+  AnyCriterion& operator=(AnyCriterion&&) noexcept = default;
+};
+
+/// The part of a `Criterion` with one loss that does not depend on the types of the loss and the targets.
+template <class T, Backend B>
+class CriterionCore : public AnyCriterion<T, B> {
  public:
   CriterionCore(const B& backend, std::unique_ptr<LossKernel<T, B>> loss, const TargetRules& rules);
   CriterionCore(CriterionCore&& other) noexcept;
   CriterionCore& operator=(CriterionCore&& other) noexcept;
-  virtual ~CriterionCore();
+  ~CriterionCore() override;
 
   /// The loss of the last batch. It waits for the backend.
   LossTotal total() const { return total_.front(); }
 
   // The rest is internal.
 
-  /// Gives the gradient of the mean loss. Targets on the device must have been through `convert` already.
-  DeviceView<T> compare(const DeviceView<T>& output, const AnyView& targets);
+  std::size_t size() const final { return 1; }
+  CriterionCore& part(std::size_t /*position*/) final { return *this; }
+  DeviceViews<T> compare_all(const DeviceViews<T>& outputs, const AnyViews& targets) final {
+    return compare(outputs.begin(), targets[0]);
+  }
+  const LossTotal* total_on_device() const final { return total_.data(); }
+  void use_sum() final { of_sum_ = true; }
+
+  /// `compare_all` for the outputs that this loss reads, which start at `outputs`.
+  DeviceViews<T> compare(const DeviceView<T>* outputs, const AnyView& targets);
+
+  /// Divides the last gradient by the weight of `divisor`, which is in the backend's memory.
+  void divide_gradient(const LossTotal* divisor) const;
 
   /// Checks and converts targets in host memory. The result lasts until the next call.
   const AnyView& convert(const Shape& output, const AnyView& targets) {
@@ -82,14 +124,9 @@ class CriterionCore {
     return host_targets_ = convert_targets(rules_, output, targets, host_memory_);
   }
 
-  /// Makes `compare` return the gradient of the sum, not of the mean. Use this when a batch is processed in parts, and
-  /// divide the accumulated gradient at the end.
-  void use_sum() { of_sum_ = true; }
-
   const TargetRules& rules() const { return rules_; }
   const AnyView& host_targets() const { return host_targets_; }
   const void* device_targets() const { return device_targets_; }
-  const LossTotal* total_on_device() const { return total_.data(); }
 
  private:
   B backend_;
@@ -99,6 +136,8 @@ class CriterionCore {
   AnyView host_targets_;
   const void* device_targets_ = nullptr;  // of the last batch
   Buffer<std::byte, B> targets_;
+  Buffer<T, B> stacked_;  // the outputs, if the loss compares several
+  Index gradient_size_ = 0;
   Buffer<T, B> gradient_;
   Buffer<T, B> scratch_;
   Buffer<LossTotal, B> total_;
@@ -111,6 +150,7 @@ CriterionCore<T, B>::CriterionCore(const B& backend, std::unique_ptr<LossKernel<
       loss_(std::move(loss)),
       rules_(rules),
       targets_(backend),
+      stacked_(backend),
       gradient_(backend),
       scratch_(backend),
       total_(backend) {
@@ -127,7 +167,8 @@ template <class T, Backend B>
 CriterionCore<T, B>::~CriterionCore() = default;
 
 template <class T, Backend B>
-DeviceView<T> CriterionCore<T, B>::compare(const DeviceView<T>& output, const AnyView& targets) {
+DeviceViews<T> CriterionCore<T, B>::compare(const DeviceView<T>* outputs, const AnyView& targets) {
+  const DeviceView<T>& output = outputs[0];
   device_targets_ = targets.data;
   if (targets.on_device) {
     check_target_shape(rules_, output.shape, targets.shape);
@@ -135,13 +176,28 @@ DeviceView<T> CriterionCore<T, B>::compare(const DeviceView<T>& output, const An
     const AnyView& converted = convert(output.shape, targets);
     device_targets_ = targets_.borrow({converted.address_of(0), converted.bytes()});
   }
+  const Index size = output.shape.elements();
+  gradient_size_ = to_index(rules_.outputs) * size;
+  T* gradient = gradient_.reserve(gradient_size_);
+  DeviceViews<T> gradients;
+  for (std::size_t k = 0; k < rules_.outputs; ++k) {
+    if (outputs[k].shape != output.shape)
+      fail<ShapeError>("this loss compares outputs of one shape, but gets ", output.shape, " and ", outputs[k].shape);
+    if (rules_.outputs > 1)
+      copy(backend_, outputs[k].data, stacked_.reserve(gradient_size_) + to_index(k) * size, size);
+    gradients.push_back({gradient + to_index(k) * size, output.shape});
+  }
   const Index width = output.shape.back();
-  const Index rows = output.shape.elements() / width;
-  T* gradient = gradient_.reserve(rows * width);
-  loss_->evaluate(
-      {backend_, rows, width, output.data, device_targets_, gradient, scratch_.reserve(2 * rows), total_.data()});
-  if (!of_sum_) backend_.template for_each<T>(Grid::flat(rows * width), DivideByWeight<T>{total_.data(), gradient});
-  return {gradient, output.shape};
+  const Index rows = gradient_size_ / width;
+  loss_->evaluate({backend_, rows, width, rules_.outputs > 1 ? stacked_.data() : output.data, device_targets_, gradient,
+                   scratch_.reserve(2 * rows), total_.data()});
+  if (!of_sum_) divide_gradient(total_.data());
+  return gradients;
+}
+
+template <class T, Backend B>
+void CriterionCore<T, B>::divide_gradient(const LossTotal* divisor) const {
+  backend_.template for_each<T>(Grid::flat(gradient_size_), DivideByWeight<T>{divisor, gradient_.data()});
 }
 
 }  // namespace millrace::detail

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <millrace/backend/buffer.hpp>
 #include <millrace/backend/optional_operations.hpp>
+#include <millrace/core/dual.hpp>
 #include <type_traits>
 #include <vector>
 
@@ -70,12 +71,10 @@ struct LossPass {
   LossTotal* total;
 };
 
-/// A loss that compares each output with a target of its own, through `value` and `slope`.
+/// A loss that compares each output with a target of its own, through `value`. Dual numbers give the slope, unless
+/// the loss has `slope`.
 template <class L>
-concept ElementLoss = requires(const L loss, float number) {
-  loss.value(number, number);
-  loss.slope(number, number);
-};
+concept ElementLoss = requires(const L loss, float number) { loss.value(number, number); };
 
 /// A loss that compares a row of class scores with a label, through `term`.
 template <class L, class T = float>
@@ -124,10 +123,19 @@ struct CompareElements {
     const auto wanted = lanes.load(target + site.index);
     ValueOf<decltype(lanes)> slope;
     for (int i = 0; i < gpu_lanes<decltype(slope)>; ++i) {
-      gpu_lane(slope, i) = loss.slope(gpu_lane(predicted, i), gpu_lane(wanted, i));
+      gpu_lane(slope, i) = slope_at(gpu_lane(predicted, i), gpu_lane(wanted, i));
       gpu_lane(total[0], i) += loss.value(gpu_lane(predicted, i), gpu_lane(wanted, i));
     }
     lanes.store(gradient + site.index, slope);
+  }
+
+  template <class V>
+  MILLRACE_PORTABLE V slope_at(const V& predicted, const V& wanted) const {
+    if constexpr (HasSlope<Loss, V, V>) {
+      return loss.slope(predicted, wanted);
+    } else {
+      return loss.value(Dual<V>::variable(predicted), Dual<V>::constant(wanted)).slope;
+    }
   }
 };
 
@@ -172,11 +180,11 @@ struct SumTwoArrays {
   }
 };
 
-/// The `Bound` of a loss that defines no `Bound` itself, only `value` and `slope`, `term` or `team_term`.
+/// The `Bound` of a loss that defines no `Bound` itself, only `value`, `term` or `team_term`.
 template <class Loss, class T, Backend B>
 class ShortLoss {
   static_assert(ElementLoss<Loss> || ClassLoss<Loss, T> || TeamLoss<Loss, T>,
-                "millrace: this type is not a loss; add value(output, target) and slope(output, target), or "
+                "millrace: this type is not a loss; add value(output, target) or "
                 "term(ClassRow), as const MILLRACE_PORTABLE templates (see docs/extending.md)");
   static_assert(std::is_trivially_copyable_v<Loss>,
                 "millrace: this loss is copied to the device, so it can hold only plain numbers; for more, give it a "
@@ -205,6 +213,13 @@ class ShortLoss {
  private:
   Loss loss_;
 };
+
+/// The number of a network's outputs that a loss compares with each other. They lie one after another in `LossPass`.
+template <class Loss>
+inline constexpr std::size_t outputs_of = 1;
+template <class Loss>
+  requires requires { Loss::compared_outputs; }
+inline constexpr std::size_t outputs_of<Loss> = Loss::compared_outputs;
 
 template <class Loss>
 Loss checked_loss(Loss loss) {

@@ -91,6 +91,7 @@ struct ScaleLoss {
 template <AnyLoss Loss>
 struct ScaledLoss : Demands<Loss> {
   using Includes = IncludedLayer<Loss>;
+  static constexpr std::size_t compared_outputs = outputs_of<Loss>;
 
   Loss loss;
   double factor;
@@ -125,7 +126,12 @@ struct ScaledLoss : Demands<Loss> {
 /// a label, both ignore it.
 template <class First, class Second>
 struct LossSum : Demands<std::conditional_t<LimitsTargets<First>, First, Second>> {
+  static_assert(
+      outputs_of<First> == outputs_of<Second>,
+      "millrace: losses can be added only if they compare the same outputs; for several outputs, use losses(a, b)");
+
   using Includes = IncludedLayer<First>;
+  static constexpr std::size_t compared_outputs = outputs_of<First>;
 
   First first;
   Second second;

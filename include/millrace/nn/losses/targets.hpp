@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <millrace/core/any_view.hpp>
+#include <millrace/core/function_ref.hpp>
 #include <millrace/core/linkage.hpp>
 #include <millrace/core/printable.hpp>
 #include <optional>
@@ -43,7 +44,15 @@ struct TargetRules {
   bool has_range = false;  // Real targets must lie from `lowest` to `highest`.
   double lowest = 0;
   double highest = 0;
+  bool applies_sigmoid = false;  // Each output is the score of a binary decision.
+  std::size_t outputs = 1;       // A loss that compares several outputs has one target for each row.
+
+  /// Whether an evaluation has an accuracy and a confusion matrix.
+  bool classifies() const { return takes_labels || applies_sigmoid; }
 };
+
+/// Runs `work` on one of `count` targets. If there are several, an error says which one it is about.
+void naming_target(std::size_t position, std::size_t count, FunctionRef<void()> work);
 
 /// Throws a `ShapeError` unless a batch's targets suit its outputs.
 void check_target_shape(const TargetRules& rules, const Shape& output, const Shape& targets);

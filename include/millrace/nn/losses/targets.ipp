@@ -8,13 +8,24 @@
 
 namespace millrace::detail {
 
+MILLRACE_HOT_API void naming_target(std::size_t position, std::size_t count, FunctionRef<void()> work) {
+  if (count == 1) return work();
+  try {
+    work();
+  } catch (const TargetError& error) {
+    throw TargetError(error.position(), text(error.cause(), " (target ", position, ')'));
+  } catch (const ShapeError& error) {
+    fail<ShapeError>("target ", position, ": ", error.what());
+  }
+}
+
 MILLRACE_HOT_API void check_target_shape(const TargetRules& rules, const Shape& output, const Shape& targets) {
   if (rules.takes_labels && output.back() < 2) {
     fail<ShapeError>("this loss needs a score for each of at least 2 classes, but the output is ", output.unstacked(),
                      "; for a single score use BinaryCrossEntropy");
   }
   Shape expected = output;
-  if (rules.takes_labels) expected[output.rank() - 1] = 1;
+  if (rules.takes_labels || rules.outputs > 1) expected[output.rank() - 1] = 1;
   if (targets.rank() > 0 && targets[0] == output[0] && targets.squeezed() == expected.squeezed()) return;
   fail<ShapeError>("the network's output for a sample is ", output.unstacked(),
                    ", so this loss needs a target of shape ", expected.unstacked().squeezed(), ", but the batch of ",

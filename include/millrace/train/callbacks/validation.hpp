@@ -27,8 +27,9 @@ class ValidationSchedule {
   explicit ValidationSchedule(ValidationOptions options);
 
   /// Reports now whatever can be known to be wrong, and not after the first epoch.
-  /// `classifies` says whether the validations count classes, and `validate` makes one.
-  void start(RunState& run, const AnyDatastore& data, bool classifies, std::function<void()> validate) const;
+  /// `classifies` says for each loss whether the validations count its classes, and `validate` makes a validation.
+  void start(RunState& run, const AnyDatastore& data, const std::vector<bool>& classifies,
+             std::function<void()> validate) const;
 
   bool is_due_after_step(const RunState& run) const;
   static bool is_due_after_epoch(const RunState& run);
@@ -55,7 +56,10 @@ class Validation {
 
   template <class Model, class Loss>
   void on_start(Run<Model, Loss>& run) const {
-    schedule_.start(run, Erased<D>(*data_), counts_classes<Model, Loss>, [this, &run] { validate(run); });
+    Criterion<Model, Loss> criterion(run.model, run.loss);
+    std::vector<bool> classifies;
+    for (std::size_t k = 0; k < criterion.size(); ++k) classifies.push_back(criterion.part(k).rules().classifies());
+    schedule_.start(run, Erased<D>(*data_), classifies, [this, &run] { validate(run); });
   }
 
   void on_step(auto& run) const {

@@ -10,16 +10,22 @@ MILLRACE_API ValidationSchedule::ValidationSchedule(ValidationOptions options) :
                "positive");
 }
 
-MILLRACE_API void ValidationSchedule::start(RunState& run, const AnyDatastore& data, bool classifies,
-                                            std::function<void()> validate) const {
+MILLRACE_API void ValidationSchedule::start(RunState& run, const AnyDatastore& data,
+                                            const std::vector<bool>& classifies, std::function<void()> validate) const {
   if (data.size() == std::size_t{0}) fail<DataError>("the validation datastore is empty");
   [[maybe_unused]] const ClassMap matched(data.class_names(), run.parts.model->class_names());
   if (run.parts.validation) fail("train takes one validate_on; for more, call evaluate in a callback");
   ValidationPlan plan{{}, options_.every_steps == 0 ? options_.every_epochs.value : 0, std::move(validate)};
-  Evaluation blank;
-  if (classifies) blank.accuracy = 0;
-  for (const NamedValue& measure : blank.measures()) plan.measures.push_back({measure.name, measure.name != "loss"});
-  for (const Metric& metric : options_.metrics) plan.measures.push_back({metric.name, metric.higher_is_better});
+  check_metrics(options_.metrics, classifies.size());
+  EvaluationSums blank;
+  for (const bool has_classes : classifies) {
+    blank.parts.push_back({.confusion = ConfusionMatrix(has_classes ? 1 : 0)});
+    if (has_classes) blank.parts.back().confusion.add(0, 0);
+  }
+  for (const NamedValue& measure : blank.result({}).measures())
+    plan.measures.push_back({measure.name, !measure.name.starts_with("loss")});
+  for (const Metric& metric : options_.metrics)
+    plan.measures.push_back({part_name(metric.name, metric.output, classifies.size()), metric.higher_is_better});
   run.parts.validation = std::move(plan);
 }
 

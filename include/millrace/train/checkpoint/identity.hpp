@@ -46,8 +46,8 @@ DataIdentity identify_data(const D& data) {
     for (std::size_t probe = 0; probe < probes; ++probe) {
       const std::size_t index = probe * (size - 1) / std::max<std::size_t>(probes - 1, 1);
       const ItemOf<D> sample = read_named(data, index, {.position = index});
-      add_signature(identity.contents, view_of(sample.input));
-      add_signature(identity.contents, view_of(sample.target));
+      for (const AnyView& part : views_of(sample.input)) add_signature(identity.contents, part);
+      for (const AnyView& part : views_of(sample.target)) add_signature(identity.contents, part);
     }
   }
   return identity;

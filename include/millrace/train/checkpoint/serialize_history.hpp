@@ -81,6 +81,30 @@ inline void serialize_confusion(NumberTape& tape, ConfusionMatrix& confusion) {
   for (const auto& [actual, predicted, count] : counts) confusion.add(actual, predicted, count);
 }
 
+inline void serialize_labels(NumberTape& tape, std::vector<LabelMeasures>& labels) {
+  for (LabelMeasures& label : tape.sized(labels))
+    tape(label.name, label.true_positives, label.false_positives, label.false_negatives);
+}
+
+/// Only the last validation has the measures of its labels. The last epoch with a validation has a copy of that one.
+inline void serialize_last_labels(NumberTape& tape, History& history) {
+  if (history.validations.empty()) return;
+  std::vector<LabelMeasures>& labels = history.validations.back().result.labels;
+  serialize_labels(tape, labels);
+  for (auto epoch = history.epochs.rbegin(); epoch != history.epochs.rend(); ++epoch) {
+    if (epoch->validation) return static_cast<void>(epoch->validation->labels = labels);
+  }
+}
+
+inline void serialize_last_labels(Archive& archive, History& history) {
+  constexpr std::string_view key = "labels";
+  const bool has_labels = !history.validations.empty() && !history.validations.back().result.labels.empty();
+  if (!(archive.saving() && has_labels) && !(archive.restoring() && archive.has(key))) return;
+  NumberTape tape = archive.saving() ? NumberTape() : NumberTape(archive.saved_numbers(key));
+  serialize_last_labels(tape, history);
+  if (archive.saving()) archive(key, tape.numbers());
+}
+
 inline void serialize_history(NumberTape& tape, History& history) {
   tape(history.steps, history.steps_per_point);
   for (EpochRecord& e : tape.sized(history.epochs))

@@ -48,6 +48,7 @@ inline void serialize_loop(Archive& archive, RunState& run) {
   archive("epoch's weight", progress.epoch_loss.weight);
   serialize_history(archive, run.history);
   serialize_warnings(archive, run.history.warnings);
+  serialize_last_labels(archive, run.history);
 }
 
 /// Inside an epoch, a position in a stream is valid only for the same number of partitions.
@@ -57,13 +58,17 @@ inline void require_stream_parts(Archive& archive, const RunState& run) {
                   digits(std::max<std::size_t>(run.history.resources.replicas.size(), 1)));
 }
 
-inline void require_network(Archive& archive, const Blueprint& blueprint, const InputScaling& scaling) {
+inline void require_network(Archive& archive, const Blueprint& blueprint, const ModelOptions& options) {
   std::string lines = joined(layer_list(blueprint.layers), "\n");
   for (const ParameterInfo& info : blueprint.parameters) lines += text('\n', info.name, " of ", info.shape);
   archive.require("the network", lines);
-  std::vector<double> numbers = scaling.deviation;
-  for (const double mean : scaling.mean) numbers.push_back(mean);
-  numbers.push_back(scaling.divisor);
+  std::vector<double> numbers;
+  for (std::size_t k = 0; k < blueprint.inputs.size(); ++k) {
+    const InputScaling& scaling = scaling_in(options, k);
+    for (const double deviation : scaling.deviation) numbers.push_back(deviation);
+    for (const double mean : scaling.mean) numbers.push_back(mean);
+    numbers.push_back(scaling.divisor);
+  }
   archive.require_close("the numbers of the input scaling", numbers);
 }
 
@@ -94,22 +99,26 @@ inline void serialize_layer_rates(Archive& archive, AnyModel& model) {
 }
 
 inline void serialize_model(Archive& archive, AnyModel& model) {
-  std::vector<double> extents = archive.saving()
-                                    ? std::vector<double>(model.input_shape().begin(), model.input_shape().end())
-                                    : archive.saved_numbers("input");
-  archive("input", extents);
   ModelOptions options = model.options();
-  options.input = {};
-  for (const double extent : extents) options.input.push_back(static_cast<Index>(extent));
+  for (std::size_t k = 0; k < model.number_of_inputs(); ++k) {
+    const std::string key = input_key("input", k);
+    std::vector<double> extents = archive.saving()
+                                      ? std::vector<double>(model.input_shape(k).begin(), model.input_shape(k).end())
+                                      : archive.saved_numbers(key);
+    archive(key, extents);
+    Shape& shape = input_shape_in(options, k) = {};
+    for (const double extent : extents) shape.push_back(static_cast<Index>(extent));
+  }
   try {
-    require_network(archive, model.blueprint_for(options), options.scaling);
+    require_network(archive, model.blueprint_for(options), options);
   } catch (const ShapeError& error) {
     archive.refuse(error.what());
   }
-  if (archive.restoring()) model.build(options.input);
+  if (archive.restoring()) model.build_for(input_shapes_in(options));
   serialize_layer_rates(archive, model);
   serialize_weights(archive, model);
-  archive("input type", model.input_type().trained);
+  for (std::size_t k = 0; k < model.number_of_inputs(); ++k)
+    archive(input_key("input type", k), model.input_type(k).trained);
   archive("draws", model.draw_position().step);
   std::string picks = archive.saving() ? model.engine_picks() : std::string();
   if (!archive.saving() || !picks.empty()) archive("cuDNN's engines", picks);

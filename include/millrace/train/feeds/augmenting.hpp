@@ -34,8 +34,8 @@ class AugmentingFeed final : public DeviceFeed<T, B> {
   const AnyDatastore& loaded() const override { return samples_->loaded(); }
   bool holds_samples() const override { return samples_->are_resident(); }
 
-  void start(const ModelCore<T, B>& model, CriterionCore<T, B>& criterion, const LoaderOptions& loading) override {
-    check_.emplace(criterion.rules(), model.output_shape().back());
+  void start(const ModelCore<T, B>& model, AnyCriterion<T, B>& criterion, const LoaderOptions& loading) override {
+    check_.emplace(criterion.part(0).rules(), model.output_shape().back());
     classes_.emplace(data_.class_names(), loading.class_names);
     samples_->start(*check_, loading);
 
@@ -65,9 +65,8 @@ class AugmentingFeed final : public DeviceFeed<T, B> {
     const Index count = std::ssize(host_plans_);
     plans_.assign(host_plans_);
     if (changes_contrast()) means_.reserve(count);
-    return {{nullptr, input_.stacked(count), &element_info<In>, true},
-            nullptr,
-            {targets_.reserve(count * target_.elements()), target_.stacked(count), &element_info<Target>, true},
+    return {{AnyView{nullptr, input_.stacked(count), &element_info<In>, true}, {}},
+            AnyView{targets_.reserve(count * target_.elements()), target_.stacked(count), &element_info<Target>, true},
             this};
   }
 
@@ -80,7 +79,8 @@ class AugmentingFeed final : public DeviceFeed<T, B> {
                                               target_.elements(), ignored, targets_.data()});
   }
 
-  void write_inputs(const InputStage<T, B>& stage, Interval samples, GivenValue<T, B> to) const override {
+  void write_inputs(std::size_t /*input*/, const InputStage<T, B>& stage, Interval samples,
+                    GivenValue<T, B> to) const override {
     const Frame frame = Frame::of(input_);
     const Index channels = input_.elements() / (frame.height * frame.width);
     const SamplePlan* plans = plans_.data() + samples.begin;

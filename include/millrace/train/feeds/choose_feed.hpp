@@ -31,6 +31,11 @@ void check_feed(const TrainOptions& options) {
                     to_augmenting.step, ' ', to_augmenting.reason);
 }
 
+/// Whether a chain's type shows no random step that changes a sample. A step may still pick samples at random.
+template <class D>
+inline constexpr bool repeats_samples = ChainSplit<D, Handover::random_steps>::obstacle.step == nullptr &&
+                                        !ChainSplit<D, Handover::random_steps>::has_steps;
+
 struct SampleProbe {
   std::size_t bytes;
   bool changes_between_epochs;
@@ -44,9 +49,14 @@ SampleProbe probe_sample(const Stored& stored, std::size_t index) {
   };
   const auto first = read_named(stored, index, {.epoch = 0, .position = index});
   const auto second = read_named(stored, index, {.epoch = 1, .position = index});
-  const AnyView input = view_of(first.input);
-  const AnyView target = view_of(first.target);
-  return {input.bytes() + target.bytes(), !same(input, view_of(second.input)) || !same(target, view_of(second.target))};
+  SampleProbe probe{0, false};
+  const auto compare = [&](const AnyViews& then, const AnyViews& now) {
+    for (const AnyView& part : then) probe.bytes += part.bytes();
+    probe.changes_between_epochs |= !std::equal(then.begin(), then.end(), now.begin(), same);
+  };
+  compare(views_of(first.input), views_of(second.input));
+  compare(views_of(first.target), views_of(second.target));
+  return probe;
 }
 
 template <class Model, class Loss, Handover What, class D>
@@ -66,7 +76,7 @@ std::unique_ptr<DeviceFeed<typename Model::Scalar, typename Model::BackendType>>
   if constexpr (!Split::has_steps) {
     return std::make_unique<ResidentFeed<T, B>>(
         model.backend(), erased, std::make_unique<ErasedIndexed<Stored>>(stored), DeviceChain(std::move(steps)),
-        Model::template scaler_for<InputElementOf<D>>());
+        Model::template scalers_for<InputElementOf<D>>(), part_count<TargetElementOf<D>>);
   } else {
     const auto chain = std::make_shared<const DeviceChain>(std::move(steps));
     std::unique_ptr<StoredSamples> samples;

@@ -13,12 +13,11 @@ namespace millrace::detail {
 template <class T, Backend B>
 class DeviceFeed;
 
-/// A batch of any element types, with the function that scales its inputs.
+/// A batch of any element types.
 template <class T, Backend B>
 struct StepBatch {
-  AnyView inputs;
-  InputScaler<T, B> scale;
-  AnyView targets;
+  InputBatch<T, B> inputs;
+  AnyViews targets;
   const DeviceFeed<T, B>* feed = nullptr;  // If this is set, `inputs` has no data, and `targets` is not written yet.
 
   /// Call this once, inside the step.
@@ -27,17 +26,19 @@ struct StepBatch {
   }
 
   /// Runs a training pass over all the samples.
-  DeviceView<T> forward(ModelCore<T, B>& model) const {
-    return feed == nullptr ? model.run_forward(inputs, scale, Mode::training) : forward(model, {0, inputs.shape[0]});
+  DeviceViews<T> forward(ModelCore<T, B>& model) const {
+    return feed == nullptr ? model.run_forward(inputs, Mode::training) : forward(model, {0, inputs.size()});
   }
 
-  DeviceView<T> forward(ModelCore<T, B>& model, Interval samples) const {
-    if (feed == nullptr) return model.run_forward(inputs.samples(samples), scale, Mode::training);
-    const auto write = [&](const InputStage<T, B>& stage, GivenValue<T, B> to) {
-      feed->write_inputs(stage, samples, to);
+  DeviceViews<T> forward(ModelCore<T, B>& model, Interval samples) const {
+    if (feed == nullptr) return model.run_forward(inputs.samples(samples), Mode::training);
+    const auto write = [&](std::size_t input, const InputStage<T, B>& stage, GivenValue<T, B> to) {
+      feed->write_inputs(input, stage, samples, to);
     };
-    return model.run_forward_on({nullptr, inputs.shape.unstacked().stacked(samples.size()), inputs.element, true},
-                                write, Mode::training);
+    AnyViews described = inputs.values;
+    for (AnyView& part : described)
+      part = {nullptr, part.shape.unstacked().stacked(samples.size()), part.element, true};
+    return model.run_forward_on(described, write, Mode::training);
   }
 };
 
@@ -58,7 +59,7 @@ class DeviceFeed {
   virtual bool holds_samples() const = 0;
 
   /// Checks and uploads whatever stays on the device. The model is built.
-  virtual void start(const ModelCore<T, B>& model, CriterionCore<T, B>& criterion, const LoaderOptions& loading) = 0;
+  virtual void start(const ModelCore<T, B>& model, AnyCriterion<T, B>& criterion, const LoaderOptions& loading) = 0;
 
   /// Uploads what the next step needs to know, given the loader's batch, and the loader's seed and epoch in `context`.
   virtual StepBatch<T, B> prepare(const AnyBatch& batch, const ReadContext& context) = 0;
@@ -66,7 +67,8 @@ class DeviceFeed {
   /// These two launch the kernels for the batch that was prepared last. They are the same calls for any two batches of
   /// the same shapes.
   virtual void write_targets() const = 0;
-  virtual void write_inputs(const InputStage<T, B>& stage, Interval samples, GivenValue<T, B> to) const = 0;
+  virtual void write_inputs(std::size_t input, const InputStage<T, B>& stage, Interval samples,
+                            GivenValue<T, B> to) const = 0;
 };
 
 /// Stands for a datastore in a loader, which then deals out the datastore's indices in the usual order.

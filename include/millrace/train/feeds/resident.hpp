@@ -25,7 +25,7 @@ struct GatherRows {
   }
 };
 
-/// The inputs or the targets of a whole datastore, on a device.
+/// One input or one target of a whole datastore, on a device.
 template <Backend B>
 class ResidentRows {
  public:
@@ -80,19 +80,16 @@ template <class T, Backend B>
 class ResidentFeed final : public DeviceFeed<T, B> {
  public:
   ResidentFeed(const B& backend, const AnyIndexed& data, std::unique_ptr<AnyIndexed> stored, DeviceChain chain,
-               InputScaler<T, B> scale)
-      : indices_(data),
-        stored_(std::move(stored)),
-        chain_(std::move(chain)),
-        scale_(scale),
-        inputs_(backend, *stored_->size()),
-        targets_(backend, *stored_->size()),
-        rows_(backend) {}
+               const InputScalers<T, B>& scalers, std::size_t targets)
+      : indices_(data), stored_(std::move(stored)), chain_(std::move(chain)), scalers_(scalers), rows_(backend) {
+    while (inputs_.size() < scalers.size()) inputs_.emplace_back(backend, *stored_->size());
+    while (targets_.size() < targets) targets_.emplace_back(backend, *stored_->size());
+  }
 
   const AnyDatastore& loaded() const override { return indices_; }
   bool holds_samples() const override { return true; }
 
-  void start(const ModelCore<T, B>& model, CriterionCore<T, B>& criterion, const LoaderOptions& loading) override {
+  void start(const ModelCore<T, B>& model, AnyCriterion<T, B>& criterion, const LoaderOptions& loading) override {
     BatchSource reader(*stored_, {.batch_size = loading.batch_size,
                                   .shuffle = Shuffle::never,
                                   .threads = loading.threads,
@@ -100,8 +97,12 @@ class ResidentFeed final : public DeviceFeed<T, B> {
     reader.start_epoch(0);
     while (const AnyBatch* read = reader.next()) {
       naming_samples(*stored_, *read, [&] {
-        inputs_.append(read->inputs());
-        targets_.append(criterion.convert(model.output_shape().stacked(std::ssize(read->indices())), read->targets()));
+        for (std::size_t k = 0; k < inputs_.size(); ++k) inputs_[k].append(read->inputs()[k]);
+        for (std::size_t k = 0, output = 0; k < targets_.size(); output += criterion.part(k++).rules().outputs) {
+          const Shape outputs = model.output_shape(output).stacked(std::ssize(read->indices()));
+          naming_target(k, targets_.size(),
+                        [&] { targets_[k].append(criterion.part(k).convert(outputs, read->targets()[k])); });
+        }
       });
     }
   }
@@ -111,23 +112,29 @@ class ResidentFeed final : public DeviceFeed<T, B> {
     for (const std::size_t index : batch.indices())
       host_rows_.push_back(chain_.origin_of({context.seed, context.epoch, index}).index);
     rows_.assign(host_rows_);
-    return {inputs_.batch_of(std::ssize(host_rows_)), scale_, targets_.batch_of(std::ssize(host_rows_)), this};
+    StepBatch<T, B> step{{{}, scalers_}, {}, this};
+    for (ResidentRows<B>& input : inputs_) step.inputs.values.push_back(input.batch_of(std::ssize(host_rows_)));
+    for (ResidentRows<B>& target : targets_) step.targets.push_back(target.batch_of(std::ssize(host_rows_)));
+    return step;
   }
 
-  void write_targets() const override { targets_.gather(rows_.data(), std::ssize(host_rows_)); }
+  void write_targets() const override {
+    for (const ResidentRows<B>& target : targets_) target.gather(rows_.data(), std::ssize(host_rows_));
+  }
 
-  void write_inputs(const InputStage<T, B>& stage, Interval samples, GivenValue<T, B> to) const override {
-    const AnyView gathered = inputs_.gather(rows_.data() + samples.begin, samples.size());
-    scale_(stage, gathered.data, gathered.shape.elements(), to);
+  void write_inputs(std::size_t input, const InputStage<T, B>& stage, Interval samples,
+                    GivenValue<T, B> to) const override {
+    const AnyView gathered = inputs_[input].gather(rows_.data() + samples.begin, samples.size());
+    scalers_[input](stage, gathered.data, gathered.shape.elements(), to);
   }
 
  private:
   BareIndices indices_;
   std::unique_ptr<AnyIndexed> stored_;
   DeviceChain chain_;
-  InputScaler<T, B> scale_;
-  ResidentRows<B> inputs_;
-  ResidentRows<B> targets_;
+  InputScalers<T, B> scalers_;
+  std::vector<ResidentRows<B>> inputs_;
+  std::vector<ResidentRows<B>> targets_;
   std::vector<std::size_t> host_rows_;
   Buffer<std::size_t, B> rows_;
 };

@@ -78,8 +78,8 @@ class ResidentSamples final : public StoredSamples {
         {.batch_size = 1, .shuffle = Shuffle::never, .threads = loading.threads, .class_names = loading.class_names});
     reader.start_epoch(0);
     while (const AnyBatch* read = reader.next()) {
-      const AnyView input = read->inputs();
-      const AnyView target = read->targets();
+      const AnyView input = read->inputs()[0];
+      const AnyView target = read->targets()[0];
       naming_samples(*stored_, *read, [&] { check.check(target); });
       const std::size_t remaining = *stored_->size() - samples_.size();
       samples_.push_back({inputs_.add(input, remaining), targets_.add(target, remaining), input.shape.unstacked(),
@@ -113,9 +113,9 @@ class UploadedSamples final : public StoredSamples {
   bool are_resident() const override { return false; }
 
   void receive(const AnyBatch& batch, TargetCheck& check) override {
-    naming_samples(erased_, batch, [&] { check.check(batch.targets()); });
-    inputs_ = upload(batch.inputs(), input_memory_);
-    targets_ = upload(batch.targets(), target_memory_);
+    naming_samples(erased_, batch, [&] { check.check(batch.targets()[0]); });
+    inputs_ = upload(batch.inputs()[0], input_memory_);
+    targets_ = upload(batch.targets()[0], target_memory_);
   }
 
   StoredSample find(std::size_t place, const ReadContext& /*context*/) const override {
