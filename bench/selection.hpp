@@ -34,7 +34,9 @@ struct Selection {
       for (const mr::Precision precision : precisions()) visit(workload, precision);
     };
     workloads::for_each(if_chosen);
-    if (!names.empty()) for_each_untuned(if_chosen);
+    if (names.empty()) return;
+    for_each_untuned(if_chosen);
+    for_each_backbone(if_chosen);
   }
 
  private:
@@ -43,6 +45,7 @@ struct Selection {
     const auto add = [&](const auto& workload) { all.emplace_back(workload.name); };
     workloads::for_each(add);
     for_each_untuned(add);
+    for_each_backbone(add);
     return all;
   }
 

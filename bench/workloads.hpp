@@ -65,4 +65,9 @@ void for_each_untuned(const auto& visit) {
   visit(Workload<mr::Input<48, 48, 3>, Separable, 32>{"separable"});
 }
 
+void for_each_backbone(const auto& visit) {
+  visit(Workload<mr::Input<224, 224, 3>, mr::ResNet50<10>, 8>{"resnet50"});
+  visit(Workload<mr::Input<224, 224, 3>, mr::EfficientNetB0<10>, 8>{"efficientnet"});
+}
+
 }  // namespace workloads

@@ -37,9 +37,10 @@ void train_classifier(Model& model, const example::ClassifyingFlags& flags, cons
   if (model.is_built()) reading.check_types(files);
 
   reading.with_pixel_type([&]<class Pixel>(Pixel) {
-    example::classify(mr::image_folder<Pixel>(flags.folder(), labels, reading.options) | mr::resize(side, side),
-                      {.flip_x = mirror, .rotation = 8, .scale = {0.95, 1.1}, .translation = 0.05}, flags,
-                      [&](mr::ModelOptions options) {
+    const auto pictures = mr::image_folder<Pixel>(flags.folder(), labels, reading.options) | mr::resize(side, side);
+    example::classify(example::split_parts(pictures, flags),
+                      mr::AugmentOptions{.flip_x = mirror, .rotation = 8, .scale = {0.95, 1.1}, .translation = 0.05},
+                      flags, [&](mr::ModelOptions options) {
                         options.notes = reading.notes;
                         return model.is_built() ? std::move(model) : Model(options, model.backend());
                       });

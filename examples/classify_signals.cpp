@@ -46,9 +46,10 @@ void run(int count, char** arguments) {
     auto model = flags.saved_model<Classifier<Backend>>(device);
     if (flags.predicts()) return example::predict_files(model, flags, read);
     const auto signals = mr::file_folder(flags.folder(), extension, read, {.label_list = flags.label_list()});
-    example::classify(signals, {.translation = 0.02}, flags, [&](const mr::ModelOptions& options) {
-      return model.is_built() ? std::move(model) : Classifier<Backend>(options, device);
-    });
+    example::classify(example::split_parts(signals, flags), mr::AugmentOptions{.translation = 0.02}, flags,
+                      [&](const mr::ModelOptions& options) {
+                        return model.is_built() ? std::move(model) : Classifier<Backend>(options, device);
+                      });
   });
 }
 

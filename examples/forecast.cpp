@@ -3,7 +3,6 @@
 #include <cmath>
 #include <iostream>
 #include <millrace/millrace.hpp>
-#include <sstream>
 
 #include "common/scaling_flags.hpp"
 #include "common/table_flags.hpp"
@@ -13,12 +12,7 @@ namespace mr = millrace;
 
 namespace {
 
-std::vector<std::string> names_in(const std::string& list) {
-  std::vector<std::string> names;
-  std::istringstream rest(list);
-  for (std::string name; std::getline(rest, name, ',');) names.push_back(name);
-  return names;
-}
+using example::names_in;
 
 struct Settings {
   std::vector<std::string> files;

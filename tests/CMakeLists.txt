@@ -29,7 +29,7 @@ endfunction()
 include(cuda/programs.cmake)
 
 # One program for each area of the library.
-foreach(group train data nn engine solvers parallel backend io optim core promises)
+foreach(group train branches data nn engine solvers parallel backend io optim core promises)
   file(GLOB sources CONFIGURE_DEPENDS ${group}/*.cpp)
   add_executable(test_${group} ${sources})
   target_link_libraries(test_${group} PRIVATE test_main)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 from torch import Tensor, cat, nn
+from torchvision import models
 
 
 @dataclass(frozen=True)
@@ -103,4 +104,8 @@ WORKLOADS = {
         lambda: pooled_stages([3, 32, 48, 96], (5, 5), (2, 2)) + dense_head([1536, 10]), (64, 3, 32, 32)
     ),
     "separable": Workload(separable, (32, 3, 48, 48)),
+    "resnet50": Workload(lambda: [models.resnet50(num_classes=10)], (8, 3, 224, 224)),
+    "efficientnet": Workload(
+        lambda: [models.efficientnet_b0(num_classes=10, stochastic_depth_prob=0)], (8, 3, 224, 224)
+    ),
 }

@@ -4,10 +4,12 @@
 #include <iostream>
 #include <millrace/image.hpp>
 #include <millrace/millrace.hpp>
+#include <optional>
 #include <string>
 #include <type_traits>
 #include <vector>
 
+#include "bad_files.hpp"
 #include "scaling_flags.hpp"
 #include "table_flags.hpp"
 #include "training_flags.hpp"
@@ -82,52 +84,76 @@ void print_prediction(auto& model, const std::string& file, const auto& input) {
   std::cout << millrace::printable(file + ": " + best.name) << " (" << best.probability << ")\n";
 }
 
-/// Reading everything once finds bad files before any training, and fills the cache.
-auto checked(const auto& data, const ClassifyingFlags& flags) {
-  const millrace::DatastoreReport report = millrace::check_datastore(data);
-  if (!report && (!flags.skip_bad || report.bad.size() == report.samples)) {
-    throw millrace::DataError(report.bad[0].message + " (bad files: " + std::to_string(report.bad.size()) +
-                              "; --skip-bad lists them and goes on)");
-  }
-  if (!report) std::cerr << report;
-  return data | millrace::without_bad(report);
+/// The samples to train on and those to validate on.
+template <class D>
+struct Parts {
+  D fit;
+  D held_out;
+  std::size_t skipped;
+};
+
+/// Reads and caches a folder's samples, and prints their classes.
+auto usable_samples(const auto& all, const ClassifyingFlags& flags) {
+  if (all.class_names().size() < 2)
+    throw millrace::DataError(flags.folder() + " has only the class " + all.class_names()[0]);
+  auto good = checked(all | millrace::cache(), flags.skip_bad);
+  for (const millrace::LabelCount& label : millrace::count_each_label(good))
+    std::cout << millrace::printable(label.name) << ": " << label.count << '\n';
+  return good;
 }
 
-/// Holds out a tenth of each class, trains on the rest, saves, and reports. `make_model` takes `ModelOptions`.
-void classify(const auto& all, millrace::AugmentOptions changes, const ClassifyingFlags& flags,
+/// Holds out a tenth of each class.
+auto split_parts(const auto& all, const ClassifyingFlags& flags) {
+  const auto good = usable_samples(all, flags);
+  const auto [fit, held_out] = millrace::split_each_label(good, 0.9, flags.seed);
+  if (held_out.size() == 0) throw millrace::DataError("no class has a second sample to hold out");
+  return Parts<std::remove_const_t<decltype(fit)>>{fit, held_out, all.size() - good.size()};
+}
+
+/// Trains on all of one datastore, and validates on another of the same type and classes.
+auto given_parts(const auto& all, const auto& validation, const ClassifyingFlags& flags) {
+  const auto whole = [](const auto& data) { return data | millrace::subset(0, data.size()); };
+  const auto fit = whole(usable_samples(all, flags));
+  const auto held_out = whole(checked(validation | millrace::cache(), flags.skip_bad));
+  return Parts<std::remove_const_t<decltype(fit)>>{fit, held_out,
+                                                   all.size() + validation.size() - fit.size() - held_out.size()};
+}
+
+/// Trains, saves and reports, and returns the model. `make_model` takes `ModelOptions`. Without `changes`, the samples
+/// are not augmented.
+auto classify(const auto& parts, std::optional<millrace::AugmentOptions> changes, const ClassifyingFlags& flags,
               const auto& make_model) {
   namespace mr = millrace;
-  if (all.class_names().size() < 2) throw mr::DataError(flags.folder() + " has only the class " + all.class_names()[0]);
-  const auto good = checked(all | mr::cache(), flags);
-  for (const mr::LabelCount& label : mr::count_each_label(good))
-    std::cout << mr::printable(label.name) << ": " << label.count << '\n';
-  const auto [fit, held_out] = mr::split_each_label(good, 0.9, flags.seed);
-  if (held_out.size() == 0) throw mr::DataError("no class has a second sample to hold out");
-
+  const auto& fit = parts.fit;
+  const auto& held_out = parts.held_out;
   using Value = typename decltype(fit.read(0).input)::value_type;
   const mr::InputScaling scaling = mr::measure_scaling(fit, flags.scaling.applied_to({}));
-  if (std::is_floating_point_v<Value>) changes.fill.value = scaling.mean[0];  // 0 may be far from all the values
-  const auto augmentation = mr::augment(changes);
-  if (!flags.sheet.empty()) mr::write_png(mr::contact_sheet(fit | augmentation), flags.sheet);
+  if (changes && std::is_floating_point_v<Value>)
+    changes->fill.value = scaling.mean[0];  // 0 may be far from all the values
 
   auto model = make_model(mr::ModelOptions{
-      .seed = flags.seed, .input = fit.read(0).input.shape(), .class_names = all.class_names(), .scaling = scaling});
-  const mr::History history = mr::train(model, fit | augmentation, mr::CrossEntropy{}, mr::AdamW{.learning_rate = 3e-3},
-                                        {.epochs = flags.epochs,
-                                         .batch_size = flags.batch_size,
-                                         .schedule = mr::cosine_schedule(),
-                                         .loader_threads = flags.loader_threads,
-                                         .keep_on_device = flags.keep_on_device},
-                                        mr::validate_on(held_out), flags.callbacks(held_out), flags.parallel());
+      .seed = flags.seed, .input = fit.read(0).input.shape(), .class_names = fit.class_names(), .scaling = scaling});
+  const auto train_on = [&](const auto& samples) {
+    if (!flags.sheet.empty()) mr::write_png(mr::contact_sheet(samples), flags.sheet);
+    return mr::train(model, samples, mr::CrossEntropy{}, mr::AdamW{.learning_rate = 3e-3},
+                     {.epochs = flags.epochs,
+                      .batch_size = flags.batch_size,
+                      .schedule = mr::cosine_schedule(),
+                      .loader_threads = flags.loader_threads,
+                      .keep_on_device = flags.keep_on_device},
+                     mr::validate_on(held_out), flags.callbacks(held_out), flags.parallel());
+  };
+  const mr::History history = changes ? train_on(fit | mr::augment(*changes)) : train_on(fit);
   flags.finish<Value>(model, history);
 
   const mr::Evaluation& result = history.validations.back().result;
   std::cout << '\n' << result << '\n';
   for (std::size_t i = 0; i < held_out.size(); i += held_out.size() / 4 + 1)
     print_prediction(model, held_out.name(i), held_out.read(i).input);
-  std::cout << "classes=" << all.class_names().size() << " samples=" << good.size()
-            << " skipped=" << all.size() - good.size() << " loss=" << result.loss
-            << " accuracy=" << result.accuracy.value_or(0) << '\n';
+  std::cout << "classes=" << fit.class_names().size() << " samples=" << fit.size() + held_out.size()
+            << " skipped=" << parts.skipped << " loss=" << result.loss << " accuracy=" << result.accuracy.value_or(0)
+            << '\n';
+  return model;
 }
 
 /// `read(path)` gives a file as the model takes it.

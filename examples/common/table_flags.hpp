@@ -1,12 +1,22 @@
 #pragma once
 
 #include <millrace/data.hpp>
+#include <sstream>
 #include <string>
+#include <vector>
 
 #include "command_line.hpp"
 
 // The flags for the options that the readers of tables name in their errors and warnings. Most files need none.
 namespace example {
+
+/// The names in a flag's value, which has commas between them.
+inline std::vector<std::string> names_in(const std::string& list) {
+  std::vector<std::string> names;
+  std::istringstream rest(list);
+  for (std::string name; std::getline(rest, name, ',');) names.push_back(name);
+  return names;
+}
 
 /// `options` is a `CsvOptions` or a `LabelList`.
 void add_layout_flags(CommandLine& line, auto& options) {

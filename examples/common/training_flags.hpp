@@ -49,13 +49,13 @@ struct TrainingFlags {
 
   auto parallel() const { return with_best_link(millrace::replicas(replicas)); }
 
-  /// Saves and exports a model that takes inputs of `Stored`, unless its run was interrupted.
-  template <class Stored>
+  /// Saves and exports a model whose inputs have the types `Stored`, unless its run was interrupted.
+  template <class... Stored>
   void finish(const auto& model, const millrace::History& history) const {
     if (history.interrupted)
       throw millrace::Error(history.stop_reason + "; the same command carries on from " + checkpoint);
     if (!out.empty()) millrace::save(model, out);
-    if (!onnx.empty()) millrace::save_onnx<Stored>(model, onnx);
+    if (!onnx.empty()) millrace::save_onnx<Stored...>(model, onnx);
   }
 
   /// Calls `program(backend)` on the device that the flags ask for.

@@ -57,7 +57,7 @@ Model<Input<dynamic, dynamic, 3>, Residual<Conv2d<4, 3, Groups<2>>>, Cpu> model;
 #endif
 
 #ifdef CASE_unknown_tag
-// says: Dense takes the tags NoBias and an initialiser
+// says: Dense takes the tags NoBias, Transposed and an initialiser
 Model<Input<1>, Dense<2, Stride<2>>, Cpu> model;
 #endif
 
@@ -139,4 +139,48 @@ void run(OnImages<Conv2d<1, 3>>& model, const Delayed& data) { train(model, data
 #ifdef CASE_closed_loop_descent
 // says: closed loops need a solver
 void run(Line& model, const detail::ClosedLoop& data) { train(model, data, MSE{}, Adam{}); }
+#endif
+
+#ifdef CASE_concatenated_sizes
+// says: its branches must agree in every axis but the last
+// shows: <Concat<Conv2d<8, 3>
+// shows: Gets<14, 14, 3>, Needs<28, 28, -1>
+OnImages<Concat<Conv2d<8, 3>, MaxPool<2>>> model;
+#endif
+
+#ifdef CASE_multiplied_channels
+// says: its branches' extents must be equal or 1
+// shows: <Multiply<
+// shows: Gets<8>, Needs<28, 28, 3>
+OnImages<Multiply<Identity, Sequential<GlobalAveragePool, Dense<8>>>> model;
+#endif
+
+#ifdef CASE_forgotten_join
+// says: it takes one tensor, and gets as many as shown; merge them with Join
+// shows: <Dense<2>, Gets<2>, Needs<1>
+Model<Inputs<Input<3>, Input<4>>, Sequential<Each<ReLU, Identity>, Dense<2>>, Cpu> model;
+#endif
+
+#ifdef CASE_branch_for_each_input
+// says: Each has a branch for each
+// shows: <Each<ReLU, Tanh, Sigmoid>, Gets<2>, Needs<3>
+Model<Inputs<Input<3>, Input<4>>, Each<ReLU, Tanh, Sigmoid>, Cpu> model;
+#endif
+
+#ifdef CASE_loss_for_each_output
+// says: give a loss for each output, as in losses(CrossEntropy{}, MSE{})
+// shows: <LossList<MSE, L1>, Gets<3>, Gets<1>, Gets<2>
+void run(Model<Input<1>, Heads<Dense<3>, Dense<1>, Dense<2>>, Cpu>& model) {
+  train(model, Pipe{}, losses(MSE{}, L1{}), SGD{});
+}
+#endif
+
+#ifdef CASE_target_for_each_loss
+// says: a sample needs one target for each loss
+void run(Model<Input<1>, Heads<Dense<3>, Dense<1>>, Cpu>& model) { train(model, Pipe{}, losses(MSE{}, L1{}), SGD{}); }
+#endif
+
+#ifdef CASE_input_for_each_input
+// says: a sample needs one input for each of the model's
+void run(Model<Inputs<Input<1>, Input<1>>, Add<>, Cpu>& model) { train(model, Pipe{}, MSE{}, SGD{}); }
 #endif

@@ -29,6 +29,8 @@ echo '<html>' >pictures/dark/page.jpg
 refuses 'page.jpg: it is an HTML page' classify_folder pictures
 expect ' skipped=1 ' classify_folder pictures --size 8 --epochs 1 --skip-bad
 refuses 'pictures.model: it is in Millrace' fine_tune pictures --size 32 --weights pictures.model --skip-bad
+refuses 'there is no network named "vgg"' fine_tune pictures --weights pictures.model --network vgg
+refuses 'it takes no --body-rate' fine_tune pictures --weights pictures.model --freeze --body-rate 0.1
 refuses '"conv1" is not a value for --names' fine_tune pictures --weights pictures.model --names conv1
 
 # Pictures that are bright on one side, with masks whose first row is to be ignored.
@@ -74,3 +76,17 @@ expect 'mean_iou=(1|0\.9[0-9]*)$' segment ct ct_predicted --classes air=-1,lung=
 expect 'accuracy=1$' classify_folder tissues --size 8 --epochs 40 --out tissues.model
 "$built/classify_folder" predict tissues/high/5.npy --weights tissues.model | grep ': high ('
 expect '^height=36 width=42$' super_resolve upscale ct/5.npy large.npy --weights sharp.model
+
+# Pictures whose level is in a table, in another order than the files'. The amount also depends on a second column.
+mkdir -p harvest/photos
+echo 'photo;extra;amount;level' >harvest/table.csv
+for i in $(seq 60); do
+  level=$((i * 37 % 61 * 4))
+  echo "P2 1 1 255 $level" >"harvest/photos/$i.pgm"
+  echo "$i.pgm;$((i % 7)),5;$((level + 20 * (i % 7)));$level"
+done | sort -t ';' -k 4 -n >>harvest/table.csv
+expect '^samples=60 mae=.* rmse=[0-9]\.[0-9]*$' photo_and_table harvest/table.csv --files photo --inputs extra --targets amount,level --size 8 --epochs 60 --batch-size 16 --predictions held_out.csv --onnx harvest.onnx
+grep -x 'sample,"predicted_amount","actual_amount","predicted_level","actual_level"' held_out.csv
+expect 'rmse=[2-5][0-9]\.[0-9]*$' photo_and_table harvest/table.csv --files photo --targets amount --size 8 --batch-size 16
+echo '61.pgm;1;2;3' >>harvest/table.csv
+refuses 'line 62: "61.pgm" is not among the files' photo_and_table harvest/table.csv --files photo --targets amount

@@ -12,6 +12,7 @@ done
 
 expect '^test_loss=[0-9.e-]+ test_accuracy=1$' fashion_mnist --data data --epochs=40 --batch-size 40 --out 'a model'
 [[ -s 'a model' ]]
+expect '^reconstruction_rmse=0\.0[0-9]* labels=30 test_accuracy=1$' autoencoder --data data --epochs 30 --batch-size 20 --labels 30
 expect '^rmse=0\.00[0-9]+$' own_parts
 "$built/fashion_mnist" --help | grep -e '--report FILE'
 refuses 'train-images-idx3-ubyte.gz: cannot open it' fashion_mnist --data nowhere

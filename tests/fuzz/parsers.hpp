@@ -86,7 +86,7 @@ inline std::vector<Parser> parsers() {
            [](detail::Bytes bytes) {
              const detail::PackReader reader(bytes, file);
              for (std::size_t i = 0; i < 2 * reader.size(); ++i) {  // first as one who has forged the checksums
-               const detail::PackedPart input = reader.sample(i / 2, i % 2 == 1).input;
+               const detail::PackedPart input = reader.sample(i / 2, i % 2 == 1).inputs[0];
                detail::decode_numbers<float, float>(input.values, input.shape, std::endian::little, file);
              }
            },

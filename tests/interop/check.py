@@ -17,14 +17,19 @@ SCRIPT = '<script>alert("a, b")</script>'
 
 
 def check_onnx():
-    for name in ["cnn", "resnet", "unet", "vdsr", "enlarging", "signal", "lenet", "pooled"]:
+    names = ["cnn", "resnet", "efficientnet", "unet", "vdsr", "enlarging", "signal", "lenet", "pooled", "branches"]
+    for name in names:
         onnx.checker.check_model(f"{name}.onnx", full_check=True)
-        (got,) = onnxruntime.InferenceSession(f"{name}.onnx").run(None, {"input": np.load(f"{name}.input.npy")})
-        wanted = np.load(f"{name}.output.npy")
-        assert got.shape == wanted.shape, name
-        error = np.linalg.norm(got - wanted) / np.linalg.norm(wanted)
-        print(f"{name}: relative error {error:.1e}")
-        assert error < 1e-4, name
+        session = onnxruntime.InferenceSession(f"{name}.onnx")
+        inputs = {value.name: np.load(f"{name}.{value.name}.npy") for value in session.get_inputs()}
+        outputs = session.get_outputs()
+        assert len(outputs) == len(list(Path().glob(f"{name}.output*.npy"))), name
+        for value, got in zip(outputs, session.run(None, inputs), strict=True):
+            wanted = np.load(f"{name}.{value.name}.npy")
+            assert got.shape == wanted.shape, name
+            error = np.linalg.norm(got - wanted) / np.linalg.norm(wanted)
+            print(f"{name}, {value.name}: relative error {error:.1e}")
+            assert error < 1e-4, name
     assert json.loads(onnx.load("cnn.onnx").metadata_props[0].value) == ["a", '"b"']
 
     for name, sample in [("lenet", [14, 14, 1]), ("pooled", [5, 2])]:

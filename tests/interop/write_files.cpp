@@ -10,20 +10,45 @@ using namespace mr;  // NOLINT(*-using-namespace): these are lists of layers
 
 namespace {
 
-/// The model is built for one size of input, and tried on `batch`.
-template <class In, class Net, class Stored>
-void export_with_example(const std::string& name, const ModelOptions& options, const Tensor<Stored>& batch) {
-  Model<In, Net, Cpu, InferenceOnly> model(options);
+/// First values, such as zeros, hide mistakes.
+void stir(auto& model) {
   Random random(1);
-  for (const ParameterInfo& info : model.parameters().table()) {  // first values, such as zeros, hide mistakes
+  for (const ParameterInfo& info : model.parameters().table()) {
     Tensor<float> values = model.parameters().read(info.name);
     for (float& value : values)
       value += static_cast<float>(random.uniform(-0.05, 0.05) * (info.shape.rank() == 1 ? 4 : 1));
     model.parameters().write(info.name, values);
   }
+}
+
+/// The model is built for one size of input, and tried on `batch`.
+template <class In, class Net, class Stored>
+void export_with_example(const std::string& name, const ModelOptions& options, const Tensor<Stored>& batch) {
+  Model<In, Net, Cpu, InferenceOnly> model(options);
+  stir(model);
   save_onnx<Stored>(model, name + ".onnx");
   write_npy(batch, name + ".input.npy");
   write_npy(predict_batch(model, batch), name + ".output.npy");
+}
+
+void export_two_inputs_and_outputs(const Tensor<std::uint8_t>& photos) {
+  using Excite = Multiply<Identity, Sequential<GlobalAveragePool, Dense<4>, HardSigmoid>, Conv2d<1, 1>>;
+  using Tower = Sequential<Conv2d<4, 3>, Repeat<2, Shared<0, Conv2d<4, 3>, SiLU>>, Excite,
+                           Add<InstanceNorm, ReLU6, StochasticDepth<0.5>>,
+                           Concat<HardSwish, InstanceNormWith<true>, Concat<Softplus>>, GlobalAveragePool>;
+  using Numbers = Sequential<Shared<1, Dense<4, NoBias>>, ELUWith<0.5>, Shared<1, Dense<2, Transposed>>>;
+  using Net =
+      Sequential<Each<Tower, Numbers>, Join, Heads<Dense<3>, Sequential<Dense<24>, Reshape<2, 3, 4>, Conv2d<2, 3>>>>;
+  Model<Inputs<Input<dynamic, dynamic, 3>, Input<2>>, Net, Cpu> model(
+      {.input = {16, 16, 3}, .other_inputs = {{.scaling = {.mean = {1, 2}}}}});
+  stir(model);
+  save_onnx<std::uint8_t, float>(model, "branches.onnx");
+  const Tensor<float> numbers = test::noise({2, 2});
+  const auto [scores, picture] = predict_batch(model, std::tuple(photos, numbers));
+  write_npy(photos, "branches.input_0.npy");
+  write_npy(numbers, "branches.input_1.npy");
+  write_npy(scores, "branches.output_0.npy");
+  write_npy(picture, "branches.output_1.npy");
 }
 
 }  // namespace
@@ -35,6 +60,8 @@ int main() {
   export_with_example<Image, test::EveryLayer>("cnn", {.input = {37, 50, 3}, .class_names = {"a", "\"b\""}}, bytes);
   export_with_example<Image, ResNet18<5>>("resnet", small, bytes);
   export_with_example<Image, UNet<3, 4, 3, GroupNorm<2>, Dropout<0.5>>>("unet", small, bytes);
+  export_with_example<Image, EfficientNetB0<5>>("efficientnet", small, bytes);
+  export_two_inputs_and_outputs(bytes);
   export_with_example<Image, VDSR<4, 8, 3>>("vdsr", small, test::noise({1, 9, 20, 3}));
   export_with_example<Image,
                       Sequential<ConvTranspose2d<12, 3, Stride<2>, Groups<3>>, PReLU, PixelShuffle<2>,

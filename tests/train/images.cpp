@@ -119,10 +119,11 @@ TEST_CASE("a state dict goes out and comes back, by order or by name, and a mism
 
   const auto before = test::state_of(model);
   CHECK_FAILS(FileError, "layer 1 of the model has no place for its tensor early.bias",
-              load_pytorch(model, folder / "named"));
+              load_pytorch(model, folder / "named", {{{"1", "early"}}}));
   CHECK((test::state_of(model) == before));
   load_pytorch(model, folder / "named", {{{"1", "late"}}});
   CHECK((test::state_of(model) == test::state_of(original)));
+  CHECK(load_pytorch(model, folder / "named").at("1") == "late");  // Only that module has no bias.
 
   AnySize<Net> wider({.input = {4, 5, 2}, .widths = {7}});
   CHECK_FAILS(FileError, "its tensor 4.weight is 6x60, but the model's 4.weight needs 7x60",

@@ -13,8 +13,8 @@ namespace millrace::detail {
 
 /// Whether a parameter belongs to the layer that an operation runs.
 inline bool owns(const AnyModel& model, const Operation& operation, const ParameterInfo& parameter) {
-  return operation.kind == OperationKind::forward &&
-         parameter.name.starts_with(text(model.layers()[operation.layer].path, '.'));
+  const bool runs_layer = operation.kind == OperationKind::forward || operation.memory.only_reshapes;
+  return runs_layer && parameter.name.starts_with(text(model.layers()[operation.layer].path, '.'));
 }
 
 /// The order of a flat value's elements. Millrace flattens an image pixel by pixel, and PyTorch channel by channel.

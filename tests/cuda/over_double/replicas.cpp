@@ -3,6 +3,7 @@
 #include <millrace/nccl.hpp>
 
 #include "cuda/double/scene.hpp"
+#include "support/branching.hpp"
 #include "support/checks.hpp"
 #include "support/every_layer.hpp"
 #include "support/replicated.hpp"
@@ -21,6 +22,16 @@ TEST_CASE("a replica on each GPU, over NCCL, learns what the CPU does alone") {
   CHECK_FAILS(mr::DeviceError, "but two are on gpu:0", test::BlotRun{}(model, mr::replicas_with(model.backend())));
   CHECK_FAILS(mr::DeviceError, "each replica needs a GPU of its own, and this machine has 2",
               test::BlotRun{}(model, mr::over_nccl(mr::replicas(3))));
+}
+
+TEST_CASE("replicas with several losses learn what the CPU does alone, in graphs") {
+  auto alone = test::fruit_model<mr::Cpu, mr::Fp64>();
+  test::train_on_fruit(alone, test::twenty_steps());
+  const fake::Scene scene({.cards = {{}, {}}});
+  auto model = test::fruit_model<fake::Cuda, mr::Fp64>();
+  test::train_on_fruit(model, test::twenty_steps(), mr::over_nccl(mr::replicas(2, {.synchronize_norms = true})));
+  CHECK(test::distance(model, alone) < 1e-10);
+  CHECK(fake::machine().graphs_launched >= 2 * 10);
 }
 
 TEST_CASE("each of two replicas replays one graph for a step, also with accumulation, bf16 and resident data") {
