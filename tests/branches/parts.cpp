@@ -60,6 +60,10 @@ struct Magnitude {
   };
 };
 
+struct DeclaredMagnitude : Magnitude<true> {
+  static constexpr bool varies_in_training = true;
+};
+
 using Frozen = Sequential<Counting, Encoder>;
 
 auto frozen_model() {
@@ -106,6 +110,29 @@ TEST_CASE("a part goes from a model or a file to any place in another, with its 
               load_part<Encoder>(colour, source));
 }
 
+TEST_CASE("a part brings its tied layers' own tensors, and the scaling of each input that it reads") {
+  using Tied = Sequential<Shared<0, Dense<2, NoBias>>, Tanh, Shared<0, Dense<3, Transposed>>>;
+  using Trunk = Sequential<Each<Tied, Identity>, Join, Dense<2>>;
+  using Two = Inputs<Input<3>, Input<1>>;
+  Model<Two, Trunk, Cpu> source({.seed = 1, .scaling = {.mean = {2}}, .other_inputs = {{.scaling = {.mean = {5}}}}});
+  source.parameters().write("0.0.2.bias", test::noise({3}));
+  const std::tuple sample(test::noise({3}), 1.0F);
+  Model<Two, Sequential<Trunk, Dense<1>>, Cpu> model;
+  load_part<Trunk>(model, source);
+  CHECK(activations(model, sample, "2") == activations(source, sample, "2"));
+
+  Model<Inputs<Input<1>, Input<3>>, Heads<Select<0>, Sequential<Select<1>, Tied>>, Cpu> selected;
+  load_part<Tied>(selected, source);
+  CHECK(selected.options().other_inputs[0].scaling.mean == std::vector{2.0});
+  CHECK(selected.options().scaling.mean.empty());
+
+  using Half = Sequential<Shared<0, Residual<Dense<3>>>, Dense<2>>;
+  Model<Inputs<Input<3>, Input<3>>, Each<Half, Half>, Cpu> twins;
+  CHECK_FAILS(Error, "the model has the part at the layers", freeze<Half>(twins));
+  freeze<Residual<Dense<3>>>(twins);
+  CHECK(twins.parameters().table().at("0.0.0.body.0.weight").rate == 0);
+}
+
 TEST_CASE("modules whose names do not sort in their order are paired by shape and by block") {
   const test::ScratchFolder folder;
   using Backbone =
@@ -135,7 +162,7 @@ TEST_CASE("modules whose names do not sort in their order are paired by shape an
 TEST_CASE("the U-Net with a ResNet encoder has the backbone as a part, and takes odd sizes") {
   const Model<Input<33, 45, 3>, ResNet18UNet<2>, Cpu> model;
   CHECK(model.output_shape() == Shape{33, 45, 2});
-  CHECK(detail::find_part(model, detail::layer_names(detail::layers_of<ResNet18Backbone>()), "").size() == 65);
+  CHECK(detail::find_part(model, detail::layer_names(detail::layers_of<ResNet18Backbone>()), "").size() == 66);
 }
 
 TEST_CASE("a frozen backbone runs once for each sample, in training and in validation") {
@@ -169,6 +196,8 @@ TEST_CASE("cached features never go stale, and a run with them resumes to the by
   check_like_uncached([](auto& model) { model.parameters().write("1.bias", test::noise({4})); });
   check_like_uncached(
       [](auto& model) { model.parameters().values()[model.parameters().table().at("1.bias").offset] = 3; });
+  check_like_uncached(
+      [](auto& model) { *model.parameters().statistics() = *model.parameters().pending_statistics() = 3; });
   check_like_uncached([](auto& model) { model.set_scaling({.mean = {1}}); });
 
   int reads = 0;  // The datastore's type does not show that its samples change.
@@ -195,10 +224,24 @@ TEST_CASE("replicas with cached features learn what one does") {
     Model<Input<6, 6, 2>, Sequential<Encoder, Dense<4>, BatchNorm, Dense<3>>, Cpu, Fp64> model;
     freeze<Encoder>(model);
     train(model, test::Blots{}, CrossEntropy{}, SGD{0.1}, test::twenty_steps(),
-          replicas(count, {.synchronize_norms = true}));
+          replicas(count, {.synchronize_norms = true}), test::EachStep{[&](RunState& run) {
+            if (run.history.steps == 12) model.parameters().write("0.bias", Tensor<double>({4}, 0.5));
+          }});
     return model;
   };
   CHECK(test::distance(trained(3), trained(1)) < 1e-10);
+}
+
+TEST_CASE("replicas keep in step if only some of them cache features") {
+  const auto trained = [](int count) {  // The frozen weights fill a bucket of gradients.
+    Model<Input<400>, Sequential<Concat<Sequential<Dense<4>, BatchNorm>, Dense<300>>, Dense<2>>, Cpu, Fp64> model(
+        {.layer_rates = {{"0.1", 0}}});
+    static_cast<void>(model.parameters().values());
+    train(model, arrays(test::noise({8, 400}), test::noise({8, 2})), MSE{}, SGD{},
+          {.epochs = 2, .progress = Progress::silent}, replicas(count, {.synchronize_norms = true}));
+    return model;
+  };
+  CHECK(test::distance(trained(2), trained(1)) < 1e-10);
 }
 
 TEST_CASE("an inspection copes with users' layers, and disturbs no training pass") {
@@ -210,6 +253,9 @@ TEST_CASE("an inspection copes with users' layers, and disturbs no training pass
   model.backward(model.forward(Tensor<float>({1, 1}, 3), Mode::training));
   input_gradient(model, sample);
   CHECK(model.parameters().read_gradient("0.weight")[0] == 1);
+
+  Model<Input<1>, DeclaredMagnitude, Cpu> unprepared;
+  CHECK_FAILS(Error, "(0 Magnitude) read kept values that it did not write", input_gradient(unprepared, sample));
 
   Model<Input<1>, Magnitude<true>, Cpu> undeclared;
   CHECK_FAILS(Error, "give the layer varies_in_training", input_gradient(undeclared, sample));

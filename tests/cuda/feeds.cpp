@@ -88,9 +88,9 @@ Differences differences_for(const D& data, const TrainOptions& options) {
     for (const auto& wanted : loader.epoch(epoch)) {
       const auto batch = feed->prepare(*lighter.next(), {loading.seed.value, epoch});
       batch.write_targets();
-      const Tensor<float> inputs = download(model.backend(), batch.forward(model));
+      const Tensor<float> inputs = download(model.backend(), batch.forward(model)[0]);
       const auto targets =
-          download<float>(model.backend(), {static_cast<const float*>(batch.targets.data), batch.targets.shape});
+          download<float>(model.backend(), {static_cast<const float*>(batch.targets[0].data), batch.targets[0].shape});
       REQUIRE(inputs.shape() == wanted.inputs.shape());
       REQUIRE(targets.shape() == wanted.targets.shape());
       found = {std::max(found.inputs, largest(inputs, wanted.inputs)),

@@ -42,12 +42,9 @@ inline std::vector<Parser> parsers() {
   const std::string palette = "\1\2\3\0\4\5\6\0"s;
   const std::string pack = written([&](const auto& path) {
     detail::PackWriter writer(path, {"Tensor<float32>", "int32", {"a", "b"}});
-    for (int i = 0; i < 2; ++i) {
-      writer.add({"name",
-                  1,
-                  {values.shape(), std::as_bytes(std::span(values))},
-                  {{}, std::as_bytes(std::span(values)).first(4)}});
-    }
+    const detail::PackedPart input{values.shape(), std::as_bytes(std::span(values))};
+    const detail::PackedPart target{{}, input.values.first(4)};
+    for (int i = 0; i < 2; ++i) writer.add({"name", 1, {input}, {target}});
     writer.commit();
   });
   const std::string tensors = written(

@@ -125,6 +125,20 @@ TEST_CASE_TEMPLATE_DEFINE("a run on tuples follows the CPU's, resident or not, a
   }
 }
 
+TEST_CASE_TEMPLATE_DEFINE("in bf16 storage, an output is pooled rightly from a part of a concatenation", B,
+                          pooled_part) {
+  using Net = Sequential<Conv2d<8, 3>, BatchNorm, ReLU,
+                         Heads<MaxPool<2>, Concat<Identity, Sequential<MaxPool<2>, Upsample<2>>>>>;
+  Model<Input<4, 4, 2>, Net, B, Bf16Storage> rounded;
+  Model<Input<4, 4, 2>, Net, Cpu> wanted;
+  const Tensor<float> batch = test::noise({3, 4, 4, 2});
+  CHECK(test::error_of(predict_batch(rounded, batch)[0], predict_batch(wanted, batch)[0]) < 0.02);
+  rounded.backward(rounded.forward(batch, Mode::training));
+  wanted.backward(wanted.forward(batch, Mode::training));
+  CHECK(test::error_of(rounded.parameters().read_gradient("1.bias"), wanted.parameters().read_gradient("1.bias")) <
+        0.05);
+}
+
 TEST_CASE_TEMPLATE_DEFINE("cached features train a head as the whole network does", B, cached_features) {
   using Backbone = Sequential<Conv2d<4, 3>, BatchNorm, ReLU, GlobalAveragePool>;
   using Net = Sequential<Each<Backbone, Identity>, Join, Dropout<0.1>, Heads<Dense<3>, Sequential<Dense<1>, Rescale>>>;

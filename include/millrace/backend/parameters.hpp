@@ -109,7 +109,10 @@ class Parameters {
   T* gradients() const { return gradients_.data(); }
 
   /// The statistics that inference uses.
-  T* statistics() const { return statistics_.data(); }
+  T* statistics() const {
+    lent_statistics_ = true;
+    return master_statistics();
+  }
 
   /// The statistics as training passes have changed them. They take effect with the optimiser's next
   /// step, so a step that is refused leaves no trace.
@@ -131,7 +134,7 @@ class Parameters {
   /// A copy of a parameter or a statistic.
   Tensor<T> read(std::string_view name) const {
     const ParameterInfo& info = table_.at(name);
-    return download<T>(backend_, {(info.trained() ? master_values() : statistics()) + info.offset, info.shape});
+    return download<T>(backend_, {(info.trained() ? master_values() : master_statistics()) + info.offset, info.shape});
   }
 
   /// A copy of a parameter's gradient.
@@ -149,8 +152,8 @@ class Parameters {
     }
     count_write();
     const std::size_t bytes = tensor.size() * sizeof(T);
-    backend_.upload((info.trained() ? values_to_write() : statistics()) + info.offset, tensor.data(), bytes);
-    if (!info.trained()) backend_.upload(pending_statistics() + info.offset, tensor.data(), bytes);
+    backend_.upload((info.trained() ? values_to_write() : master_statistics()) + info.offset, tensor.data(), bytes);
+    if (!info.trained()) backend_.upload(master_pending_statistics() + info.offset, tensor.data(), bytes);
   }
 
   /// Internal. It changes with each write, and differs between any two sets of parameters. So replicas and solvers
@@ -166,6 +169,11 @@ class Parameters {
     rounded_.note_write();
     return values_.data();
   }
+  /// Internal. These two are for code that does not keep the pointer.
+  T* master_statistics() const { return statistics_.data(); }
+  T* master_pending_statistics() const { return statistics_.data() + table_.statistics_size(); }
+  /// Internal. Whether a program has a pointer through which it may change values or statistics unnoticed.
+  bool is_lent() const { return rounded_.is_lent() || lent_statistics_; }
   /// Internal. These two serve `Precision::bf16_storage`.
   detail::RoundedWeights<T, B>& rounded() const { return rounded_; }
   detail::GradientStaging<B>& staging() const { return staging_; }
@@ -177,6 +185,7 @@ class Parameters {
   Buffer<T, B> values_;
   Buffer<T, B> gradients_;
   Buffer<T, B> statistics_;
+  mutable bool lent_statistics_ = false;
   mutable detail::RoundedWeights<T, B> rounded_;
   mutable detail::GradientStaging<B> staging_;
 };

@@ -22,7 +22,7 @@ class Differentiation {
       const ValueId gradient = new_gradient(output);
       graph_.values[gradient].optional = false;
       graph_.output_gradients.push_back(gradient);
-      accumulate(output, gradient, none);
+      accumulate(output, gradient, graph_.layers.size() - 1);
     }
     for (std::size_t i = graph_.forward.size(); i-- > 0;) differentiate(graph_.forward[i]);
     for (const ValueId input : graph_.inputs) {

@@ -97,11 +97,11 @@ struct BoundLayer {
   LayerId shares_with = none;  // the earlier layer whose parameters it uses
   bool is_shared = false;      // It uses another layer's parameters, or another layer uses its own.
 
+  bool keeps_values() const { return memory.kept + memory.kept_per_sample > 0; }
+
   /// An inspection runs a backward pass after an inference pass. But a layer such as a max pooling fills in what it
   /// keeps only if it is told that it is training.
-  bool trains_in_inspection() const {
-    return !frozen && !varies_in_training && memory.kept + memory.kept_per_sample > 0;
-  }
+  bool trains_in_inspection() const { return !frozen && !varies_in_training && keeps_values(); }
 };
 
 /// What the rewrites may ask of a backend.

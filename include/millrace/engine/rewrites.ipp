@@ -28,10 +28,12 @@ inline void add_kept_values(Graph& graph) {
 }
 
 /// Marks the last operation that adds to each layer's gradients. Fusions move operations, so this must follow them.
+/// Frozen layers are left out: replicas must send their buckets at the same points, whether or not they skip those
+/// layers.
 inline void mark_finished_gradients(Graph& graph) {
   std::vector<bool> is_finished(graph.layers.size());
   for (auto operation = graph.backward.rbegin(); operation != graph.backward.rend(); ++operation) {
-    if (operation->kind != OperationKind::backward) continue;
+    if (!graph.learns_in(*operation)) continue;
     const LayerId owner = graph.parameter_owner(operation->layer);
     operation->finishes_gradients = !is_finished[owner];
     is_finished[owner] = true;

@@ -15,6 +15,14 @@ class Bf16Rewrite {
       if (last != nullptr && last->kind == OperationKind::forward && !graph.is_product(*last))
         is_last_[last->layer] = true;
     }
+    // A conversion cannot read some channels of a wider image, so a layer that gets such a view works in bf16.
+    for (const std::vector<Operation>* list : {&graph.forward, &graph.backward}) {
+      for (const Operation& operation : *list) {
+        for (const ValueId operand : operation.operands()) {
+          if (graph.values[operand].pixel_step > 0) is_last_[operation.layer] = false;
+        }
+      }
+    }
   }
 
   [[gnu::cold]] void run() {

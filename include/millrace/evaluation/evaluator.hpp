@@ -81,8 +81,7 @@ EvaluationSums Evaluator<T, B>::sum(const AnyDatastore& data, const EvaluateOpti
       const DeviceViews<T> outputs =
           model.run_forward(model.skip_backbone({batch->inputs(), scalers}, Mode::inference), Mode::inference);
       const AnyViews targets = batch->targets();
-      for (std::size_t k = 0, first = 0; k < criterion.size(); first += criterion.part(k++).rules().outputs)
-        count(k, &outputs[first], targets[k]);
+      for (std::size_t k = 0; k < criterion.size(); ++k) count(k, &outputs[criterion.first_output_of(k)], targets[k]);
     });
     sums.samples += std::ssize(batch->indices());
   }

@@ -22,10 +22,10 @@ void recompute_statistics(Model& model, const D& data, Extent batch_size = 128) 
     // A pass moves a statistic from s to s + momentum * (b - s), where b is the batch's statistic. Two passes from
     // different values of s determine both b and the momentum.
     const auto after_pass_from = [&](T start, const BatchOf<D>& batch) {
-      detail::fill(model.backend(), parameters.pending_statistics(), size, start);
+      detail::fill(model.backend(), parameters.master_pending_statistics(), size, start);
       detail::naming_samples(data, batch, [&] { model.forward(batch.inputs, Mode::training); });
-      auto moved = download<T>(model.backend(), {parameters.pending_statistics(), {size}});
-      detail::copy(model.backend(), parameters.statistics(), parameters.pending_statistics(), size);
+      auto moved = download<T>(model.backend(), {parameters.master_pending_statistics(), {size}});
+      detail::copy(model.backend(), parameters.master_statistics(), parameters.master_pending_statistics(), size);
       return moved;
     };
     Tensor<double> sums({size});
@@ -46,10 +46,10 @@ void recompute_statistics(Model& model, const D& data, Extent batch_size = 128) 
       }
     }
 
-    Tensor<T> statistics = download<T>(model.backend(), {parameters.statistics(), {size}});
+    Tensor<T> statistics = download<T>(model.backend(), {parameters.master_statistics(), {size}});
     for (Index i = 0; i < size; ++i)
       statistics[i] = weights[i] > 0 ? static_cast<T>(sums[i] / weights[i]) : statistics[i];
-    for (T* to : {parameters.statistics(), parameters.pending_statistics()})
+    for (T* to : {parameters.master_statistics(), parameters.master_pending_statistics()})
       model.backend().upload(to, statistics.data(), statistics.size() * sizeof(T));
     model.parameters().count_write();
     model.draw_position() = position;

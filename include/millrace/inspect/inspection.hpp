@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <limits>
 #include <memory>
 #include <millrace/model/model_core.hpp>
 #include <optional>
@@ -37,6 +38,10 @@ Tensor<double> score_weights(const AnyModel& model, const Tensor<double>& output
 bool trains_a_users_layer(const Graph& graph);
 bool has_users_parameters(const Graph& graph);
 
+/// An inspection's memory starts as NaN. This refuses gradients that got one from a user's layer, which may have left
+/// its kept values unwritten because it was not training.
+void check_kept_values(const AnyModel& model, const Graph& graph, const Inspection& inspection);
+
 /// Refuses an inspection whose output is not the one that inference gives.
 void check_like_inference(const Tensor<double>& inspected, const Tensor<double>& predicted);
 
@@ -69,8 +74,10 @@ Inspection inspect(ModelCore<T, B>& model, const InputBatch<T, B>& sample, Value
   LayerPass<T, B> pass = model.start_pass(1, false);
   pass.training = score != nullptr;
   pass.draw = draw.assign(Draw{});
-  Buffer<std::byte, B> memory(backend);
-  Runner<T, B> runner(*network, pass, memory.reserve(to_index(network->plan(1, pass.training).bytes)));
+  Buffer<T, B> memory(backend);
+  const Index scalars = divide_up(to_index(network->plan(1, pass.training).bytes), Index{sizeof(T)});
+  fill(backend, memory.reserve(scalars), scalars, std::numeric_limits<T>::quiet_NaN());
+  Runner<T, B> runner(*network, pass, reinterpret_cast<std::byte*>(memory.data()));
   runner.inspect();
   model.write_inputs(sample, runner);
   runner.forward();
@@ -95,6 +102,7 @@ Inspection inspect(ModelCore<T, B>& model, const InputBatch<T, B>& sample, Value
   has_users_parameters(graph) ? with_spare_gradients(model.parameters(), backward) : backward();
   result.activation_gradient = read(graph.watched_gradient, result.activations.shape());
   result.scaled_input_gradient = read(graph.input_gradients[score->input], input);
+  check_kept_values(model, graph, result);
   return result;
 }
 

@@ -56,6 +56,22 @@ MILLRACE_API bool has_users_parameters(const Graph& graph) {
                      [](const BoundLayer& layer) { return !layer.is_built_in && layer.frozen; });
 }
 
+MILLRACE_API void check_kept_values(const AnyModel& model, const Graph& graph, const Inspection& inspection) {
+  const auto has_nan = [](const Tensor<double>& values) {
+    return std::any_of(values.begin(), values.end(), [](double value) { return std::isnan(value); });
+  };
+  if (!has_nan(inspection.scaled_input_gradient) && !has_nan(inspection.activation_gradient)) return;
+  std::vector<std::string> suspects;
+  for (std::size_t i = 0; i < graph.layers.size(); ++i) {
+    const BoundLayer& layer = graph.layers[i];
+    if (!layer.is_built_in && layer.keeps_values() && !layer.trains_in_inspection())
+      suspects.push_back(text(model.layers()[i].path, ' ', model.layers()[i].name));
+  }
+  if (suspects.empty()) return;
+  fail("the gradient is NaN, which suggests that a layer of your own (", abridged(suspects),
+       ") read kept values that it did not write; its backward pass must also work when pass.training is false");
+}
+
 MILLRACE_API void check_like_inference(const Tensor<double>& inspected, const Tensor<double>& predicted) {
   double error = 0;
   double size = 0;

@@ -58,7 +58,7 @@ GradientReport checked_gradients(Model& model, const Loss& loss, const Inputs& i
   const auto forward = [&](const Inputs& batch) {
     const auto output = model.forward(batch, Mode::training);
     model.draw_position() = position;
-    copy(model.backend(), parameters.statistics(), parameters.pending_statistics(),
+    copy(model.backend(), parameters.master_statistics(), parameters.master_pending_statistics(),
          parameters.table().statistics_size());
     return criterion(output, targets);
   };

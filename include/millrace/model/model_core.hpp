@@ -41,7 +41,7 @@ class ModelCore : public AnyModel {
   /// Whether the model has a `feature_cache` that suits its network. A program that holds a pointer to the weights may
   /// write to frozen ones unnoticed, so it gets none.
   bool caches_features() {
-    return feature_cache() && !options().layer_rates.empty() && !parameters_.rounded().is_lent() &&
+    return feature_cache() && !options().layer_rates.empty() && !parameters_.is_lent() &&
            feature_cache()->suits(network());
   }
 

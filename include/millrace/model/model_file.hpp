@@ -86,6 +86,7 @@ class ModelFile {
     }
   }
 
+  bool has_tensor(const std::string& name) const { return file_.find(text(prefix_, name)) != nullptr; }
   const StoredTensor& tensor(const std::string& name) const { return file_.at(text(prefix_, name)); }
 
   /// A tensor's values for a model. Decoding them as floats refuses a value that is too large for it.

@@ -141,7 +141,7 @@ struct LayerPass {
 
   /// In training, a layer reads and updates the statistic. Otherwise the layer only reads it.
   T* value(Statistic statistic) const {
-    return (training ? parameters.pending_statistics() : parameters.statistics()) + statistic.offset;
+    return (training ? parameters.master_pending_statistics() : parameters.master_statistics()) + statistic.offset;
   }
 };
 

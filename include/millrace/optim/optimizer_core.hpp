@@ -149,8 +149,8 @@ void OptimizerCore<T, B>::submit(double rate_factor, const double* loss, bool wi
   }
   update_->apply(p.backend(),
                  {outcome_.data(), tensor_of_row_.data(), tensors_.data(), static_cast<T>(limit(Clipping::Kind::value)),
-                  p.master_values(), p.gradients(), moments_.data(), table_.values_size(), rounded, p.statistics(),
-                  table_.statistics_size()});
+                  p.master_values(), p.gradients(), moments_.data(), table_.values_size(), rounded,
+                  p.master_statistics(), table_.statistics_size()});
   ++steps_;
   count_missed(1);
 }

@@ -48,7 +48,8 @@ class DeviceReplica final : public Replica, GradientStepper<T, B> {
   void broadcast_parameters() override {
     const Parameters<T, B>& parameters = model_.parameters();
     broadcast(parameters.values_to_write(), parameters.table().values_size());
-    broadcast(parameters.statistics(), 2 * parameters.table().statistics_size());
+    broadcast(parameters.master_statistics(), 2 * parameters.table().statistics_size());
+    if (model_.feature_cache()) model_.feature_cache()->clear();
   }
 
   void broadcast_progress() override {

@@ -76,13 +76,14 @@ class GradientBuckets final : public Peers {
     while (sent_ < missing_.size()) send_bucket();
     const B& backend = parameters_.backend();
     const Index statistics = parameters_.table().statistics_size();
-    T* pending = parameters_.pending_statistics();
-    backend.for_each_index(statistics, Rebase<T>{pending, parameters_.statistics(), 1, static_cast<T>(share_), 0});
+    T* pending = parameters_.master_pending_statistics();
+    backend.for_each_index(statistics,
+                           Rebase<T>{pending, parameters_.master_statistics(), 1, static_cast<T>(share_), 0});
     if (statistics > 0) all_reduce_->start_sum({pending, statistics});
     auto* sum_and_weight = reinterpret_cast<double*>(loss);
     if (share_ == 0) backend.for_each_index(2, ZeroSums{sum_and_weight});
     all_reduce_->sum({sum_and_weight, 2});
-    backend.for_each_index(statistics, Rebase<T>{pending, parameters_.statistics(), 0, 1, 1});
+    backend.for_each_index(statistics, Rebase<T>{pending, parameters_.master_statistics(), 0, 1, 1});
   }
 
  private:

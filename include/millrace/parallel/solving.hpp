@@ -62,8 +62,8 @@ History solve_across_ranks(const Job& job, AnyCommunicator& ranks, const Replica
     HostMemory copy;
     const auto& parameters = job.model.parameters();
     broadcast_array(job.model.backend(), ranks, parameters.values_to_write(), parameters.table().values_size(), copy);
-    broadcast_array(job.model.backend(), ranks, parameters.statistics(), 2 * parameters.table().statistics_size(),
-                    copy);
+    broadcast_array(job.model.backend(), ranks, parameters.master_statistics(),
+                    2 * parameters.table().statistics_size(), copy);
   };
   const auto size = static_cast<Index>(job.data.size());
   Candidates devices = or_abort(ranks, [&] {

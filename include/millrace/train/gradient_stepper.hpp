@@ -158,8 +158,9 @@ class GradientStepper : public Stepper {
 
   void check_target_scales(const AnyBatch& first) const {
     AnyCriterion<T, B>& criterion = trainer.criterion();
-    for (std::size_t k = 0, output = 0; k < criterion.size(); output += criterion.part(k++).rules().outputs)
-      check_target_scale(trainer.model(), output, first.inputs()[0], first.targets()[k], criterion.part(k).rules());
+    for (std::size_t k = 0; k < criterion.size(); ++k)
+      check_target_scale(trainer.model(), criterion.first_output_of(k), first.inputs()[0], first.targets()[k],
+                         criterion.part(k).rules());
   }
 
   virtual void submit_batch(double rate_factor) {

@@ -23,13 +23,15 @@ class FileFinder {
   FileFinder(std::filesystem::path folder, const Extensions& extensions)
       : folder_(std::move(folder)), extensions_(extensions) {}
 
+  /// Whether some file has this name, which has no folder and no extension.
+  bool has_file_called(const std::string& name) { return listed().find(name).has_value(); }
+
   [[gnu::cold]] std::string find(const CsvFile& csv, const CsvRow& row, std::string cell) {
     if (cell.empty()) csv.fail_at(row, "the row names no file");
     std::replace(cell.begin(), cell.end(), '\\', '/');
     const std::filesystem::path direct = (folder_ / path_of(cell)).lexically_normal();
     if (std::error_code error; is_regular_file(direct, error)) return utf8(direct);
-    if (!listed_) listed_.emplace(files_.emplace(folder_, extensions_));
-    const std::optional<std::size_t> index = listed_->find(cell);
+    const std::optional<std::size_t> index = listed().find(cell);
     if (!index) {
       csv.fail_at(row, '"', cell, "\" is not among the files of ", folder_,
                   is_summary_label(cell) ? "; set footer_rows to leave out the last rows" : "");
@@ -40,6 +42,8 @@ class FileFinder {
   }
 
  private:
+  const ListedFiles& listed() { return listed_ ? *listed_ : listed_.emplace(files_.emplace(folder_, extensions_)); }
+
   std::filesystem::path folder_;
   const Extensions& extensions_;
   std::optional<FileList> files_;
@@ -47,12 +51,13 @@ class FileFinder {
 };
 
 /// The header is the row with the files' column. A row below it may hold units, unless it names a file.
-[[gnu::cold]] inline CsvHeader header_with(const CsvFile& csv, const std::string& file_column) {
+[[gnu::cold]] inline CsvHeader header_with(const CsvFile& csv, const std::string& file_column, FileFinder& finder) {
   CsvHeader header = HeaderSearch(csv).find();
   const std::size_t column = CsvTable(csv, header).column(file_column);
   const auto could_be_units = [&](const CsvRow& row) {
-    const std::string_view cell = row[column];
-    return csv.options.data_line || cell.find_first_of("0123456789./\\") == std::string_view::npos;
+    const std::string cell(row[column]);
+    if (csv.options.data_line || cell.empty()) return true;
+    return cell.find_first_of("0123456789./\\") == std::string::npos && !finder.has_file_called(cell);
   };
   const auto end = std::find_if_not(header.rows.begin() + 1, header.rows.end(), could_be_units);
   header.rows = header.rows.first(to_size(end - header.rows.begin()));
@@ -65,11 +70,11 @@ MILLRACE_API FileTableRows::FileTableRows(std::filesystem::path table, const std
   layout_.columns = {file_column};
   layout_.skip_empty_rows = true;
   const CsvFile csv(bytes_, path_, layout_);
-  const CsvHeader header = header_with(csv, file_column);
-  CsvTable shape(csv, header);
-  const std::size_t column = shape.column(file_column);
   const std::filesystem::path beside = path_.has_parent_path() ? path_.parent_path() : ".";
   FileFinder finder(options.folder.empty() ? beside : options.folder, options.extensions);
+  const CsvHeader header = header_with(csv, file_column, finder);
+  CsvTable shape(csv, header);
+  const std::size_t column = shape.column(file_column);
   std::unordered_map<std::string, std::size_t> first_lines;
   CsvDataRows rows(csv, shape);
   while (const CsvRow* row = rows.next()) {

@@ -125,17 +125,22 @@ class Criterion : public detail::CriterionCore<typename Model::Scalar, typename 
 
   /// Compares a batch of outputs with its targets, and gives the gradient of the mean loss.
   template <class Stored>
-  DeviceView<T> operator()(const DeviceView<T>& output, const Tensor<Stored>& targets) {
+  DeviceView<T> operator()(const DeviceView<T>& output, const Tensor<Stored>& targets)
+    requires(Model::output_count == 1)
+  {
     return this->compare(&output, erased(targets)[0])[0];
   }
 
   /// This overload takes targets that went through `checked`, and are in the backend's memory already.
-  DeviceView<T> operator()(const DeviceView<T>& output, const DeviceView<Target>& targets) {
+  DeviceView<T> operator()(const DeviceView<T>& output, const DeviceView<Target>& targets)
+    requires(Model::output_count == 1)
+  {
     return this->compare(&output, erased(targets)[0])[0];
   }
 
   /// This overload is for a loss that compares several outputs, such as `Contrastive`.
   template <std::size_t Count, class Targets>
+    requires(Count == Model::output_count)
   std::array<DeviceView<T>, Count> operator()(const std::array<DeviceView<T>, Count>& outputs, const Targets& targets) {
     return detail::compare_array(*this, outputs, erased(targets));
   }
@@ -186,6 +191,7 @@ class Criterion<Model, detail::LossList<Losses...>>
       : detail::CriterionList<T, B>(model.backend(), bind_each(model, list, std::index_sequence_for<Losses...>{})) {}
 
   template <std::size_t Count, class... Parts>
+    requires(Count == Model::output_count)
   std::array<DeviceView<T>, Count> operator()(const std::array<DeviceView<T>, Count>& outputs,
                                               const std::tuple<Parts...>& targets) {
     return detail::compare_array(*this, outputs, erased(targets));
@@ -210,7 +216,7 @@ class Criterion<Model, detail::LossList<Losses...>>
     (detail::require_target<Losses, T, B, Stored>(), ...);
   }
 
-  static constexpr std::size_t first_output_of(std::size_t loss) {
+  static constexpr std::size_t outputs_before(std::size_t loss) {
     constexpr std::array counts{detail::outputs_of<Losses>...};
     std::size_t first = 0;
     for (std::size_t k = 0; k < loss; ++k) first += counts[k];
@@ -221,7 +227,7 @@ class Criterion<Model, detail::LossList<Losses...>>
   static std::vector<detail::CriterionCore<T, B>> bind_each(const Model& model, const List& list,
                                                             std::index_sequence<K...> /*losses*/) {
     std::vector<detail::CriterionCore<T, B>> parts;
-    (parts.push_back(detail::bind_loss<first_output_of(K)>(model, std::get<K>(list.each))), ...);
+    (parts.push_back(detail::bind_loss<outputs_before(K)>(model, std::get<K>(list.each))), ...);
     return parts;
   }
 };

@@ -72,6 +72,13 @@ class AnyCriterion {
   virtual std::size_t size() const = 0;
   virtual CriterionCore<T, B>& part(std::size_t position) = 0;
 
+  /// The first of the model's outputs that a part compares.
+  std::size_t first_output_of(std::size_t position) {
+    std::size_t first = 0;
+    for (std::size_t k = 0; k < position; ++k) first += part(k).rules().outputs;
+    return first;
+  }
+
   /// Gives the gradient of the mean loss for each output. Targets on the device must have been through `convert`.
   virtual DeviceViews<T> compare_all(const DeviceViews<T>& outputs, const AnyViews& targets) = 0;
   virtual const LossTotal* total_on_device() const = 0;

@@ -53,7 +53,7 @@ class WeightAverage {
     live.backend().template for_each<T>(Grid::flat(live.table().values_size()),
                                         MoveTowards<T>{live.master_values(), average.values(), share});
     live.backend().template for_each<T>(Grid::flat(live.table().statistics_size()),
-                                        MoveTowards<T>{live.statistics(), average.statistics(), share});
+                                        MoveTowards<T>{live.master_statistics(), average.master_statistics(), share});
   }
 
   void on_checkpoint(auto& run, Archive& archive) {

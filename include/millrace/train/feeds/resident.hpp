@@ -98,8 +98,8 @@ class ResidentFeed final : public DeviceFeed<T, B> {
     while (const AnyBatch* read = reader.next()) {
       naming_samples(*stored_, *read, [&] {
         for (std::size_t k = 0; k < inputs_.size(); ++k) inputs_[k].append(read->inputs()[k]);
-        for (std::size_t k = 0, output = 0; k < targets_.size(); output += criterion.part(k++).rules().outputs) {
-          const Shape outputs = model.output_shape(output).stacked(std::ssize(read->indices()));
+        for (std::size_t k = 0; k < targets_.size(); ++k) {
+          const Shape outputs = model.output_shape(criterion.first_output_of(k)).stacked(std::ssize(read->indices()));
           naming_target(k, targets_.size(),
                         [&] { targets_[k].append(criterion.part(k).convert(outputs, read->targets()[k])); });
         }
