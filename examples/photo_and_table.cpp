@@ -4,6 +4,7 @@
 #include <iostream>
 #include <millrace/image.hpp>
 #include <millrace/millrace.hpp>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -118,6 +119,11 @@ void run(int count, char** arguments) {
   if (!command_line.parse(count, arguments)) return;
   if (settings.tables.size() != 1 || settings.files.empty() || settings.targets.empty())
     throw mr::Error("give one CSV file, --files COLUMN and --targets C,D; see --help");
+
+  std::set<std::string> columns;
+  for (const std::string& name : example::names_in(settings.targets + ',' + settings.inputs)) {
+    if (!columns.insert(name).second) throw mr::Error("--inputs and --targets name the column \"" + name + "\" twice");
+  }
 
   // The table joins each row to its photo by name, so the order of the rows and of the files does not matter.
   settings.csv.missing = example::names_in(settings.missing);

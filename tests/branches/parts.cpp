@@ -159,6 +159,24 @@ TEST_CASE("modules whose names do not sort in their order are paired by shape an
   for (const auto& [layer, module] : pairs) CHECK(module == timm.at(layer.substr(std::string_view("0.body.").size())));
 }
 
+TEST_CASE("a projection is known by its name, and a deeper network's weights are refused") {
+  const test::ScratchFolder folder;
+  using Wide = Residual<Sequential<Conv2d<2, 1>, Conv2d<4, 1>>, Conv2d<4, 1>>;
+  const Model<Input<2, 2, 2>, Sequential<Wide, Conv2d<4, 1>, Conv2d<3, 1>, Conv2d<1, 1>>, Cpu> original;
+  save_pytorch(original, folder / "state",
+               {{{"0.body.0", "layer1.conv1"},
+                 {"0.body.1", "layer1.conv2"},
+                 {"0.skip.0", "layer1.downsample"},
+                 {"1", "layer2"},
+                 {"2", "layer3"},
+                 {"3", "layer4"}}});
+  Model<Input<2, 2, 2>, Wide, Cpu> start;
+  CHECK_SILENT(load_pytorch_part<Wide>(start, folder / "state"));
+  using Shallower = Sequential<Wide, Conv2d<3, 1>>;
+  Model<Input<2, 2, 2>, Shallower, Cpu> shallower;
+  CHECK_FAILS(FileError, "layer2", load_pytorch_part<Shallower>(shallower, folder / "state"));
+}
+
 TEST_CASE("the U-Net with a ResNet encoder has the backbone as a part, and takes odd sizes") {
   const Model<Input<33, 45, 3>, ResNet18UNet<2>, Cpu> model;
   CHECK(model.output_shape() == Shape{33, 45, 2});

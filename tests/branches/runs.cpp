@@ -4,6 +4,7 @@
 #include "support/every_layer.hpp"
 #include "support/replicated.hpp"
 #include "support/scratch_folder.hpp"
+#include "support/warnings.hpp"
 
 namespace tuple_run_tests {
 
@@ -78,10 +79,25 @@ TEST_CASE("each output has its loss and its metrics, and the report shows them a
   CHECK(predict_class(model, Fruit::read(2).input).name == "plum");
   CHECK(evaluate(model, Fruit{}).loss_name == "cross-entropy + MSE");
   CHECK_FAILS(Error, "is on output 2, but there are 2", evaluate(model, Fruit{}, {.metrics = {on_output(2, mae())}}));
+  CHECK_FAILS(Error, "needs classes or targets from 0 to 1",
+              evaluate(model, Fruit{}, {.metrics = {on_output(1, roc_auc())}}));
   const doctest::String page = folder.read("page.html").c_str();
   for (const char* words : {"ROC curve at output 0", "plum: area", "Precision against recall", "Regression at output 1",
                             "input, Grad-CAM, occlusion", "Sample predictions at output 1"})
     CHECK(page == doctest::Contains(words));
+}
+
+TEST_CASE("a sample that the curves cannot read does not cost the report its predictions") {
+  const test::ScratchFolder folder;
+  const auto spoiled = Fruit{} | transform([](auto sample) {
+                         if (sample.target == Fruit::read(detail::Permutation(Fruit{}.size(), Random(0))(2)).target)
+                           throw Error("unreadable");
+                         return sample;
+                       });
+  auto model = fruit_model();
+  CHECK_WARNS("unreadable",
+              train_on_fruit(model, twenty_steps(), report_to(folder / "page.html", spoiled, {.samples = 2})));
+  CHECK(doctest::String(folder.read("page.html").c_str()) == doctest::Contains("Sample predictions at output 1"));
 }
 
 TEST_CASE("a bad part of a tuple is named") {

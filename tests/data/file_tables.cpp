@@ -97,6 +97,19 @@ TEST_CASE("a fault in a table names its line") {
               folder.table("photo,grams\nfront,heavy\n2,3\n", {.extensions = ".pgm"}).numbers({"grams"}));
 }
 
+TEST_CASE("no row gets another row's file or class in silence") {
+  const Photos folder;
+  folder.write("3.pgm", "P2 1 1 255 3");
+  CHECK_FAILS(FileError, "line 2: \"photos/3.pgm\" is not among", folder.table("photo,a\nphotos/3.pgm,1\n"));
+  const FileTable table = folder.table("photo,kind\n1,1\n2,1.0\n");
+  const FileTable other(folder.write("other.csv", "photo,a\n2,20\n1,10\n"), "photo");
+  CHECK_FAILS(DataError, "list their files in different orders",
+              combine(table_images(table) | resize(2, 2), other.numbers({"a"})));
+  CHECK_WARNS("\"1\" and \"1.0\" were taken for two classes", table.classes("kind"));
+  CHECK_WARNS("only their numbers are kept", zip(other.numbers({"a"}), other.classes("a")));
+  CHECK_SILENT(zip(other.numbers({"a"}), other.classes("a", {"10", "20"})));
+}
+
 TEST_CASE("a folder that holds the parts of a split gets a warning, and a class named train gets none") {
   const test::ScratchFolder folder;
   for (const char* file : {"data/Train/cat/1.pgm", "data/val/cat/1.pgm", "vehicles/train/1.pgm", "vehicles/bus/1.pgm"})

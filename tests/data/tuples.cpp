@@ -83,6 +83,26 @@ TEST_CASE("geometric steps move all the pictures and masks together, and leave t
   CHECK(2 * std::get<2>(halved)[5] == std::get<1>(halved)[5]);
 }
 
+TEST_CASE("a map moves with its photo, a signal does not, and inputs that cannot move together are refused") {
+  const auto one = [](const Tensor<float>& part) { return items(std::vector(8, part)); };
+  const Tensor<float> photo = test::noise({4, 4, 1});
+  const Tensor<float> map({4, 4}, std::span(photo));
+  const Tensor<float> signal = test::noise({5, 3});
+  const auto check = [&](const auto& view) {
+    for (std::size_t i = 0; i < view.size(); ++i) {
+      const auto [moved, its_map, same] = read_item(view, i);
+      CHECK(std::ranges::equal(moved, its_map));
+      CHECK(same == signal);
+    }
+  };
+  check(zip(one(photo), one(map), one(signal)) | augment({.flip_x = true}));
+  check(zip(one(photo), one(map), one(signal)) | random_patches(2, 2));
+  CHECK_FAILS(Error, "cannot move them together",
+              read_item(zip(one(photo), one(Tensor<float>({8, 8, 1}))) | random_crop(2, 2), 0));
+  CHECK_FAILS(Error, "cannot tell which is the signal",
+              read_item(zip(one(Tensor<float>({8})), one(Tensor<float>({3}))) | augment({.flip_x = true}), 0));
+}
+
 TEST_CASE("a pack holds tuples, and refuses to be opened for other parts") {
   const test::ScratchFolder folder;
   const auto data = scenes();

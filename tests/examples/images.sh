@@ -89,4 +89,5 @@ expect '^samples=60 mae=.* rmse=[0-9]\.[0-9]*$' photo_and_table harvest/table.cs
 grep -x 'sample,"predicted_amount","actual_amount","predicted_level","actual_level"' held_out.csv
 expect 'rmse=[2-5][0-9]\.[0-9]*$' photo_and_table harvest/table.csv --files photo --targets amount --size 8 --batch-size 16
 echo '61.pgm;1;2;3' >>harvest/table.csv
+refuses 'name the column "amount" twice' photo_and_table harvest/table.csv --files photo --inputs amount --targets amount
 refuses 'line 62: "61.pgm" is not among the files' photo_and_table harvest/table.csv --files photo --targets amount

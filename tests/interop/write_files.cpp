@@ -36,7 +36,8 @@ void export_two_inputs_and_outputs(const Tensor<std::uint8_t>& photos) {
   using Tower = Sequential<Conv2d<4, 3>, Repeat<2, Shared<0, Conv2d<4, 3>, SiLU>>, Excite,
                            Add<InstanceNorm, ReLU6, StochasticDepth<0.5>>,
                            Concat<HardSwish, InstanceNormWith<true>, Concat<Softplus>>, GlobalAveragePool>;
-  using Numbers = Sequential<Shared<1, Dense<4, NoBias>>, ELUWith<0.5>, Shared<1, Dense<2, Transposed>>>;
+  using Numbers = Sequential<Shared<1, Dense<4, NoBias>>, ELUWith<0.5>, Shared<1, Dense<2, Transposed>>,
+                             Shared<2, Dense<2>>, Shared<2, Dense<2, NoBias>>>;
   using Net =
       Sequential<Each<Tower, Numbers>, Join, Heads<Dense<3>, Sequential<Dense<24>, Reshape<2, 3, 4>, Conv2d<2, 3>>>>;
   Model<Inputs<Input<dynamic, dynamic, 3>, Input<2>>, Net, Cpu> model(

@@ -49,7 +49,7 @@ FruitModel<B, Tags...> fruit_model(const B& backend = B()) {
 inline auto fruit_loss() { return mr::losses(mr::CrossEntropy{.class_weights = {1, 3, 0.5}}, 0.002 * mr::MSE{}); }
 
 mr::History train_on_fruit(auto& model, const mr::TrainOptions& options, auto&&... callbacks) {
-  return mr::train(model, Fruit{}, fruit_loss(), mr::SGD{0.02, 0.9}, options,
+  return mr::train(model, Fruit{}, fruit_loss(), mr::SGD{0.005, 0.9}, options,
                    mr::validate_on(Fruit{20}, {.metrics = {mr::roc_auc(), mr::on_output(1, mr::r_squared())}}),
                    callbacks...);
 }

@@ -173,7 +173,14 @@ void fit_scaling(Model& model, const D& data, const ScalingOptions& options = {}
   if constexpr (detail::require_mini_batchable<D>() && detail::require_indexed<D>()) {
     static_cast<void>(Model::template scalers_for<detail::InputElementOf<D>>());  // It checks the number of inputs.
     std::vector<bool> rescaled = detail::rescaled_outputs<Model>(std::make_index_sequence<Model::output_count>{});
-    if (Model::output_count != detail::part_count<detail::TargetElementOf<D>>) rescaled.clear();
+    if (Model::output_count != detail::part_count<detail::TargetElementOf<D>>) {
+      if (std::find(rescaled.begin(), rescaled.end(), true) != rescaled.end()) {
+        detail::warn("rescale-unset",
+                     "the samples do not have a target for each output, so fit_scaling leaves every Rescale as it is; "
+                     "write its scale and shift through parameters()");
+      }
+      rescaled.clear();
+    }
     const auto [of_inputs, of_targets] = detail::measure_spreads(data, options, rescaled);
     if (!model.is_built() && std::find(rescaled.begin(), rescaled.end(), true) != rescaled.end()) {
       const ItemOf<D> first = read_item(data, 0);

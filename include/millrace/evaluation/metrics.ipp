@@ -88,7 +88,13 @@ inline double determination(Metric::Values outputs, Metric::Values targets) {
 
 /// Scores against labels become log-probabilities against a column of 0 and 1 for each class.
 inline double mean_area(Metric::Values outputs, Metric::Values targets, std::size_t width, ColumnMeasure area) {
-  if (outputs.size() == targets.size()) return mean_over_columns(outputs, targets, width, 0, area);
+  if (outputs.size() == targets.size()) {
+    const auto stray =
+        std::find_if(targets.begin(), targets.end(), [](double target) { return target < 0 || target > 1; });
+    if (stray != targets.end())
+      fail("the area under a curve needs classes or targets from 0 to 1, but this output has the target ", *stray);
+    return mean_over_columns(outputs, targets, width, 0, area);
+  }
   if (outputs.size() != targets.size() * width)
     fail("the area under a curve needs a target for each output or for each row of scores");
   std::vector<double> scores;

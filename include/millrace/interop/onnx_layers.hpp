@@ -78,22 +78,26 @@ inline Shape on_each_axis(const OnnxLayer& layer, const Windows& windows, Index 
   return values;
 }
 
+/// A layer without a bias may share its weight with one that has a bias.
+inline Value bias_of(const OnnxLayer& layer, bool with_bias) { return with_bias ? layer.parameter("bias") : Value(); }
+
 inline Value convolution(const OnnxLayer& layer, const ConvolutionOptions& options, bool transposed) {
   const Windows& w = options.windows;
   const Shape& input = layer.info.input;
   const Value weight = layer.parameter("weight", channel_move(input.rank() + 1, true));
+  const Value bias = bias_of(layer, options.with_bias);
   const OnnxAttribute strides{"strides", on_each_axis(layer, w, &Window::stride)};
   const OnnxAttribute pads{"pads", on_each_axis(layer, w, &Window::padding, 2)};
   const OnnxAttribute groups{"group", options.groups};
   if (!transposed) {
-    return layer.graph.node("Conv", {layer.input, weight, layer.parameter("bias")},
+    return layer.graph.node("Conv", {layer.input, weight, bias},
                             {strides, pads, groups, {"dilations", on_each_axis(layer, w, &Window::dilation)}});
   }
   const auto extra = [&](Index axis, const Window& window) {
     return layer.info.output[axis] - ((input[axis] - 1) * window.stride + window.size - 2 * window.padding);
   };
   return layer.graph.node(
-      "ConvTranspose", {layer.input, weight, layer.parameter("bias")},
+      "ConvTranspose", {layer.input, weight, bias},
       {strides, pads, groups, {"output_padding", Shape{extra(0, w.vertical), extra(1, w.horizontal)}}});
 }
 
@@ -137,8 +141,9 @@ inline Value group_norm(const OnnxLayer& layer, Index count, double epsilon, boo
 
 template <Index Outputs, class... Tags>
 OnnxGraph::Value to_onnx(Dense<Outputs, Tags...> kind, const OnnxLayer& layer) {
-  return layer.graph.node("Gemm", {layer.input, layer.parameter("weight"), layer.parameter("bias")},
-                          {{"transB", kind.options.transposed ? 1 : 0}});
+  return layer.graph.node(
+      "Gemm", {layer.input, layer.parameter("weight"), detail::onnx::bias_of(layer, kind.options.with_bias)},
+      {{"transB", kind.options.transposed ? 1 : 0}});
 }
 
 template <std::derived_from<detail::AnyConvolution> Layer>

@@ -121,8 +121,14 @@ class ModuleMatcher {
       if (module == nullptr) fail_file(path_, "it has no module left for layer ", layers[i]->name, " of the model");
       partners_[layers[i]] = module;
       if (chosen.has_rival) contested_.insert(layers[i]);
-      if (module->name == layers[i]->name) settled_.insert(module);
+      if (module->name == layers[i]->name || are_projections(*layers[i], *module)) settled_.insert(module);
     }
+  }
+
+  /// Whether a layer is on a `Residual`'s skip, and the module has one of the usual names for that place.
+  static bool are_projections(const Module& layer, const Module& module) {
+    const auto holds = [](const Module& named, const char* word) { return named.name.find(word) != std::string::npos; };
+    return holds(layer, ".skip.") && (holds(module, "downsample") || holds(module, "shortcut"));
   }
 
   /// Whether a module is in the same block as the module of the previous layer, which is of another kind. That ties a

@@ -99,7 +99,7 @@ struct Pairing {
       modules.erase(found);
     }
     exact = modules.empty();
-    possible = fits && !against_numbers();
+    possible = fits && !against_numbers() && !passes_over(modules, layers);
   }
 
   auto merit() const { return std::tuple(possible, all_named, fits, exact); }
@@ -111,6 +111,20 @@ struct Pairing {
   bool exact = true;      // The layers and the modules run out together.
 
  private:
+  /// Whether the numbers put more of the `unused` modules before a used one than skipped layers account for. The file
+  /// is then from a deeper network, such as ResNet-34 for ResNet-18.
+  bool passes_over(const Modules& unused, const Modules& layers) const {
+    const auto comes_early = [&](const Module* module) {
+      return std::any_of(partners.begin(), partners.end(), [&](const Module* used) {
+        return used != nullptr && numbered_apart(module->name, used->name) && natural_less(module->name, used->name);
+      });
+    };
+    const auto is_skipped = [](const Module* layer) { return layer->skipped; };
+    const auto last_loaded = std::find_if_not(layers.rbegin(), layers.rend(), is_skipped);
+    return std::count_if(unused.begin(), unused.end(), comes_early) >
+           std::count_if(last_loaded, layers.rend(), is_skipped);
+  }
+
   /// Names can be equal by chance, if one of two sequences has more layers without parameters, such as dropout.
   bool against_numbers() const {
     for (auto late = partners.begin(); late != partners.end(); ++late) {

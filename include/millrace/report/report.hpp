@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <filesystem>
 #include <millrace/core/stopwatch.hpp>
 #include <millrace/data/views/adaptor.hpp>
@@ -31,6 +32,9 @@ class ReportFile {
   /// `samples` returns the cards about the model's predictions. A sample that cannot be read or a page that cannot be
   /// written causes only a warning, because reporting must not end a run.
   void write(const RunState& run, bool finished, FunctionRef<std::string(const ReportOptions&)> samples);
+
+  /// What `draw` gives. If it fails, the page goes without `what`.
+  std::string cards_or_warning(const char* what, FunctionRef<std::string()> draw) const;
 
  private:
   std::filesystem::path file_;
@@ -65,8 +69,12 @@ class Report {
         cards = html::regression_plots(run.model, *data_);
         if (!cards.empty()) return cards;
         const bool is_last = finished && !run.history.interrupted;  // Curves and occlusion maps take many passes.
-        cards = html::sample_predictions(run.model, *data_, options.samples, options.explanations, is_last);
-        if (is_last) cards += html::prediction_curves(run.model, *data_);
+        cards = html::sample_predictions(run.model, *data_, options.samples);
+        cards += file_.cards_or_warning("maps", [&] {
+          return html::sample_maps(run.model, *data_, std::min<Index>(options.samples, options.explanations), is_last);
+        });
+        if (is_last)
+          cards += file_.cards_or_warning("curves", [&] { return html::prediction_curves(run.model, *data_); });
       }
       return cards;
     });

@@ -23,6 +23,17 @@ MILLRACE_API void ReportFile::start() {
   pause_ = std::min(options_.every_seconds, 2.0);
 }
 
+MILLRACE_API std::string ReportFile::cards_or_warning(const char* what, FunctionRef<std::string()> draw) const {
+  try {
+    return draw();
+  } catch (const WarningError&) {
+    throw;
+  } catch (const std::exception& error) {
+    warn_file("report-samples", file_, "it shows no ", what, ": ", error.what());
+    return {};
+  }
+}
+
 MILLRACE_API void ReportFile::write(const RunState& run, bool finished,
                                     FunctionRef<std::string(const ReportOptions&)> samples) {
   run.settle();
@@ -34,13 +45,7 @@ MILLRACE_API void ReportFile::write(const RunState& run, bool finished,
     cards += last.labels.empty() ? html::confusion(last.confusion) : html::label_measures(last.labels);
   }
   cards += html::layer_times(run.parts.model->layers()) + html::time_and_resources(history);
-  try {
-    cards += samples(options_);
-  } catch (const WarningError&) {
-    throw;
-  } catch (const std::exception& error) {
-    warn_file("report-samples", file_, "it shows no predictions: ", error.what());
-  }
+  cards += cards_or_warning("predictions", [&] { return samples(options_); });
   run.settle();  // The samples may have added warnings.
   const std::string body = text(html::tiles(run), html::warnings(history.warnings), "<main>", cards, "</main>");
   try {

@@ -81,13 +81,12 @@ std::string regression_plots([[maybe_unused]] Model& model, [[maybe_unused]] con
   return out;
 }
 
-/// Shows the same few samples each time, so that their progress can be followed. The first `explained` get maps too.
+/// Shows the same few samples each time, so that their progress can be followed.
 template <class Model, class D>
-std::string sample_predictions(Model& model, const D& data, Index count, Index explained, bool with_occlusion) {
+std::string sample_predictions(Model& model, const D& data, Index count) {
   const auto size = static_cast<std::size_t>(data.size());
   const ClassMap classes(class_names_of(data), model.class_names());
   std::vector<std::vector<Prediction>> lists;
-  std::vector<Explanation> explanations;
   for (std::size_t i = 0; i < std::min(size, to_size(count)); ++i) {
     const std::size_t index = Permutation(size, Random(0))(i);
     const ItemOf<D> sample = read_item(data, index);
@@ -97,16 +96,28 @@ std::string sample_predictions(Model& model, const D& data, Index count, Index e
     classes.apply(labels);
     AnyViews targets = views_of(sample.target);
     targets[0] = view_of(labels);
-    const AnyViews inputs = views_of(sample.input);
-    add_predictions(model, sample_name(data, index), inputs, targets,
+    add_predictions(model, sample_name(data, index), views_of(sample.input), targets,
                     outputs_on_host(model, Model::batch_of_one(sample.input)), lists);
+  }
+  return prediction_cards(lists, model.class_names());
+}
+
+/// Grad-CAM maps of the first of those samples.
+template <class Model, class D>
+std::string sample_maps(Model& model, const D& data, Index count, bool with_occlusion) {
+  const auto size = static_cast<std::size_t>(data.size());
+  std::vector<Explanation> explanations;
+  for (std::size_t i = 0; i < std::min(size, to_size(count)); ++i) {
+    const std::size_t index = Permutation(size, Random(0))(i);
+    const ItemOf<D> sample = read_item(data, index);
+    const AnyViews inputs = views_of(sample.input);
     const ScoreOptions score{.input = leading_part(inputs)};
-    if (to_index(i) >= explained || !can_explain(model, score.input)) continue;
+    if (!can_explain(model, score.input)) break;
     explanations.push_back({sample_name(data, index), shown_input(inputs[score.input]),
                             grad_cam(model, sample.input, {score}),
                             with_occlusion ? occlusion_map(model, sample.input, {score}) : Tensor<float>()});
   }
-  return prediction_cards(lists, model.class_names()) + explanations_card(explanations);
+  return explanations_card(explanations);
 }
 
 /// The curves of flat outputs, over at most 2000 samples. The samples go one by one, because they may differ in size.

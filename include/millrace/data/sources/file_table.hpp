@@ -18,12 +18,20 @@ template <class Container>
 class TableColumns : public Items<Container> {
  public:
   TableColumns(std::shared_ptr<const FileTableRows> rows, NamedTargets<Container> columns)
-      : Items<Container>(std::move(columns.values), std::move(columns.names)), rows_(std::move(rows)) {}
+      : Items<Container>(std::move(columns.values), std::move(columns.names)),
+        rows_(std::move(rows)),
+        found_names_(columns.found_names) {}
 
   std::string name(std::size_t index) const { return rows_->files().at(index); }
+  const std::filesystem::path& table_path() const { return rows_->path(); }
+  bool found_names() const { return found_names_; }
+
+  /// It gives a copy, because columns are often temporary.
+  std::vector<std::string> class_names() const { return Items<Container>::class_names(); }
 
  private:
   std::shared_ptr<const FileTableRows> rows_;
+  bool found_names_;
 };
 
 /// The files of a `FileTable`, each read by a function.
@@ -40,6 +48,7 @@ class TableFiles {
 
   std::size_t size() const { return rows_->files().size(); }
   std::string name(std::size_t index) const { return rows_->files().at(index); }
+  const std::filesystem::path& table_path() const { return rows_->path(); }
 
   auto read(std::size_t index, [[maybe_unused]] const ReadContext& context = {}) const {
     check_index(index, size());

@@ -23,6 +23,7 @@ template <class Values>
 struct NamedTargets {
   Values values;
   std::vector<std::string> names;
+  bool found_names = false;  // They were collected from the cells, and not given.
 };
 
 /// The rows of a table, each joined to the file that it names. The table's layout is found once, so that every column
@@ -31,6 +32,7 @@ class FileTableRows {
  public:
   FileTableRows(std::filesystem::path table, const std::string& file_column, const FileTableOptions& options);
 
+  const std::filesystem::path& path() const { return path_; }
   const std::vector<std::string>& files() const { return files_; }
 
   /// These four are described at `FileTable`.

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <cmath>
 #include <map>
 #include <millrace/core/os/input_file.hpp>
 #include <millrace/core/pixels.hpp>
@@ -32,16 +33,26 @@ class FileFinder {
     const std::filesystem::path direct = (folder_ / path_of(cell)).lexically_normal();
     if (std::error_code error; is_regular_file(direct, error)) return utf8(direct);
     const std::optional<std::size_t> index = listed().find(cell);
-    if (!index) {
+    if (!index || (*index != ListedFiles::several && is_elsewhere(*index, cell))) {
       csv.fail_at(row, '"', cell, "\" is not among the files of ", folder_,
                   is_summary_label(cell) ? "; set footer_rows to leave out the last rows" : "");
     }
     if (*index == ListedFiles::several)
-      csv.fail_at(row, "several files are called \"", cell, "\"; give its path from ", folder_, ", with its extension");
+      csv.fail_at(row, "several files are called \"", cell, "\"; give its path from ", folder_,
+                  " with its extension, or set extensions");
     return utf8((*files_)[*index].lexically_normal());
   }
 
  private:
+  /// A cell's leading folders may be those of another machine. But if they are in this folder, its file must be in
+  /// them.
+  bool is_elsewhere(std::size_t index, const std::string& cell) const {
+    const std::filesystem::path named = path_of(cell).parent_path();
+    std::error_code error;
+    return !named.empty() && named.is_relative() && is_directory(folder_ / named, error) &&
+           !equivalent(folder_ / named, (*files_)[index].parent_path(), error);
+  }
+
   const ListedFiles& listed() { return listed_ ? *listed_ : listed_.emplace(files_.emplace(folder_, extensions_)); }
 
   std::filesystem::path folder_;
@@ -64,6 +75,18 @@ class FileFinder {
   return header;
 }
 
+/// A spreadsheet may write one class as both 1 and 1.0.
+[[gnu::cold]] inline void warn_of_equal_numbers(const std::vector<std::string>& names,
+                                                const std::filesystem::path& table) {
+  std::map<double, std::string> spellings;
+  for (const std::string& name : names) {
+    const std::optional<double> number = parse_number(name, '.');
+    if (!number || !std::isfinite(*number) || spellings.emplace(*number, name).second) continue;
+    return warn_file("label-case", table, '"', spellings[*number], "\" and \"", name,
+                     "\" were taken for two classes; spell them alike, or list the classes to keep both");
+  }
+}
+
 MILLRACE_API FileTableRows::FileTableRows(std::filesystem::path table, const std::string& file_column,
                                           const FileTableOptions& options)
     : path_(std::move(table)), bytes_(os::read_file(path_)), layout_(options.csv) {
@@ -75,11 +98,13 @@ MILLRACE_API FileTableRows::FileTableRows(std::filesystem::path table, const std
   const CsvHeader header = header_with(csv, file_column, finder);
   CsvTable shape(csv, header);
   const std::size_t column = shape.column(file_column);
+  const std::filesystem::path here = std::filesystem::current_path();
   std::unordered_map<std::string, std::size_t> first_lines;
   CsvDataRows rows(csv, shape);
   while (const CsvRow* row = rows.next()) {
     const std::string& file = files_.emplace_back(finder.find(csv, *row, std::string((*row)[column])));
-    if (const auto [first, is_new] = first_lines.emplace(file, row->line); !is_new)
+    if (const auto [first, is_new] = first_lines.emplace(utf8((here / path_of(file)).lexically_normal()), row->line);
+        !is_new)
       csv.fail_at(*row, '"', (*row)[column], "\" is listed on line ", first->second, " too; keep one of the two rows");
     lines_.push_back(row->line);
   }
@@ -124,6 +149,7 @@ MILLRACE_API std::vector<std::vector<int>> FileTableRows::numbered(const std::ve
     if (found.empty()) fail_file(path_, "its column \"", column, "\" is empty");
     names.assign(found.begin(), found.end());
     warn_of_like_names(names, path_);
+    warn_of_equal_numbers(names, path_);
   }
   std::map<std::string, int> numbers = numbers_of_classes(names);
   std::vector<std::vector<int>> result(lists.size());
@@ -149,9 +175,10 @@ MILLRACE_API NamedTargets<std::vector<int>> FileTableRows::classes(const std::st
     }
     lists.emplace_back(is_gap ? 0 : 1, cell.text);
   }
+  const bool finds_names = names.empty();
   std::vector<int> labels;
   for (const std::vector<int>& own : numbered(lists, column, names)) labels.push_back(own.empty() ? no_label : own[0]);
-  return {std::move(labels), std::move(names)};
+  return {std::move(labels), std::move(names), finds_names};
 }
 
 MILLRACE_API NamedTargets<Tensor<float>> FileTableRows::labels(const std::vector<std::string>& columns) const {
@@ -185,13 +212,15 @@ MILLRACE_API NamedTargets<Tensor<float>> FileTableRows::label_lists(const std::s
       if (!name.text.empty()) list.emplace_back(name.text);
     }
   }
+  const bool finds_names = names.empty();
   const std::vector<std::vector<int>> labels = numbered(lists, column, names);
   Tensor<float> table({labels.size(), names.size()});
   for (std::size_t row = 0; row < labels.size(); ++row) {
     for (const int label : labels[row]) table(row, label) = 1;
   }
   if (names.size() == 1) names.clear();  // A single score stands for two classes, so one name would not fit it.
-  return {std::move(table), std::move(names)};
+  const bool found_names = finds_names && !names.empty();
+  return {std::move(table), std::move(names), found_names};
 }
 
 MILLRACE_API void FileTableRows::refuse(std::size_t row, const std::string& column, const std::string& cause) const {

@@ -114,6 +114,10 @@ T fill_for(const Border& fill, Role role) {
 /// Whether a target has a value for each pixel of the input, so that a geometric transform must move it too.
 bool is_aligned(const Shape& target, const Frame& frame);
 
+/// How one of a sample's inputs moves with `lead`, the first that has the most axes. Another image or signal moves as
+/// an input, a height x width map moves but keeps its values, and anything else stays. `step` is for errors.
+std::optional<Role> role_of_input(const Shape& input, const Shape& lead, const char* step, bool is_random);
+
 /// Reshapes a tensor to height x width x channels, and returns whether the tensor had an axis of channels.
 bool reshape_to_image(TensorStorage& tensor, const Frame& frame);
 
@@ -122,7 +126,7 @@ void reshape_from_image(TensorStorage& image, bool is_signal, bool has_channels)
 
 /// A geometric transform. `Geometry` has a `plan(frame, random)`, which returns a callable of `(image, role, context)`
 /// on height x width x channels. The same plan is applied to the input and to an aligned target. A target that holds
-/// integers is a mask. Of several inputs, all that have the most axes move, with the same draws.
+/// integers is a mask. Several inputs move by the same draws.
 template <class Geometry>
 struct Moving {
   static constexpr const char* name = Geometry::name;
@@ -150,8 +154,9 @@ struct Moving {
     }
     for_each_part(input_in(item), [&]<class Part>([[maybe_unused]] Part& input) {
       if constexpr (is_tensor<Part>) {
-        if (input.shape() == lead) return move(input, frame, plan, Role::input, context);
-        if (input.shape().rank() != lead.rank()) return;
+        const std::optional<Role> role = role_of_input(input.shape(), lead, name, draws);
+        if (!role) return;
+        if (input.shape() == lead || role != Role::input) return move(input, frame, plan, *role, context);
         const Frame own = Frame::of(input.shape());
         move(input, own, plan_for(own), Role::input, context);
       }

@@ -45,6 +45,24 @@ MILLRACE_HOT_API bool is_aligned(const Shape& target, const Frame& frame) {
   fail<ShapeError>("its input is ", frame.shape(), " and its target is ", target, ", so they cannot be moved together");
 }
 
+MILLRACE_HOT_API std::optional<Role> role_of_input(const Shape& input, const Shape& lead, const char* step,
+                                                   bool is_random) {
+  if (input == lead) return Role::input;
+  if (input.rank() != lead.rank()) {
+    const bool is_map = lead.rank() == 3 && input == Shape{lead[0], lead[1]};
+    return is_map ? std::optional(Role::target_image) : std::nullopt;
+  }
+  if (lead.rank() == 1) {
+    fail<ShapeError>("its inputs are ", lead, " and ", input, ", so ", step,
+                     " cannot tell which is the signal; make that length x 1, or put the step before zip");
+  }
+  if (is_random && Frame::of(input).shape() != Frame::of(lead).shape()) {
+    fail<ShapeError>("its inputs are ", lead, " and ", input, ", so ", step,
+                     " cannot move them together; resize them alike first, or put the step before zip");
+  }
+  return Role::input;
+}
+
 MILLRACE_HOT_API bool reshape_to_image(TensorStorage& tensor, const Frame& frame) {
   const bool has_channels = tensor.shape().rank() > frame.shape().rank();
   tensor.reshape({frame.height, frame.width, has_channels ? tensor.shape().back() : 1});

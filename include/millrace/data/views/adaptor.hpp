@@ -34,6 +34,10 @@ Held<Store<Argument>> hold(Argument&& data) {
   }
 }
 
+/// Whether a datastore has the rows of a `FileTable`.
+template <class D>
+concept FromTable = requires(const D& data) { data.table_path(); };
+
 /// The base of a view whose sample `i` is its source's sample `i`.
 template <class D>
 class Wrapper {
@@ -64,6 +68,11 @@ class Wrapper {
 
   std::string name(std::size_t index) const { return sample_name(*source_, index); }
   std::vector<std::string> class_names() const { return class_names_of(*source_); }
+  decltype(auto) table_path() const
+    requires FromTable<D>
+  {
+    return source_->table_path();
+  }
 
  protected:
   const D& source() const { return *source_; }

@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <millrace/data/views/adaptor.hpp>
+#include <millrace/data/views/table_pairing.hpp>
 #include <utility>
 
 namespace millrace {
@@ -22,6 +23,7 @@ class Combined : public Wrapper<Inputs> {
     if (std::cmp_not_equal(this->size(), targets_->size())) {
       fail<DataError>("cannot pair ", this->size(), " inputs with ", targets_->size(), " targets");
     }
+    check_rows_match(this->source(), *targets_);
   }
 
   auto read(std::size_t index, const ReadContext& context) const {

@@ -54,7 +54,8 @@ Part cut_part(const Part& part, [[maybe_unused]] bool is_input, [[maybe_unused]]
               [[maybe_unused]] const Cutting& cutting, [[maybe_unused]] const ReadContext& context) {
   if constexpr (is_tensor<Part>) {
     const Shape& shape = part.shape();
-    const Index scale = patch_scale(shape, frame);
+    const bool is_signal = is_input && shape.rank() == 2 && shape != frame.shape();
+    const Index scale = is_signal ? 0 : patch_scale(shape, frame);
     if (scale == 0) return part;
     const auto [top, left, height, width] = cutting.region;
     using T = ElementOf<Part>;

@@ -27,6 +27,8 @@ class Zipped : public Wrapper<First> {
   Zipped(Held<First> first, Held<Second> second) : Wrapper<First>(std::move(first)), second_(std::move(second)) {
     if (std::cmp_not_equal(this->size(), second_->size()))
       fail<DataError>("cannot zip a datastore of ", this->size(), " items with one of ", second_->size());
+    check_rows_match(this->source(), *second_);
+    warn_of_lost_names(*second_);
   }
 
   auto read(std::size_t index, const ReadContext& context) const {

@@ -36,6 +36,8 @@ MILLRACE_HOT_API void check_target_shape(const TargetRules& rules, const Shape& 
                                        Index classes) {
   const std::size_t sample = to_size(position / targets.shape.unstacked().elements());
   const std::string value = targets.element->text(targets.address_of(position));
+  if (rules.has_range && targets[position] == no_label)
+    throw TargetError(sample, "has no label, and this loss cannot ignore a sample; leave it out, or use CrossEntropy");
   if (rules.has_range) {
     throw TargetError(
         sample, text("has the target ", value, ", but this loss needs one from ", rules.lowest, " to ", rules.highest));
