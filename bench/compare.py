@@ -49,7 +49,7 @@ def compare_steps(arguments: argparse.Namespace) -> None:
             min((line[figure], line["mode"]) for turn in turns for line in turn[side]) for side in (0, 1)
         )
         ratios.append(other / own)
-        print(f"| {workload} | {own:.3g} | {other:.3g} | {mode} | {ratios[-1]:.2f} |", flush=True)
+        print(f"| {workload} | {own:.4g} | {other:.4g} | {mode} | {ratios[-1]:.2f} |", flush=True)
     print(f"| geometric mean | | | | {statistics.geometric_mean(ratios):.2f} |")
 
 

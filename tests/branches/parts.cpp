@@ -192,7 +192,9 @@ TEST_CASE("a frozen backbone runs once for each sample, in training and in valid
   CHECK(doctest::String(to_string(history.resources).c_str()) == doctest::Contains("the frozen layers run once"));
 
   Counting::samples = 0;
-  train(model, test::Blots{48} | augment({.flip_x = true}), CrossEntropy{}, SGD{}, five_epochs);
+  const History uncached =
+      train(model, test::Blots{48} | augment({.flip_x = true}), CrossEntropy{}, SGD{}, five_epochs);
+  CHECK(history.resources.memory_planned < uncached.resources.memory_planned);
   CHECK(Counting::samples == 5 * 48);
 }
 

@@ -107,7 +107,7 @@ class AnyModel {
   bool& times_layers() { return times_layers_; }
 
   /// See `training_memory`.
-  std::size_t training_bytes(Index batch_size, int moments) const;
+  std::size_t training_bytes(Index batch_size, int moments, bool caches_features = false) const;
 
   /// The operations before any fusion.
   const Graph& lowered() const { return network().lowered(); }

@@ -143,12 +143,14 @@ MILLRACE_API Summary AnyModel::summary(Extent batch_size) const {
   return summary;
 }
 
-MILLRACE_API std::size_t AnyModel::training_bytes(Index batch_size, int moments) const {
+MILLRACE_API std::size_t AnyModel::training_bytes(Index batch_size, int moments, bool caches_features) const {
   check_option(batch_size > 0, "the batch size", batch_size, "positive");
   const Index batch = batch_size * (total_elements(input_shapes()) + 4 * total_elements(output_shapes()));
   const int copies = 2 + moments + (bf16_storage_ ? 1 : 0);  // The rounded weights and staged gradients make up one.
-  return parameter_bytes() * to_size(copies) + bind(input_shapes(), options_)->plan(batch_size, true).bytes +
-         to_size(batch) * bytes_of(definition_->storage);
+  const std::unique_ptr<Network> own = bind(input_shapes(), options_);
+  const std::size_t passes =
+      caches_features ? feature_cache_->planned_bytes(*own, batch_size) : own->plan(batch_size, true).bytes;
+  return parameter_bytes() * to_size(copies) + passes + to_size(batch) * bytes_of(definition_->storage);
 }
 
 MILLRACE_API std::size_t AnyModel::parameter_bytes() const {

@@ -33,6 +33,9 @@ class FeatureCache {
   /// Whether the network has a backbone that is worth skipping, and all the training data's features fit.
   bool suits(Network& network) const;
 
+  /// The memory for the features, and for the passes of both segments.
+  std::size_t planned_bytes(Network& network, Index batch_size) const;
+
   /// The features of a batch in host memory, which last until the next call. `version` is that of the parameters.
   AnyViews features_of(Network& network, const AnyViews& batch, std::uint64_t version, bool training,
                        Backbone backbone);

@@ -35,6 +35,18 @@ inline AnyViews batch_like(AnyViews model, Index count, std::array<HostMemory, m
   return model;
 }
 
+inline Index features_per_sample(const Graph& backbone) {
+  Index size = 0;
+  for (const ValueId feature : backbone.outputs) size += backbone.values[feature].shape.elements();
+  return size;
+}
+
+MILLRACE_API std::size_t FeatureCache::planned_bytes(Network& network, Index batch_size) const {
+  const std::size_t backbone = network.plan(chunk_, false, Segment::backbone).bytes;
+  const std::size_t features = samples_ * to_size(features_per_sample(network.graph(false, Segment::backbone)));
+  return features * scalar_->size + std::max(backbone, network.plan(batch_size, true, Segment::head).bytes);
+}
+
 MILLRACE_HOT_API bool FeatureCache::suits(Network& network) const {
   const Graph& backbone = network.graph(false, Segment::backbone);
   bool has_frozen_layer = false;
@@ -43,8 +55,7 @@ MILLRACE_HOT_API bool FeatureCache::suits(Network& network) const {
     has_frozen_layer = has_frozen_layer || backbone.layers[operation.layer].frozen;
     flops += network.layers()[operation.layer].flops;
   }
-  Index size = 0;
-  for (const ValueId feature : backbone.outputs) size += backbone.values[feature].shape.elements();
+  const Index size = features_per_sample(backbone);
   constexpr double flops_per_copy = 100;  // With less, working out a feature again costs about as much as copying it.
   const bool saves_time =
       size <= total_elements(network.blueprint().inputs) || flops >= flops_per_copy * static_cast<double>(size);

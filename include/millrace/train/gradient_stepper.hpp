@@ -54,11 +54,11 @@ class GradientStepper : public Stepper {
   std::optional<Index> steps_per_epoch() const override { return loader.batches_per_epoch(); }
 
   [[gnu::cold]] void describe(Resources& resources) const override {
-    if (const AnyModel& model = trainer.model(); model.is_built())
-      resources.memory_planned =
-          model.training_bytes(samples_per_pass(loader.options().shard), trainer.optimizer().settings().moments);
     resources.loader_threads = loader.threads();
-    resources.caches_features = trainer.model().is_built() && trainer.model().caches_features();
+    if (!trainer.model().is_built()) return;
+    resources.caches_features = trainer.model().caches_features();
+    resources.memory_planned = trainer.model().training_bytes(
+        samples_per_pass(loader.options().shard), trainer.optimizer().settings().moments, resources.caches_features);
   }
 
   void start_epoch(Index epoch, Index first_step) override { loader.start_epoch(epoch_ = epoch, first_step); }
