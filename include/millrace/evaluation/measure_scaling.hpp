@@ -7,6 +7,7 @@
 #include <functional>
 #include <limits>
 #include <millrace/core/permutation.hpp>
+#include <millrace/core/warning.hpp>
 #include <millrace/data/read_all.hpp>
 #include <millrace/data/views/shuffle.hpp>
 #include <millrace/model/any_model.hpp>
