@@ -17,7 +17,7 @@ namespace {
 
 using Encoder = mr::Sequential<mr::Conv2d<16, 3, mr::Stride<2>>, mr::ELU, mr::Conv2d<32, 3, mr::Stride<2>>, mr::ELU,
                                mr::Flatten, mr::Dense<32, mr::FanInUniform>>;
-using Decoder = mr::Sequential<mr::Dense<7 * 7 * 32, mr::FanInUniform>, mr::ELU, mr::Reshape<7, 7, 32>,  //
+using Decoder = mr::Sequential<mr::Dense<1568, mr::FanInUniform>, mr::ELU, mr::Reshape<7, 7, 32>,  //
                                mr::ConvTranspose2d<16, 2>, mr::ELU, mr::ConvTranspose2d<8, 2>, mr::ELU,
                                mr::Conv2d<1, 3>, mr::Sigmoid>;
 

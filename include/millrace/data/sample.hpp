@@ -33,7 +33,8 @@ inline constexpr bool is_sample_side<std::tuple<T...>> = (SamplePart<T> && ...) 
 template <class T>
 inline constexpr bool is_sample = false;
 template <class In, class Target>
-inline constexpr bool is_sample<Sample<In, Target>> = is_sample_side<In> && is_sample_side<Target>;
+  requires is_sample_side<In>
+inline constexpr bool is_sample<Sample<In, Target>> = is_sample_side<Target>;
 
 /// A part's elements and shape, whether it is a tensor or a number.
 template <Element T>

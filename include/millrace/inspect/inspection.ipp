@@ -79,10 +79,11 @@ MILLRACE_API void check_like_inference(const Tensor<double>& inspected, const Te
     error = std::hypot(error, inspected[i] - predicted[i]);
     size = std::hypot(size, predicted[i]);
   }
-  if (error > 0.02 * size)  // The prediction may be in bf16.
+  if (error > 0.02 * size) {  // The prediction may be in bf16.
     fail(
         "a layer of your own gives another output in training, so this gradient would not be the prediction's; give "
         "the layer varies_in_training = true");
+  }
 }
 
 }  // namespace millrace::detail

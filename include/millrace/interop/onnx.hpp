@@ -89,9 +89,8 @@ struct InputType {
 };
 
 template <Element Stored>
-inline constexpr InputType input_type_of{
-    onnx_type<Stored>(), std::is_unsigned_v<Stored> ? static_cast<double>(std::numeric_limits<Stored>::max()) : 1,
-    std::numeric_limits<Stored>::digits <= std::numeric_limits<float>::digits};
+inline constexpr InputType input_type_of{onnx_type<Stored>(), usual_divisor_of<Stored>(),
+                                         sizeof(Stored) <= 2 || std::same_as<Stored, float>};
 
 /// Returns the batch's shape with dynamic spatial extents. The weights fix the number of channels, and they also fix
 /// the spatial extents if the network flattens or reshapes an image, even one that has shrunk to a single pixel.

@@ -40,7 +40,7 @@ constexpr Inferred merged(Merging how, const Shape& so_far, const Shape& part) {
 
 /// Merges the outputs of its branches, or the tensors that it gets if it has no branches.
 template <class Self, Merging How, class... Branches>
-struct Merge {
+struct Merge {  // NOLINT(*-crtp-constructor-accessibility): layers are aggregates
   using Layers = BranchLayers<Self, Branches...>;
   static constexpr Merging merging = How;
   static constexpr Index reach = 0;

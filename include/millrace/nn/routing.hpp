@@ -13,7 +13,7 @@ using BranchLayers = decltype(layers_of<Sequential<Branches...>>() + TypeList<Co
 
 /// With `OneEach`, branch k gets tensor k. Otherwise every branch gets all the tensors.
 template <class Self, bool OneEach, class... Branches>
-struct SideBySide {
+struct SideBySide {  // NOLINT(*-crtp-constructor-accessibility): layers are aggregates
   static_assert(sizeof...(Branches) > 0, "millrace: Each and Heads need at least one branch");
 
   using Layers = BranchLayers<Self, Branches...>;

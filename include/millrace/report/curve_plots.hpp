@@ -57,9 +57,9 @@ inline std::string scatter_plots(const OutputPredictions& output, const std::str
   const Index width = output.values.shape()[1];
   std::string cards;
   for (Index column = 0; column < std::min<Index>(width, 4); ++column) {
-    std::vector<Point> fit;
-    for (Index row = 0; row < output.values.shape()[0]; ++row)
-      fit.push_back({output.targets(row, column), output.values(row, column)});
+    std::vector<Point> fit(to_size(output.values.shape()[0]));
+    for (std::size_t row = 0; row < fit.size(); ++row)
+      fit[row] = {output.targets(row, column), output.values(row, column)};
     cards += regression_plot(fit, text(width > 1 ? text(" of column ", column) : "", of));
   }
   return cards;

@@ -57,8 +57,8 @@ class Validation {
   template <class Model, class Loss>
   void on_start(Run<Model, Loss>& run) const {
     Criterion<Model, Loss> criterion(run.model, run.loss);
-    std::vector<bool> classifies;
-    for (std::size_t k = 0; k < criterion.size(); ++k) classifies.push_back(criterion.part(k).rules().classifies());
+    std::vector<bool> classifies(criterion.size());
+    for (std::size_t k = 0; k < criterion.size(); ++k) classifies[k] = criterion.part(k).rules().classifies();
     schedule_.start(run, Erased<D>(*data_), classifies, [this, &run] { validate(run); });
   }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cmath>
 #include <cstddef>
 #include <limits>
@@ -91,9 +92,9 @@ inline void serialize_last_labels(NumberTape& tape, History& history) {
   if (history.validations.empty()) return;
   std::vector<LabelMeasures>& labels = history.validations.back().result.labels;
   serialize_labels(tape, labels);
-  for (auto epoch = history.epochs.rbegin(); epoch != history.epochs.rend(); ++epoch) {
-    if (epoch->validation) return static_cast<void>(epoch->validation->labels = labels);
-  }
+  const auto last = std::find_if(history.epochs.rbegin(), history.epochs.rend(),
+                                 [](const auto& epoch) { return epoch.validation.has_value(); });
+  if (last != history.epochs.rend()) last->validation->labels = labels;
 }
 
 inline void serialize_last_labels(Archive& archive, History& history) {
