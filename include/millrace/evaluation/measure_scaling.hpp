@@ -108,8 +108,7 @@ Scalings measure_spreads(const D& whole, const ScalingOptions& options, const st
   const auto spreads_for = [](const auto& elements) {
     std::vector<ChannelSpread> spreads;
     for_each_part(elements, [&]<class T>(const T& /*value*/) {
-      spreads.emplace_back(static_cast<double>(std::numeric_limits<T>::epsilon()),
-                           std::is_unsigned_v<T> ? static_cast<double>(std::numeric_limits<T>::max()) : 1);
+      spreads.emplace_back(static_cast<double>(std::numeric_limits<T>::epsilon()), default_divisor<T>());
     });
     return spreads;
   };

@@ -89,7 +89,7 @@ struct InputType {
 };
 
 template <Element Stored>
-inline constexpr InputType input_type_of{onnx_type<Stored>(), usual_divisor_of<Stored>(),
+inline constexpr InputType input_type_of{onnx_type<Stored>(), default_divisor<Stored>(),
                                          sizeof(Stored) <= 2 || std::same_as<Stored, float>};
 
 /// Returns the batch's shape with dynamic spatial extents. The weights fix the number of channels, and they also fix

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <limits>
+#include <type_traits>
 #include <vector>
 
 namespace millrace {
@@ -12,6 +14,20 @@ struct InputScaling {
 
   friend bool operator==(const InputScaling&, const InputScaling&) = default;
 };
+
+namespace detail {
+
+/// What inputs of a type are divided by if `InputScaling::divisor` is not set.
+template <class Stored>
+constexpr double default_divisor() {
+  if constexpr (std::is_unsigned_v<Stored>) {
+    return static_cast<double>(std::numeric_limits<Stored>::max());
+  } else {
+    return 1;
+  }
+}
+
+}  // namespace detail
 
 /// The scaling of RGB photographs that backbones from timm and torchvision were trained with.
 inline InputScaling imagenet_scaling() { return {.mean = {0.485, 0.456, 0.406}, .deviation = {0.229, 0.224, 0.225}}; }

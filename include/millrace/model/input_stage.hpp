@@ -91,9 +91,7 @@ class InputStage {
 
   template <class Stored>
   ScaleValue<T, Stored> value_scaler() const {
-    const double usual_divisor =
-        std::is_unsigned_v<Stored> ? static_cast<double>(std::numeric_limits<Stored>::max()) : 1;
-    return {divisor_ > 0 ? divisor_ : usual_divisor, period_, pattern_length(), patterns_.data(),
+    return {divisor_ > 0 ? divisor_ : default_divisor<Stored>(), period_, pattern_length(), patterns_.data(),
             wide_patterns_.data()};
   }
 
