@@ -8,12 +8,13 @@
 // The work of `Multiply`, forward and backward.
 namespace millrace::detail {
 
-/// The place of each element of a product in one of its factors. The step along a broadcast axis is 0.
+/// The place of each element of a product in one of its factors. The step along a broadcast axis is 0. The axes
+/// count from the last, and are padded to a fixed number, so that a GPU unrolls the loops and needs no local memory.
 struct FactorSteps {
-  FactorSteps(const Shape& factor, const Shape& product) : rank(product.rank()) {
-    for (Index axis = rank - 1, own = factor.rank() - 1; axis >= 0; --axis, --own) {
-      const Index extent = own >= 0 ? factor[own] : 1;
-      extents[axis] = product[axis];
+  FactorSteps(const Shape& factor, const Shape& product) {
+    for (Index axis = 0; axis < Shape::max_rank; ++axis) {
+      const Index extent = axis < factor.rank() ? factor[factor.rank() - 1 - axis] : 1;
+      extents[axis] = axis < product.rank() ? product[product.rank() - 1 - axis] : 1;
       steps[axis] = extent > 1 ? sample_step : 0;
       sample_step *= extent;
     }
@@ -22,11 +23,14 @@ struct FactorSteps {
   /// `position` counts the product's elements in the whole batch.
   MILLRACE_PORTABLE Index operator()(Index position) const {
     Index place = 0;
-    for (Index axis = rank - 1; axis >= 0; position /= extents[axis--]) place += position % extents[axis] * steps[axis];
+    for (Index axis = 0; axis < Shape::max_rank; ++axis) {
+      if (extents[axis] == 1) continue;
+      place += position % extents[axis] * steps[axis];
+      position /= extents[axis];
+    }
     return place + position * sample_step;
   }
 
-  Index rank;
   Index sample_step = 1;
   Index extents[Shape::max_rank]{};  // NOLINT(*-avoid-c-arrays): std::array is not device code
   Index steps[Shape::max_rank]{};    // NOLINT(*-avoid-c-arrays)
@@ -107,10 +111,15 @@ struct SumAnyProducts {
       Index position = i / own.sample_step * product_size;
       Index rest_of_own = i % own.sample_step;
       Index rest_of_copy = copy;
-      for (Index axis = own.rank - 1, step = 1; axis >= 0; step *= own.extents[axis--]) {
-        Index& rest = own.steps[axis] != 0 ? rest_of_own : rest_of_copy;
-        position += rest % own.extents[axis] * step;
-        rest /= own.extents[axis];
+      for (Index axis = 0, step = 1; axis < Shape::max_rank; step *= own.extents[axis++]) {
+        const Index extent = own.extents[axis];
+        if (own.steps[axis] != 0) {
+          position += rest_of_own % extent * step;
+          rest_of_own /= extent;
+        } else if (extent > 1) {
+          position += rest_of_copy % extent * step;
+          rest_of_copy /= extent;
+        }
       }
       total += static_cast<T>(gradient[position]) * static_cast<T>(other[in_other(position)]);
     }
