@@ -15,7 +15,7 @@ namespace millrace {
 /// Internal. It exists to be read in the compiler's error message, where `Gets` has the shape of each output.
 template <class Loss, class... Outputs>
 struct LossDoesNotFit {
-  static_assert(detail::never<Loss>,
+  static_assert(detail::never<Loss, Outputs...>,
                 "millrace: the loss named here is for another number of outputs than the network has; give a loss for "
                 "each output, as in losses(CrossEntropy{}, MSE{}). Contrastive takes two outputs, and Triplet three");
 };
