@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <atomic>
 #include <cstdint>
 #include <millrace/backend/buffer.hpp>
 #include <millrace/backend/rounded_parameters.hpp>
@@ -110,7 +111,7 @@ class Parameters {
 
   /// The statistics that inference uses.
   T* statistics() const {
-    lent_statistics_ = true;
+    std::atomic_ref(lent_statistics_).store(true, std::memory_order_relaxed);
     return master_statistics();
   }
 
@@ -173,7 +174,9 @@ class Parameters {
   T* master_statistics() const { return statistics_.data(); }
   T* master_pending_statistics() const { return statistics_.data() + table_.statistics_size(); }
   /// Internal. Whether a program has a pointer through which it may change values or statistics unnoticed.
-  bool is_lent() const { return rounded_.is_lent() || lent_statistics_; }
+  bool is_lent() const {
+    return rounded_.is_lent() || std::atomic_ref(lent_statistics_).load(std::memory_order_relaxed);
+  }
   /// Internal. These two serve `Precision::bf16_storage`.
   detail::RoundedWeights<T, B>& rounded() const { return rounded_; }
   detail::GradientStaging<B>& staging() const { return staging_; }

@@ -26,7 +26,7 @@ MILLRACE_API Tensor<double> score_weights(const AnyModel& model, const Tensor<do
   const Index width = output.shape().back();
   std::vector<double> totals(to_size(width));
   for (std::size_t i = 0; i < output.size(); ++i) totals[i % totals.size()] += output[i];
-  if (!std::all_of(totals.begin(), totals.end(), [](double total) { return !std::isnan(total); }))
+  if (std::any_of(totals.begin(), totals.end(), [](double total) { return std::isnan(total); }))
     fail<DataError>("the model's output is NaN; look for a NaN in the input");
 
   // A single score stands for two classes, and counts against the first of them.

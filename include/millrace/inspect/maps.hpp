@@ -11,8 +11,8 @@ namespace millrace {
 
 struct GradCamOptions {
   ScoreOptions score{};
-  std::string
-      layer{};  ///< a position. By default it is the last layer between the input and the score that has pixels.
+  /// A position in the summary. The default is the last layer with pixels between the input and the score.
+  std::string layer{};
 };
 
 struct OcclusionOptions {
@@ -62,8 +62,9 @@ Tensor<Result> input_gradient(Model& model, const Sample& sample, const ScoreOpt
       model, detail::inspect(model, batch, detail::none, &options).scaled_input_gradient, batch.values, options.input));
 }
 
-/// Grad-CAM (Selvaraju and others, 2017): where a layer's activations speak for a score. The map is enlarged bilinearly
-/// to the input's height x width, or a signal's length, and scaled so that its peak is 1. `overlay` draws it.
+/// Grad-CAM (Selvaraju and others, 2017): which pixels of a layer's activations raise a score. The map is enlarged
+/// bilinearly to the input's height x width, or a signal's length, and scaled so that its peak is 1. `overlay` draws
+/// it.
 template <class Model, class Sample>
 Tensor<float> grad_cam(Model& model, const Sample& sample, const GradCamOptions& options = {}) {
   const auto batch = detail::accepted_sample(model, sample);

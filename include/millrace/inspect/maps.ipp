@@ -147,6 +147,7 @@ MILLRACE_API Tensor<float> occlusion_of(const AnyModel& model, const AnyViews& s
     return std::inner_product(weights.begin(), weights.end(), output, 0.0);
   };
 
+  const double unchanged_score = score_of(unchanged.data());
   Tensor<float> map(map_shape(model.input_shape(options.score.input)));
   std::vector<float> counts(map.size());
   std::array<HostMemory, most_parts> memory;
@@ -154,7 +155,7 @@ MILLRACE_API Tensor<float> occlusion_of(const AnyModel& model, const AnyViews& s
     const auto some = std::span(patches).subspan(first, std::min(batch_size, patches.size() - first));
     const Tensor<double> outputs = run(occluded(sample, options.score.input, image.width, some, pixel, memory));
     for (std::size_t k = 0; k < some.size(); ++k) {
-      const auto fall = static_cast<float>(score_of(unchanged.data()) - score_of(&outputs[k * weights.size()]));
+      const auto fall = static_cast<float>(unchanged_score - score_of(&outputs[k * weights.size()]));
       for (Index i = 0; i < some[k].height * some[k].width; ++i) {
         const Index place = (some[k].top + i / some[k].width) * image.width + some[k].left + i % some[k].width;
         map[place] += (fall - map[place]) / ++counts[to_size(place)];

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 #include <millrace/core/axes.hpp>
+#include <millrace/interop/pytorch_modules.hpp>
 #include <millrace/interop/pytorch_options.hpp>
 #include <millrace/interop/pytorch_order.hpp>
 #include <string>
@@ -11,10 +12,6 @@
 // PyTorch puts channels first, also where an image is flattened, and a dense layer's outputs first.
 namespace millrace::detail {
 
-/// The part of a parameter's name before its last dot, which names its layer.
-inline std::string_view owner_of(std::string_view name) {
-  return name.substr(0, name.rfind('.') == std::string_view::npos ? 0 : name.rfind('.'));
-}
 inline std::string_view own_name(std::string_view name) { return name.substr(name.rfind('.') + 1); }
 
 inline bool is_skipped(const PyTorchOptions& options, std::string_view layer) {

@@ -16,6 +16,11 @@
 // names have to tell it.
 namespace millrace::detail {
 
+/// The part of a name before its last dot: a parameter's layer or module, or a module's parent.
+inline std::string_view owner_of(std::string_view name) {
+  return name.substr(0, name.rfind('.') == std::string_view::npos ? 0 : name.rfind('.'));
+}
+
 /// A module of a state dict, or the module that a layer needs.
 struct Module {
   std::string name;
@@ -23,7 +28,7 @@ struct Module {
   bool skipped = false;  // of a layer
 
   /// The name of the module that holds this one.
-  std::string block() const { return name.substr(0, name.rfind('.') == std::string::npos ? 0 : name.rfind('.')); }
+  std::string block() const { return std::string(owner_of(name)); }
 
   /// The weight's number of axes, and whether there are running statistics.
   Index kind() const {

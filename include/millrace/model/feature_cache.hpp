@@ -15,7 +15,7 @@ namespace millrace::detail {
 
 /// Keeps what a frozen backbone gives for each sample, so that later epochs run only the head.
 ///
-/// A sample is recognised by a hash of its values. So a datastore that draws random numbers in secret only misses the
+/// A sample is recognised by a hash of its values. So a datastore that draws random numbers of its own only misses the
 /// cache, and validation can share the cache. The backbone always runs on the same number of samples, padded if need
 /// be, so a sample's features do not depend on when they were worked out, and a resumed run repeats to the byte.
 class FeatureCache {

@@ -25,14 +25,14 @@ inline std::uint64_t hash_of_sample(const AnyViews& batch, Index place) {
 /// The memory of a view that this file made.
 inline std::byte* writable(const AnyView& view) { return static_cast<std::byte*>(const_cast<void*>(view.data)); }
 
-/// Views of `memory`, for `count` samples like those of `model`.
-inline AnyViews batch_like(AnyViews model, Index count, std::array<HostMemory, most_parts>& memory) {
-  for (std::size_t k = 0; k < model.size(); ++k) {
-    model[k].shape[0] = count;
-    memory[k].reserve(model[k].bytes());
-    model[k].data = memory[k].data();
+/// Views of `memory`, for `count` samples like those of `views`.
+inline AnyViews batch_like(AnyViews views, Index count, std::array<HostMemory, most_parts>& memory) {
+  for (std::size_t k = 0; k < views.size(); ++k) {
+    views[k].shape[0] = count;
+    memory[k].reserve(views[k].bytes());
+    views[k].data = memory[k].data();
   }
-  return model;
+  return views;
 }
 
 inline Index features_per_sample(const Graph& backbone) {

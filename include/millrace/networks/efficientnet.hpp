@@ -38,7 +38,7 @@ using EfficientNetB0Backbone =
                efficientnet::Stage<4, 112, 192, 5, 2>, efficientnet::Stage<1, 192, 320, 3, 1>,  //
                resnet::ConvNorm<1280, 1>, SiLU>;
 
-/// For photographs, such as 224x224. It can load torchvision's weights, and timm's other than those named "tf_".
+/// For photographs, such as 224x224. It loads timm's weights, other than those named "tf_".
 template <Index Classes>
 using EfficientNetB0 =
     Sequential<EfficientNetB0Backbone, GlobalAveragePool, Dropout<0.2>, Dense<Classes, FanInUniform>>;

@@ -38,11 +38,12 @@ MILLRACE_API void add_predictions(const AnyModel& model, const std::string& name
                                   std::vector<std::vector<Prediction>>& lists) {
   lists.resize(outputs.size());
   const bool has_targets = targets.size() == outputs.size();
+  const Tensor<float> input = shown_input(inputs[leading_part(inputs)]);
   for (std::size_t k = 0; k < outputs.size(); ++k) {
-    lists[k].push_back(
-        {name, shown_input(inputs[leading_part(inputs)]), has_targets ? as_floats(targets[k]) : Tensor<float>(),
-         has_targets && (!targets[k].element->is_real || model.applies_sigmoid(k)),
-         converted<float>(slice(outputs[k], 0)), model.applies_sigmoid(k) && model.output_shape(k).back() > 1});
+    lists[k].push_back({name, input, has_targets ? as_floats(targets[k]) : Tensor<float>(),
+                        has_targets && (!targets[k].element->is_real || model.applies_sigmoid(k)),
+                        converted<float>(slice(outputs[k], 0)),
+                        model.applies_sigmoid(k) && model.output_shape(k).back() > 1});
   }
 }
 

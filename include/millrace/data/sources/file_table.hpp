@@ -26,7 +26,7 @@ class TableColumns : public Items<Container> {
   const std::filesystem::path& table_path() const { return rows_->path(); }
   bool found_names() const { return found_names_; }
 
-  /// It gives a copy, because columns are often temporary.
+  /// Returns a copy of the names, because this object is often a temporary.
   std::vector<std::string> class_names() const { return Items<Container>::class_names(); }
 
  private:

@@ -23,7 +23,7 @@ template <class Values>
 struct NamedTargets {
   Values values;
   std::vector<std::string> names;
-  bool found_names = false;  // They were collected from the cells, and not given.
+  bool found_names = false;  // The names were collected from the cells, and not given.
 };
 
 /// The rows of a table, each joined to the file that it names. The table's layout is found once, so that every column

@@ -132,9 +132,7 @@ MILLRACE_API std::vector<FileTableRows::Cell> FileTableRows::cells(const std::st
   CsvDataRows rows(csv, shape);
   while (const CsvRow* row = rows.next()) {
     const std::string_view cell = (*row)[position];
-    // R quotes a class that is named NA, and "none" is a common name for a class.
-    const bool is_gap = cell.empty() || csv.is_marker(cell) ||
-                        (is_missing(cell) && !row->cells[position].quoted && lower_case(cell) != "none");
+    const bool is_gap = cell.empty() || csv.is_marker(cell) || is_missing_label(cell, row->cells[position].quoted);
     all.push_back({std::string(cell), is_gap});
   }
   return all;

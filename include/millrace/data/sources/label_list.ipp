@@ -86,8 +86,7 @@ class LabelMatcher {
       csv_.fail_at(row, "it has ", row.cells.size(), " cells, but the table has ", table_.width(),
                    " columns; quote any heading that holds a space, and leave no cell empty");
     }
-    // R quotes a class that is named NA, and "none" is a common name for a class.
-    if (row.cells[label_column_].quoted || !is_missing(label) || lower_case(label) == "none") return label;
+    if (!is_missing_label(label, row.cells[label_column_].quoted)) return label;
     if (!list_.skip_missing && missing_label_.empty()) {
       missing_label_ =
           text("line ", row.line, ": the label ", label, " was taken for a class, but it may mark a ",

@@ -5,6 +5,7 @@
 #include <millrace/core/names.hpp>
 #include <millrace/core/warning.hpp>
 #include <millrace/data/sources/file_list.hpp>
+#include <millrace/io/csv_numbers.hpp>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -49,6 +50,12 @@ class ListedFiles {
   std::unordered_map<std::string, std::size_t> by_path_;
   std::unordered_map<std::string_view, std::size_t> by_short_form_;
 };
+
+/// Whether a label is a word for a missing value. R quotes a class that is named NA, and "none" is a common name for a
+/// class.
+inline bool is_missing_label(std::string_view label, bool is_quoted) {
+  return !is_quoted && is_missing(label) && lower_case(label) != "none";
+}
 
 inline void warn_of_label_encoding(const std::filesystem::path& list) {
   warn_file("label-encoding", list, "it is not valid UTF-8, so Windows-1252 was assumed for all of it; ",
