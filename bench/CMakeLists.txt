@@ -10,7 +10,7 @@ endif()
 add_executable(bench_loader loader.cpp)
 target_link_libraries(bench_loader PRIVATE millrace_strict example_command_line millrace::image)
 
-foreach(name growth nist solver ranks tables)
+foreach(name growth nist sequences solver ranks tables)
   if(millrace_mpi_FOUND OR NOT name STREQUAL "ranks")
     add_executable(bench_${name} ${name}.cpp)
     target_link_libraries(bench_${name} PRIVATE millrace_strict example_command_line $<$<STREQUAL:${name},ranks>:millrace::mpi>)

@@ -38,6 +38,11 @@ def compare_steps(arguments: argparse.Namespace) -> None:
     if arguments.inference:
         ours.append("--inference")
         peer, theirs = "ONNX Runtime", [sys.executable, str(PEER.with_name("onnx_predict.py")), *common]
+    elif arguments.streaming:
+        ours = [str(Path(arguments.millrace).with_name("bench_sequences")), "--streaming", *common]
+        peer, theirs = "ONNX Runtime", [sys.executable, str(PEER.with_name("onnx_stream.py")), *common]
+    elif arguments.jax:
+        peer, theirs = "JAX", [sys.executable, str(PEER.with_name("jax_gru.py")), *common]
     elif arguments.memory:
         theirs.append("--memory")
         figure, unit = "peak_mb", "MiB"
@@ -75,6 +80,8 @@ def main() -> None:
     parser.add_argument(
         "--inference", action="store_true", help="compare a prediction for one sample with ONNX Runtime"
     )
+    parser.add_argument("--streaming", action="store_true", help="compare one step of lstm or gru with ONNX Runtime")
+    parser.add_argument("--jax", action="store_true", help="compare gru with JAX, which must be installed")
     parser.add_argument("--memory", action="store_true", help="compare the peak memory of the two processes")
     parser.add_argument("--loader", metavar="FOLDER", help="compare the loaders, on the files under FOLDER")
     arguments = parser.parse_args()

@@ -37,6 +37,7 @@ struct Selection {
     if (names.empty()) return;
     for_each_untuned(if_chosen);
     for_each_backbone(if_chosen);
+    for_each_recurrent(if_chosen);
   }
 
  private:
@@ -46,6 +47,7 @@ struct Selection {
     workloads::for_each(add);
     for_each_untuned(add);
     for_each_backbone(add);
+    for_each_recurrent(add);
     return all;
   }
 

@@ -3,7 +3,6 @@
 #include <sys/resource.h>
 
 #include <algorithm>
-#include <chrono>
 #include <iostream>
 #include <millrace/core/table.hpp>
 #include <string>
@@ -13,6 +12,7 @@
 #include "common/devices.hpp"
 #include "resident_step.hpp"
 #include "selection.hpp"
+#include "timing.hpp"
 
 namespace mr = millrace;
 
@@ -23,18 +23,6 @@ double step_flops(const mr::Summary& summary) {
   const auto first =
       std::find_if(summary.layers.begin(), summary.layers.end(), [](const auto& layer) { return layer.flops > 0; });
   return static_cast<double>(summary.batch_size) * (3 * summary.flops - first->flops);
-}
-
-double median_seconds(double budget, const auto& step) {
-  for (int warm_up = 0; warm_up < 4; ++warm_up) step();
-  std::vector<double> times;
-  for (double spent = 0; times.size() < 5 || spent < budget; spent += times.back()) {
-    const auto start = std::chrono::steady_clock::now();
-    step();
-    times.push_back(std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count());
-  }
-  std::sort(times.begin(), times.end());
-  return (times[(times.size() - 1) / 2] + times[times.size() / 2]) / 2;
 }
 
 struct Settings {
@@ -79,7 +67,7 @@ void measure(const Workload& workload, const Backend& device, const Settings& se
   model.times_layers() = settings.layers;
   const mr::Summary summary = model.summary(batch_size);
   mr::Tensor<float> result(model.output_shape().stacked(batch_size));
-  const double seconds = median_seconds(settings.seconds, [&] {
+  const double seconds = workloads::median_seconds(settings.seconds, [&] {
     if (settings.inference) return device.download(result.data(), step.predict().data, sizeof(float) * result.size());
     step.train();
   });

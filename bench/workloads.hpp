@@ -65,6 +65,14 @@ void for_each_untuned(const auto& visit) {
   visit(Workload<mr::Input<48, 48, 3>, Separable, 32>{"separable"});
 }
 
+using Lstm = mr::Sequential<mr::LSTM<128, mr::Stacked<2>, mr::LastStep>, mr::Dense<6>>;
+using Gru = mr::Sequential<mr::GRU<64, mr::Bidirectional, mr::LastStep>, mr::Dense<10>>;
+
+void for_each_recurrent(const auto& visit) {
+  visit(Workload<mr::Input<128, 9>, Lstm, 64>{"lstm"});
+  visit(Workload<mr::Input<100, 40>, Gru, 32>{"gru"});
+}
+
 void for_each_backbone(const auto& visit) {
   visit(Workload<mr::Input<224, 224, 3>, mr::ResNet50<10>, 8>{"resnet50"});
   visit(Workload<mr::Input<224, 224, 3>, mr::EfficientNetB0<10>, 8>{"efficientnet"});

@@ -11,7 +11,7 @@ from torchvision import models
 @dataclass(frozen=True)
 class Workload:
     layers: Callable[[], list[nn.Module]]
-    batch: tuple[int, int, int, int]  # samples, channels, height, width
+    batch: tuple[int, ...]  # samples, channels, height, width; or samples, steps, channels
     classifies: bool = True
 
 
@@ -89,6 +89,19 @@ def separable() -> list[nn.Module]:
     return [*layers, nn.AdaptiveAvgPool2d(1), *dense_head([256, 10])]
 
 
+class LastStep(nn.Module):
+    """The state after each direction's last step."""
+
+    def __init__(self, layer: nn.LSTM | nn.GRU) -> None:
+        super().__init__()
+        self.layer = layer
+
+    def forward(self, x: Tensor) -> Tensor:
+        state = self.layer(x)[1]
+        hidden: Tensor = state[0] if isinstance(state, tuple) else state
+        return cat([hidden[-2], hidden[-1]], dim=1) if self.layer.bidirectional else hidden[-1]
+
+
 WORKLOADS = {
     "mlp": Workload(lambda: dense_head([784, 256, 128, 10]), (128, 1, 28, 28)),
     "cnn": Workload(lambda: pooled_stages([1, 32, 64], (3, 3), (2, 2)) + dense_head([3136, 128, 10]), (128, 1, 28, 28)),
@@ -107,5 +120,9 @@ WORKLOADS = {
     "resnet50": Workload(lambda: [models.resnet50(num_classes=10)], (8, 3, 224, 224)),
     "efficientnet": Workload(
         lambda: [models.efficientnet_b0(num_classes=10, stochastic_depth_prob=0)], (8, 3, 224, 224)
+    ),
+    "lstm": Workload(lambda: [LastStep(nn.LSTM(9, 128, 2, batch_first=True)), nn.Linear(128, 6)], (64, 128, 9)),
+    "gru": Workload(
+        lambda: [LastStep(nn.GRU(40, 64, batch_first=True, bidirectional=True)), nn.Linear(128, 10)], (32, 100, 40)
     ),
 }

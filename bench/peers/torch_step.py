@@ -111,6 +111,8 @@ def main() -> None:
 
     device = "cuda" if arguments.device == "gpu" else "cpu"
     modes = [CHANNELS_LAST] if arguments.memory else GPU_MODES if device == "cuda" else EAGER_MODES
+    if len(WORKLOADS[arguments.workload].batch) == 3:  # Sequences have only one layout.
+        modes = [Mode("eager", torch.contiguous_format)]
     failures = 0
     for mode in modes:
         try:

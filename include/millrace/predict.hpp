@@ -14,6 +14,7 @@
 #include <millrace/model/predict.hpp>
 #include <millrace/model/predict_tiled.hpp>
 #include <millrace/model/save.hpp>
+#include <millrace/model/streaming_predictor.hpp>
 #include <millrace/networks/efficientnet.hpp>
 #include <millrace/networks/resnet.hpp>
 #include <millrace/networks/resnet_unet.hpp>
@@ -30,6 +31,7 @@
 #include <millrace/nn/layers/group_norm.hpp>
 #include <millrace/nn/layers/pooling.hpp>
 #include <millrace/nn/layers/prelu.hpp>
+#include <millrace/nn/layers/recurrent.hpp>
 #include <millrace/nn/layers/rescale.hpp>
 #include <millrace/nn/layers/reshape.hpp>
 #include <millrace/nn/layers/softmax.hpp>

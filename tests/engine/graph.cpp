@@ -13,15 +13,15 @@ namespace {
 /// Two volumes go through one shared layer. The outputs are the first result, and the sum of both.
 Graph twin_towers(StorageType storage) {
   Graph graph{.layers = {{.memory = {.backward_reads_output = false}, .learns = true}, {}}};
-  const ValueId lengths = graph.add_value({.shape = {1}, .storage = StorageType::i32});
-  const Value volume{.shape = {4, 4, 4, 2}, .storage = storage, .lengths = lengths};
+
+  const Value volume{.shape = {4, 4, 4, 2}, .storage = storage};
   const auto apply = [&](OperationKind kind, LayerId layer, std::vector<ValueId> inputs) {
     graph.forward.push_back({kind, layer, std::move(inputs), {graph.add_value(volume)}, graph.layers[layer].memory});
     return graph.forward.back().outputs[0];
   };
-  graph.inputs = {lengths, graph.add_value(volume), graph.add_value(volume)};
-  const ValueId left = apply(OperationKind::forward, 0, {graph.inputs[1]});
-  const ValueId right = apply(OperationKind::forward, 0, {graph.inputs[2]});
+  graph.inputs = {graph.add_value(volume), graph.add_value(volume)};
+  const ValueId left = apply(OperationKind::forward, 0, {graph.inputs[0]});
+  const ValueId right = apply(OperationKind::forward, 0, {graph.inputs[1]});
   graph.outputs = {left, apply(OperationKind::add, 1, {left, right})};
   for (const ValueId output : graph.outputs) graph.values[output].pinned = true;
   return graph;
@@ -51,19 +51,17 @@ TEST_CASE("a list with several inputs and outputs, and a shared layer, is differ
   CHECK(graph.backward[1].inputs == std::vector{graph.output_gradients[1]});
   CHECK(graph.backward[2].inputs == sum.outputs);
   CHECK((!graph.backward[1].finishes_gradients && graph.backward[2].finishes_gradients));
-  CHECK(graph.input_gradients == std::vector{none, graph.backward[2].outputs[0], graph.backward[1].outputs[0]});
-  CHECK(graph.values[graph.input_gradients[1]].lengths == graph.inputs[0]);
+  CHECK(graph.input_gradients == std::vector{graph.backward[2].outputs[0], graph.backward[1].outputs[0]});
 }
 
-TEST_CASE("values are planned in the bytes of their storage type, and lengths last as long as their values") {
-  constexpr std::size_t lengths = 256;
+TEST_CASE("values are planned in the bytes of their storage type") {
   constexpr std::size_t elements = std::size_t{10} * 4 * 4 * 4 * 2;
-  CHECK(plan_memory(twin_towers(StorageType::f64), 10).bytes == lengths + 3 * elements * 8);
+  CHECK(plan_memory(twin_towers(StorageType::f64), 10).bytes == 3 * elements * 8);
   const Graph graph = twin_towers(StorageType::bf16);
   const MemoryPlan plan = plan_memory(graph, 10);
-  CHECK(plan.bytes == lengths + 3 * elements * 2);
+  CHECK(plan.bytes == 3 * elements * 2);
   const ValueId right = graph.forward[1].outputs[0];
-  CHECK(plan.offsets[right] == plan.offsets[graph.inputs[1]]);   // That input is no longer needed.
+  CHECK(plan.offsets[right] == plan.offsets[graph.inputs[0]]);   // That input is no longer needed.
   CHECK(plan.offsets[graph.outputs[1]] == plan.offsets[right]);  // The sum overwrites the term that is not pinned.
 }
 

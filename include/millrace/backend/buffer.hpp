@@ -15,6 +15,7 @@ template <class T>
 struct DeviceView {
   const T* data = nullptr;
   Shape shape{0};
+  const Length* lengths = nullptr;  ///< of the samples of a padded batch, in host memory
 };
 
 /// Copies a tensor out of a backend's memory.
@@ -22,6 +23,7 @@ template <class T, Backend B>
 Tensor<T> download(const B& backend, const DeviceView<T>& view) {
   Tensor<T> tensor(view.shape, detail::HostMemory());
   backend.download(tensor.data(), view.data, tensor.size() * sizeof(T));
+  if (view.lengths != nullptr) tensor.set_lengths({view.lengths, detail::to_size(view.shape[0])});
   return tensor;
 }
 
@@ -95,7 +97,7 @@ using DeviceViews = Parts<DeviceView<T>>;
 
 template <Element T>
 AnyView view_of(const DeviceView<T>& view) {
-  return {view.data, view.shape, &element_info<T>, true};
+  return {view.data, view.shape, &element_info<T>, true, view.lengths};
 }
 
 /// `views_of`, where a part may also be a `DeviceView`.

@@ -70,6 +70,32 @@ struct Gemm {
 template <class T, class... Rest>
 Gemm(Index, Index, Index, Operand<T>, Rest...) -> Gemm<T>;
 
+namespace detail {
+
+/// Rows that lie `step` elements apart, or none if `data` is null.
+template <class T>
+struct StridedRows {
+  T* data = nullptr;
+  Index step = 0;
+
+  MILLRACE_PORTABLE T* operator[](Index row) const { return data != nullptr ? data + row * step : nullptr; }
+
+  /// The same rows, from a later column on.
+  MILLRACE_PORTABLE StridedRows from(Index column) const { return {data != nullptr ? data + column : nullptr, step}; }
+};
+
+/// `count` products of one shape, whose matrices lie at fixed distances from those of `first`, which has no epilogue.
+template <class T>
+struct StridedGemms {
+  Gemm<T> first;
+  Index count;
+  Index a_step;
+  Index b_step;
+  Index c_step;
+};
+
+}  // namespace detail
+
 /// How a filter or a pooling window moves along one axis.
 struct Window {
   Index size = 1;

@@ -33,6 +33,22 @@ void for_each_row(const B& backend, Index rows, [[maybe_unused]] Index width, co
   }
 }
 
+/// A GPU does all the products in one launch.
+template <class T, Backend B>
+void gemm_each(const B& backend, const StridedGemms<T>& all) {
+  if constexpr (requires { backend.gemm_each(all); }) {
+    backend.gemm_each(all);
+  } else {
+    for (Index i = 0; i < all.count; ++i) {
+      Gemm<T> one = all.first;
+      one.a.data += i * all.a_step;
+      one.b.data += i * all.b_step;
+      one.c += i * all.c_step;
+      backend.gemm(one);
+    }
+  }
+}
+
 /// `reduce_each_sample` is `reduce` with separate totals for each sample of the grid. It calls `finish` with
 /// `sample * grid.channels + channel`.
 template <class B>

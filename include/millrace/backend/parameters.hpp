@@ -26,6 +26,7 @@ enum class ParameterLayout : std::uint8_t {
   filters,           ///< one axis of filters or of channels, then the spatial axes, then the other axis of channels
   channels,          ///< a value for each channel, which another library may store as one value for all of them
   dense_transposed,  ///< outputs x inputs
+  recurrent,         ///< inputs x gates, for each step of a sequence
 };
 
 /// A named view into one of a model's flat buffers.

@@ -30,6 +30,7 @@
 #include <millrace/data/check_partitions.ipp>
 #include <millrace/data/class_map.ipp>
 #include <millrace/data/collator.ipp>
+#include <millrace/data/length_groups.ipp>
 #include <millrace/data/loader_options.ipp>
 #include <millrace/data/on_device/device_chain.ipp>
 #include <millrace/data/pictures/display.ipp>

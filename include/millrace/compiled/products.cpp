@@ -1,4 +1,4 @@
-// The CPU's dense and convolution kernels.
+// The CPU's dense, convolution and recurrent kernels.
 #include <millrace/backend/cpu/products.ipp>
 
 namespace millrace {
@@ -16,5 +16,14 @@ template void Cpu::convolve(const Convolution&, const double*, const double*, do
 template void Cpu::convolve_input_gradient(const Convolution&, const double*, const double*, double*,
                                            const Epilogue<double>&, const detail::OutputLayout<double>&) const;
 template void Cpu::convolve_weight_gradient(const Convolution&, const double*, const double*, double*) const;
+
+template void Cpu::recur<detail::Cell::lstm, false>(const detail::Recurrence<float>&) const;
+template void Cpu::recur<detail::Cell::lstm, true>(const detail::Recurrence<float>&) const;
+template void Cpu::recur<detail::Cell::gru, false>(const detail::Recurrence<float>&) const;
+template void Cpu::recur<detail::Cell::gru, true>(const detail::Recurrence<float>&) const;
+template void Cpu::recur<detail::Cell::lstm, false>(const detail::Recurrence<double>&) const;
+template void Cpu::recur<detail::Cell::lstm, true>(const detail::Recurrence<double>&) const;
+template void Cpu::recur<detail::Cell::gru, false>(const detail::Recurrence<double>&) const;
+template void Cpu::recur<detail::Cell::gru, true>(const detail::Recurrence<double>&) const;
 
 }  // namespace millrace

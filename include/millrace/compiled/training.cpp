@@ -7,6 +7,7 @@
 #include <millrace/engine/backward.ipp>
 #include <millrace/engine/fusions.ipp>
 #include <millrace/engine/graph.ipp>
+#include <millrace/engine/lengths.ipp>
 #include <millrace/engine/listing.ipp>
 #include <millrace/engine/lowering.ipp>
 #include <millrace/engine/network.ipp>
@@ -59,6 +60,7 @@
 #include <millrace/train/progress.ipp>
 #include <millrace/train/resources.ipp>
 #include <millrace/train/setup_checks.ipp>
+#include <millrace/train/windows.ipp>
 
 namespace millrace::detail::cpu {
 

@@ -42,7 +42,8 @@ struct AnyView {
   const void* data = nullptr;
   Shape shape{0};
   const ElementInfo* element = nullptr;
-  bool on_device = false;  // whether `data` is in a backend's memory
+  bool on_device = false;           // whether `data` is in a backend's memory
+  const Length* lengths = nullptr;  // of a padded batch's samples, in host memory
 
   const std::byte* address_of(Index position) const {
     return static_cast<const std::byte*>(data) + to_size(position) * element->size;
@@ -60,13 +61,26 @@ struct AnyView {
   /// Some of the samples of a batch.
   AnyView samples(Interval range) const {
     const Shape sample = shape.unstacked();
-    return {address_of(range.begin * sample.elements()), sample.stacked(range.size()), element, on_device};
+    return {address_of(range.begin * sample.elements()), sample.stacked(range.size()), element, on_device,
+            lengths != nullptr ? lengths + range.begin : nullptr};
+  }
+
+  /// The real steps of one sample of a batch of sequences.
+  Index length_of(Index sample) const { return lengths != nullptr ? lengths[sample] : shape[1]; }
+
+  /// One sample of a batch of sequences, as a batch of one with no padding.
+  AnyView unpadded(Index sample) const {
+    AnyView one = samples({sample, sample + 1});
+    one.shape[1] = length_of(sample);
+    one.lengths = nullptr;
+    return one;
   }
 };
 
 template <Element T>
 AnyView view_of(const Tensor<T>& tensor) {
-  return {tensor.data(), tensor.shape(), &element_info<T>};
+  return {tensor.data(), tensor.shape(), &element_info<T>, false,
+          tensor.lengths().empty() ? nullptr : tensor.lengths().data()};
 }
 
 template <Element T>
@@ -80,6 +94,10 @@ using AnyViews = Parts<AnyView>;
 inline AnyViews samples_of(AnyViews batch, Interval range) {
   for (AnyView& part : batch) part = part.samples(range);
   return batch;
+}
+
+inline bool is_padded(const AnyViews& batch) {
+  return std::any_of(batch.begin(), batch.end(), [](const AnyView& part) { return part.lengths != nullptr; });
 }
 
 /// The shape of one sample of each part of a batch.

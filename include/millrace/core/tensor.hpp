@@ -47,12 +47,13 @@ class Tensor {
   /// Internal. A tensor in recycled memory, with unspecified values.
   Tensor(const Shape& shape, detail::HostMemory memory) : storage_(std::move(memory)) { resize(shape); }
 
-  Tensor(const Tensor& other) : Tensor(other.shape(), std::span<const T>(other)) {}
+  Tensor(const Tensor& other) : Tensor(other.shape(), std::span<const T>(other)) { set_lengths(other.lengths()); }
   Tensor(Tensor&& other) noexcept { storage_.swap(other.storage_); }
   Tensor& operator=(const Tensor& other) {
     if (this != &other) {
       resize(other.shape());
       std::copy(other.begin(), other.end(), begin());
+      set_lengths(other.lengths());
     }
     return *this;
   }
@@ -87,6 +88,13 @@ class Tensor {
   /// in place.
   void resize(const Shape& shape) { storage_.resize(shape, sizeof(T)); }
 
+  /// For a padded batch of sequences, the number of real steps of each sample. It is empty for any other tensor. Models
+  /// and losses ignore the padding. Copies keep the lengths, and `resize` drops them.
+  std::span<const Length> lengths() const { return storage_.lengths(); }
+
+  /// Marks a batch that you have padded yourself, at the end of its second axis.
+  void set_lengths(std::span<const Length> lengths) { storage_.set_lengths(lengths); }
+
   /// Internal. Gives up the memory for reuse, and leaves the tensor empty.
   detail::HostMemory release() { return storage_.release(); }
 
@@ -95,7 +103,8 @@ class Tensor {
   const detail::TensorStorage& storage() const { return storage_; }
 
   friend bool operator==(const Tensor& a, const Tensor& b) {
-    return a.shape() == b.shape() && std::equal(a.begin(), a.end(), b.begin());
+    return a.shape() == b.shape() && std::equal(a.begin(), a.end(), b.begin()) &&
+           a.storage_.lengths() == b.storage_.lengths();
   }
 
  private:
@@ -111,6 +120,7 @@ Tensor<To> converted(Tensor<From> from) {
   } else {
     Tensor<To> to(from.shape(), HostMemory());
     for (std::size_t i = 0; i < from.size(); ++i) to[i] = static_cast<To>(from[i]);
+    to.set_lengths(from.lengths());
     return to;
   }
 }

@@ -2,8 +2,11 @@
 
 #include <cstddef>
 #include <millrace/core/host_memory.hpp>
+#include <millrace/core/lengths.hpp>
 #include <millrace/core/shape.hpp>
+#include <span>
 #include <utility>
+#include <vector>
 
 namespace millrace::detail {
 
@@ -23,6 +26,17 @@ class TensorStorage {
   /// See `Tensor::resize`.
   void resize(const Shape& shape, std::size_t element_size);
 
+  /// See `Tensor::lengths`.
+  const std::vector<Length>& lengths() const { return lengths_; }
+  std::vector<Length>& lengths() { return lengths_; }
+  void set_lengths(std::span<const Length> lengths);
+
+  /// Lengthens the second axis to `steps`. The first `filled` samples keep their values, and are padded with zeros.
+  void pad_to(Index steps, Index filled, std::size_t element_size);
+
+  /// Shortens the first axis, keeping the values and their lengths.
+  void keep_first(Index samples);
+
   /// The row-major position of the element at some coordinates, which are checked.
   Index position_of(const Shape& at) const;
 
@@ -36,6 +50,7 @@ class TensorStorage {
     std::swap(shape_, other.shape_);
     std::swap(size_, other.size_);
     std::swap(memory_, other.memory_);
+    lengths_.swap(other.lengths_);
   }
 
  private:
@@ -44,11 +59,13 @@ class TensorStorage {
   void clear() {
     shape_ = empty_shape;
     size_ = 0;
+    lengths_.clear();
   }
 
   Shape shape_ = empty_shape;
   std::size_t size_ = 0;
   HostMemory memory_;
+  std::vector<Length> lengths_;
 };
 
 }  // namespace millrace::detail

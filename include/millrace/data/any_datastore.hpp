@@ -28,6 +28,9 @@ class BatchReader {
   /// The number of batches in an epoch, if it is known.
   virtual std::optional<Index> count() const = 0;
 
+  /// Whether it knows that the samples are sequences of different lengths.
+  virtual bool groups_lengths() const { return false; }
+
   /// No `fill` may be running.
   virtual void start(Index epoch) = 0;
 

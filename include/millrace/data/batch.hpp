@@ -9,7 +9,8 @@
 namespace millrace {
 
 /// Samples stacked along a first axis, in the types in which they are stored. Where the samples have a tuple, `In` or
-/// `Target` is a tuple of element types, and the batch has a tuple of tensors.
+/// `Target` is a tuple of element types, and the batch has a tuple of tensors. Sequences of different lengths are
+/// padded, and their tensor has their `lengths()`.
 template <class In, class Target>
 struct Batch {
   detail::TensorsOf<In> inputs;

@@ -6,6 +6,7 @@
 #include <memory>
 #include <millrace/core/permutation.hpp>
 #include <millrace/data/any_datastore.hpp>
+#include <millrace/data/length_groups.hpp>
 #include <millrace/data/prefetcher.hpp>
 #include <optional>
 #include <string>
@@ -28,31 +29,43 @@ struct alignas(64) LoaderWorker {
 /// Any batch of an indexed datastore can be read at any time, so several workers may call `fill` at once.
 class IndexedBatchReader final : public BatchReader {
  public:
-  IndexedBatchReader(const AnyIndexed& data, const LoaderOptions& options)
-      : data_(data), options_(options), size_(to_index(*data.size())) {
+  IndexedBatchReader(const AnyIndexed& data, const LoaderOptions& options, SampleLengths lengths)
+      : data_(data), options_(options), size_(to_index(*data.size())), padding_{options.length_buckets} {
     if (size_ == 0) fail<DataError>("the datastore is empty");
     if (size_ < options.batch_size && options.last_batch == LastBatch::drop) {
       fail<DataError>("the datastore's ", size_, " samples do not fill one batch of ", options.batch_size,
                       ", and the last batch is dropped");
     }
+    if (lengths.of_samples.empty()) return;
+    groups_ = std::make_unique<LengthGroups>(std::move(lengths.of_samples), options);
+    // In a fixed order, a program may have arranged for equal lengths because one of its layers cannot take padding.
+    if (options.length_buckets > 0 && options.shuffle != Shuffle::never) padding_.always = lengths.input_varies;
   }
 
+  bool groups_lengths() const override { return groups_ != nullptr; }
+
   std::optional<Index> count() const override {
+    if (groups_) return groups_->count();
     const Index whole = size_ / options_.batch_size;
     return whole + (options_.last_batch == LastBatch::keep && size_ % options_.batch_size != 0 ? 1 : 0);
   }
 
-  void start(Index epoch) override { epoch_ = epoch; }
+  void start(Index epoch) override {
+    epoch_ = epoch;
+    if (groups_) groups_->start(epoch);
+  }
 
   bool fill(Index number, const BatchRef& batch, LoaderWorker& worker, const Prefetcher& prefetcher) override {
-    const Interval whole = block_of(size_, number, std::min<Index>(options_.batch_size, size_));
+    const Interval whole = groups_ ? Interval{0, std::ssize(groups_->batch(number))}
+                                   : block_of(size_, number, std::min<Index>(options_.batch_size, size_));
     const Interval share = options_.shard.of(whole.size());
-    Collator collator(batch, share.size());
+    Collator collator(batch, share.size(), &padding_);
     *batch.first_sample = share.begin;
 
     const Random order = order_of(options_, epoch_);
     const auto index_at = [&](Index place) {
       const std::size_t position = to_size(whole.begin + place);
+      if (groups_) return groups_->batch(number)[position];
       return options_.shuffle == Shuffle::never ? position : shuffled(position, order);
     };
     if (data_.reads_batches()) {
@@ -131,6 +144,8 @@ class IndexedBatchReader final : public BatchReader {
   const AnyIndexed& data_;
   const LoaderOptions& options_;
   Index size_;
+  PaddingRule padding_;
+  std::unique_ptr<LengthGroups> groups_;
   Index epoch_ = 0;
 };
 
@@ -157,7 +172,8 @@ class StreamBatchReader final : public BatchReader {
     const ReadContext context = worker.context(seed, epoch_, 0);
     const Index size = std::max<Index>(shard.of(options_.batch_size).size(), 1);
     const std::size_t first = to_size(number * size);
-    Collator collator(batch, size);
+    const PaddingRule padding{options_.length_buckets};
+    Collator collator(batch, size, &padding);
     while (!ended_ && position_ < first + to_size(size) && !prefetcher.cancelled())
       read_sample(position_ >= first ? &collator : nullptr, context);
     collator.trim();

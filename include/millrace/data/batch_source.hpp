@@ -25,6 +25,7 @@ class BatchSource {
   const AnyDatastore& datastore() const;
   const LoaderOptions& options() const;
   std::optional<Index> batches_per_epoch() const;
+  bool groups_lengths() const;  // whether it has found sequences of different lengths
   int threads() const;
   double seconds_waited() const;
   LoadingTimes times() const;

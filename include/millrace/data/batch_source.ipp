@@ -12,8 +12,38 @@
 
 namespace millrace::detail {
 
+/// Reads the samples in a random order, which does not depend on the seed, and gives up if the first ones are alike.
+[[gnu::cold]] inline SampleLengths measure_lengths(const AnyIndexed& data, const LoaderOptions& options) {
+  constexpr std::size_t enough_alike = 1024;
+  SampleLengths found;
+  if (!options.group_by_length || options.batch_size == 1 || data.size() < 2U || data.locality()) return found;
+  BatchSource samples(data, {.batch_size = 1, .shuffle = Shuffle::once, .threads = options.threads, .depth = 16});
+  std::vector<std::pair<std::size_t, std::array<Length, most_parts>>> seen;
+  bool varies = false;
+  samples.start_epoch(0);
+  while (const AnyBatch* sample = samples.next()) {
+    auto& [index, lengths] = seen.emplace_back();
+    index = sample->indices()[0];
+    const Shapes shapes = sample_shapes(sample->inputs());
+    for (std::size_t k = 0; k < shapes.size(); ++k) {
+      lengths[k] = may_be_sequence(shapes[k]) ? static_cast<Length>(shapes[k][0]) : 1;
+      if (lengths[k] != seen[0].second[k]) varies = found.input_varies[k] = true;
+    }
+    if (!varies && seen.size() == std::min(enough_alike, *data.size())) return found;
+  }
+  found.of_samples.resize(seen.size());
+  for (const auto& [index, lengths] : seen) {
+    for (std::size_t k = 0; k < most_parts; ++k) {
+      if (!found.input_varies[k]) continue;
+      if (lengths[k] == 0) refuse_empty_sequence(data.name(index));
+      found.of_samples[index] = std::max(found.of_samples[index], lengths[k]);
+    }
+  }
+  return found;
+}
+
 MILLRACE_API std::unique_ptr<BatchReader> batch_reader_for(const AnyIndexed& data, const LoaderOptions& options) {
-  return std::unique_ptr<BatchReader>(new IndexedBatchReader(data, options));
+  return std::unique_ptr<BatchReader>(new IndexedBatchReader(data, options, measure_lengths(data, options)));
 }
 
 MILLRACE_API std::unique_ptr<BatchReader> batch_reader_for(const AnyStream& data, const LoaderOptions& options) {
@@ -89,6 +119,7 @@ MILLRACE_API void BatchSource::set_shard(const Shard& shard) {
 MILLRACE_HOT_API const AnyDatastore& BatchSource::datastore() const { return state_->data; }
 MILLRACE_HOT_API const LoaderOptions& BatchSource::options() const { return state_->options; }
 MILLRACE_HOT_API std::optional<Index> BatchSource::batches_per_epoch() const { return state_->reader->count(); }
+MILLRACE_API bool BatchSource::groups_lengths() const { return state_->reader->groups_lengths(); }
 MILLRACE_HOT_API int BatchSource::threads() const { return *state_->options.threads; }
 MILLRACE_HOT_API double BatchSource::seconds_waited() const { return state_->seconds_waited; }
 

@@ -26,8 +26,9 @@ struct DatastoreReport {
   };
 
   std::size_t samples = 0;
-  std::vector<Problem> bad{};        ///< in order
-  std::vector<InputShape> shapes{};  ///< the first 32 that occur. Samples of different shapes cannot share a batch.
+  std::vector<Problem> bad{};  ///< in order
+  std::vector<InputShape>
+      shapes{};  ///< the first 32 that occur. Only sequences may differ within a batch, in their length.
 
   std::vector<std::string> partition_faults{};  ///< of a stream that makes its own partitions
 
@@ -63,7 +64,7 @@ Indices good_indices(const DatastoreReport& report);
 
 }  // namespace detail
 
-/// Reads every sample, on all the cores, and lists each that cannot be read or holds a NaN or an infinity. A
+/// Reads every sample, on all the cores, and lists each that cannot be read, is empty, or holds a NaN or an infinity. A
 /// stream with `partition` is also read in 2, 3 and 4 parts, which must give each sample exactly once.
 template <class D>
 DatastoreReport check_datastore(const D& data) {

@@ -23,7 +23,10 @@ namespace millrace::detail {
 MILLRACE_HOT_API void record_sample(DatastoreReport& report, std::size_t index, const Shape& shape, bool finite,
                                     SampleNamer name) {
   ++report.samples;
-  if (!finite) report.bad.push_back({index, name(index) + " holds a NaN or an infinity"});
+  if (shape.elements() == 0)
+    report.bad.push_back({index, name(index) + " is empty"});
+  else if (!finite)
+    report.bad.push_back({index, name(index) + " holds a NaN or an infinity"});
   for (DatastoreReport::InputShape& known : report.shapes) {
     if (known.shape == shape) return static_cast<void>(++known.count);
   }

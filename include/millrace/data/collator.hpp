@@ -51,12 +51,21 @@ struct BatchRef {
 /// Gives the name of the sample at an index, for error messages.
 using SampleNamer = FunctionRef<std::string(std::size_t index)>;
 
+/// How a collator pads sequences of different lengths.
+struct PaddingRule {
+  Index buckets = 0;                      // See `LoaderOptions::length_buckets`.
+  std::array<bool, most_parts> always{};  // These inputs are padded to a bucket even if a batch's lengths are equal.
+};
+
+/// Refuses a sample that is a sequence with no steps.
+[[noreturn]] void refuse_empty_sequence(const std::string& sample);
+
 /// Stacks up to `capacity` samples into a batch, in the memory that the batch has already. The samples must have the
 /// batch's element types.
 class Collator {
  public:
-  /// Empties the batch.
-  Collator(const BatchRef& batch, Index capacity);
+  /// Empties the batch. Without `padding`, all the samples must have one shape.
+  Collator(const BatchRef& batch, Index capacity, const PaddingRule* padding = nullptr);
 
   /// Copies a sample to the end of the batch, and gives the sample's memory to the context's recycler.
   void add(std::size_t index, const SampleRef& sample, const ReadContext& context, SampleNamer name);
@@ -65,11 +74,13 @@ class Collator {
   void trim();
 
  private:
-  void stack(const BatchRef::Part& to, const SampleRef::Part& from, FunctionRef<std::string()> what,
+  void stack(const BatchRef::Part& to, const SampleRef::Part& from, bool always_pads, FunctionRef<std::string()> what,
              SampleNamer name) const;
+  void pad(const BatchRef::Part& to, const TensorStorage& sequence, SampleNamer name) const;
 
   BatchRef batch_;
   Index capacity_;
+  const PaddingRule* padding_;
 };
 
 }  // namespace millrace::detail

@@ -41,6 +41,15 @@ struct LoaderOptions {
   Shard shard{};
   /// If the datastore names its classes too, its labels become positions in this list, such as a model's.
   std::vector<std::string> class_names{};
+
+  /// Puts sequences of similar lengths in one batch, and gives a far longer one a smaller batch. To find the lengths,
+  /// the loader first reads the samples once. It stops if the first 1024 that it picks have one length. `train` and
+  /// `evaluate` set this for a model that takes sequences.
+  bool group_by_length = false;
+
+  /// Rounds a padded batch's length up to one of this many sizes between each power of two and the next, so that few
+  /// shapes occur. With 0, a batch is as long as its longest sequence.
+  Extent length_buckets = 0;
 };
 
 namespace detail {

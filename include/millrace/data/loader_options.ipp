@@ -39,6 +39,7 @@ MILLRACE_API void check_shard(const Shard& shard) {
 MILLRACE_API LoaderOptions resolved(LoaderOptions options, bool is_stream) {
   check_option(options.batch_size > 0, "the batch size", options.batch_size, "positive");
   check_shard(options.shard);
+  check_option(options.length_buckets >= 0, "length_buckets", options.length_buckets, "at least 0");
   int threads = options.threads ? *options.threads : std::min(core_budget(), 32);
   check_option(threads >= 0 && threads <= 4096, "the number of loader threads", threads, "from 0 to 4096");
   if (is_stream) threads = std::min(threads, 1);

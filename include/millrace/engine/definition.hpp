@@ -18,6 +18,8 @@ struct LayerDefinition {
   LayerRole role{};
   bool is_built_in = false;
   bool varies_in_training = false;
+  Inferred (*infer)(const Shape& input) = nullptr;
+  bool takes_lengths = false;  // as a user's layer declares it
 };
 
 struct NetworkDefinition {
@@ -47,6 +49,11 @@ constexpr LayerDefinition define_layer() {
   } else {
     LayerDefinition definition = definition_of_bound<T, B, typename Layer::template Bound<T, B>>;
     definition.varies_in_training = VariesInTraining<Layer>;
+    definition.infer = [](const Shape& input) {
+      Widths unknown;
+      return infer_output<Layer>(input, unknown);
+    };
+    definition.takes_lengths = requires { requires Layer::takes_lengths; };
     return definition;
   }
 }

@@ -5,6 +5,7 @@
 #include <limits>
 #include <millrace/core/linkage.hpp>
 #include <millrace/nn/layer.hpp>
+#include <millrace/nn/shape_rule.hpp>
 #include <vector>
 
 // A network as flat lists of operations over numbered values. Nothing here knows the network's type or the backend.
@@ -14,9 +15,12 @@ namespace millrace::detail {
 using ValueId = std::size_t;
 /// A position in `Graph::layers`, which is also the layer's position in the model's `layers()`.
 using LayerId = std::size_t;
+/// A position in `Graph::length_rules`.
+using LengthsId = std::size_t;
+
 inline constexpr std::size_t none = std::numeric_limits<std::size_t>::max();
 
-enum class StorageType : std::uint8_t { bf16, f32, f64, i32 };
+enum class StorageType : std::uint8_t { bf16, f32, f64 };
 
 constexpr std::size_t bytes_of(StorageType type) {
   if (type == StorageType::bf16) return 2;
@@ -27,7 +31,7 @@ constexpr std::size_t bytes_of(StorageType type) {
 struct Value {
   Shape shape{0};  // of one sample: any number of spatial axes, and then the channels
   StorageType storage = StorageType::f32;
-  ValueId lengths = none;    // the value that holds each sample's length along its first axis, if they differ
+  LengthsId lengths = none;  // In a padded batch, the steps beyond these lengths hold zeros.
   Index fixed_elements = 0;  // further elements, whose number does not depend on the batch
   bool pinned = false;       // It lasts until the next forward pass, and is never fused away.
   bool optional = false;     // It is a gradient that matters only if the inputs' gradients are wanted.
@@ -58,7 +62,8 @@ struct Operation {
   std::vector<ValueId> outputs{};
   LayerMemory memory{};
   Index first_channel = 0;
-  bool in_bf16 = false;  // It runs the kernel that reads and writes bf16.
+  bool in_bf16 = false;     // It runs the kernel that reads and writes bf16.
+  bool fits_parts = false;  // A concatenation pads or crops its other parts to the first.
 
   // As in `ForwardPass` and `BackwardPass`.
   ValueId saved_input = none;
@@ -96,6 +101,11 @@ struct BoundLayer {
   bool varies_in_training = false;
   LayerId shares_with = none;  // the earlier layer whose parameters it uses
   bool is_shared = false;      // It uses another layer's parameters, or another layer uses its own.
+  Inferred (*infer)(const Shape& input) = nullptr;  // null for a combinator
+  bool takes_lengths = false;  // It gives each sequence of a padded batch the result that it gives it alone.
+  bool keeps_length = false;   // Its output has as many steps as its input, whatever their number.
+  bool is_stepwise = false;    // Each step of its output depends on the same step of its input alone.
+  Index first_state = 0;       // where its part of a sample's carried state starts
 
   bool keeps_values() const { return memory.kept + memory.kept_per_sample > 0; }
 
@@ -112,6 +122,19 @@ struct BackendTraits {
   bool bf16_kernels = false;             // See `HasBf16Kernels`.
 };
 
+/// How the lengths of some values in a padded batch follow from the batch.
+struct LengthRule {
+  ValueId input = none;  // an input of the graph, or the input of `layer`
+  LayerId layer = none;  // the layer that changes the lengths; `none` if they are those of an input
+};
+
+/// Two sequences that a layer merges, and whose lengths must therefore be equal.
+struct EqualLengths {
+  LayerId layer;
+  LengthsId first;
+  LengthsId second;
+};
+
 struct Graph {
   BackendTraits backend{};
   std::vector<BoundLayer> layers{};
@@ -125,6 +148,10 @@ struct Graph {
   ValueId watched = none;                   // a pinned value whose gradient is wanted too
   ValueId watched_gradient = none;          // `none` if no output depends on the watched value
   std::vector<const char*> fusions{};       // the name of a rewrite pass, for each time that it applied
+
+  std::vector<LengthRule> length_rules{};  // empty unless the graph is for padded batches
+  std::vector<EqualLengths> equal_lengths{};
+  Index state_size = 0;  // the elements that the recurrent layers can carry from pass to pass, for each sample
 
   ValueId add_value(const Value& value);
 

@@ -63,7 +63,7 @@ class KernelOf final : public Kernel<T, B> {
 /// the kernels of built-in layers come with `options`.
 template <class T, Backend B, class Bound, class... Options>
 std::unique_ptr<AnyKernel> make_kernel(LayerSetup& setup, const Options&... options) {
-  constexpr bool takes_bf16 = sizeof...(Options) > 0 && HasBf16Kernels<B, T>;
+  constexpr bool takes_bf16 = sizeof...(Options) > 0 && HasBf16Kernels<B, T> && !requires { Bound::only_fp32; };
   return std::unique_ptr<AnyKernel>(new KernelOf<T, B, Bound, takes_bf16>(setup, options...));
 }
 

@@ -18,7 +18,11 @@ MILLRACE_API ValueId Lowering::run_layer(ValueId input) {
 MILLRACE_API ValueIds Lowering::merge(Merging how, const std::vector<ValueId>& parts) {
   const Shape& shape = traced_[next_].output;
   if (parts.size() == 1) return route(emit(OperationKind::reshape, parts, shape));
-  if (how == Merging::concatenate) return route(emit(OperationKind::concatenate, parts, shape));
+  if (how == Merging::concatenate || how == Merging::concatenate_skip) {
+    const ValueId joined = emit(OperationKind::concatenate, parts, shape);
+    graph_.forward.back().fits_parts = how == Merging::concatenate_skip;
+    return route(joined);
+  }
   ValueId result = parts[0];
   for (std::size_t i = 1; i < parts.size(); ++i)
     result = how == Merging::add ? emit(OperationKind::add, {result, parts[i]}, shape) : multiply(result, parts[i]);
@@ -35,9 +39,7 @@ MILLRACE_API ValueId Lowering::multiply(ValueId first, ValueId second) {
 }
 
 MILLRACE_API ValueId Lowering::emit(OperationKind kind, std::vector<ValueId> inputs, const Shape& shape) {
-  const Value& input = graph_.values[inputs[0]];
-  Value output{shape, input.storage};
-  if (shape.rank() > 1 && shape[0] == input.shape[0]) output.lengths = input.lengths;
+  Value output{shape, graph_.values[inputs[0]].storage};
   if (kind == OperationKind::reshape) output.owner = inputs[0];
   graph_.forward.push_back({kind, next_, std::move(inputs), {graph_.add_value(output)}});
   return graph_.forward.back().outputs[0];

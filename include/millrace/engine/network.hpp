@@ -14,9 +14,10 @@ namespace millrace::detail {
 /// A network bound to one shape of sample. It owns no memory on the backend, so it is cheap to make and to keep.
 class Network {
  public:
-  /// Traces the network, binds each layer and lowers it. Later `rates` override earlier ones.
+  /// Traces the network, binds each layer and lowers it. Later `rates` override earlier ones. With `padded`, the
+  /// network takes padded batches of sequences.
   Network(const NetworkDefinition& definition, const Shapes& inputs, std::span<const Extent> widths,
-          std::span<const LayerRate> rates, const Fusions& fusions, bool bf16_storage);
+          std::span<const LayerRate> rates, const Fusions& fusions, bool bf16_storage, bool padded = false);
   Network(const Network&) = delete;
   Network& operator=(const Network&) = delete;
   ~Network();
@@ -28,6 +29,8 @@ class Network {
 
   /// The forward operations before any rewrite. Exporters and importers read this.
   const Graph& lowered() const { return lowered_; }
+
+  bool is_padded() const { return !lowered_.length_rules.empty(); }
 
   /// The ranges of the flat buffer that hold the weights of convolutions that learn, and are not shared.
   std::vector<Interval> learning_filters() const;

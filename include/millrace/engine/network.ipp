@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cmath>
+#include <millrace/engine/lengths.hpp>
 #include <millrace/engine/network.hpp>
 #include <millrace/engine/rewrites.hpp>
 #include <utility>
@@ -31,7 +32,7 @@ inline void set_rates(std::vector<LayerInfo>& layers, std::span<const LayerRate>
 }
 
 MILLRACE_API Network::Network(const NetworkDefinition& definition, const Shapes& inputs, std::span<const Extent> widths,
-                              std::span<const LayerRate> rates, const Fusions& fusions, bool bf16_storage)
+                              std::span<const LayerRate> rates, const Fusions& fusions, bool bf16_storage, bool padded)
     : fusions_(fusions), bf16_storage_(bf16_storage), kernels_(definition.layers.size()) {
   TraceLog log;
   blueprint_.inputs = inputs;
@@ -48,6 +49,10 @@ MILLRACE_API Network::Network(const NetworkDefinition& definition, const Shapes&
   Lowering list(lowered_, blueprint_.layers);
   for (const ValueId output : definition.lower(list, given))
     lowered_.values[lowered_.outputs.emplace_back(output)].pinned = true;
+  if (!padded) return;
+  add_length_rules(lowered_, definition.inputs, blueprint_.layers);
+  // These fusions would read the padding before it is cleared.
+  fusions_.poolings = fusions_.concatenations = fusions_.norm_sums = false;
 }
 
 MILLRACE_API Network::~Network() = default;
@@ -60,13 +65,18 @@ MILLRACE_API void Network::bind_layers(const NetworkDefinition& definition) {
     const Index learning_before = blueprint_.learning;
     LayerSetup setup(blueprint_, blueprint_.layers[id]);
     if (const auto bind = definition.layers[id].bind) kernels_[id] = bind(setup);
-    lowered_.layers.push_back({.role = definition.layers[id].role,
-                               .memory = setup.memory,
-                               .parameters = {values_before, table.values_size()},
-                               .learns = blueprint_.learning > learning_before,
-                               .frozen = blueprint_.layers[id].rate == 0 && table.size() > tensors_before,
-                               .is_built_in = definition.layers[id].is_built_in,
-                               .varies_in_training = definition.layers[id].varies_in_training});
+    lowered_.layers.push_back(
+        {.role = definition.layers[id].role,
+         .memory = setup.memory,
+         .parameters = {values_before, table.values_size()},
+         .learns = blueprint_.learning > learning_before,
+         .frozen = blueprint_.layers[id].rate == 0 && table.size() > tensors_before,
+         .is_built_in = definition.layers[id].is_built_in,
+         .varies_in_training = definition.layers[id].varies_in_training,
+         .infer = definition.layers[id].infer,
+         .takes_lengths = definition.layers[id].takes_lengths,
+         .first_state = std::exchange(lowered_.state_size, lowered_.state_size + setup.memory.state)});
+    note_use_of_steps(lowered_.layers[id], blueprint_.layers[id]);
     if (const LayerId owner = owner_of_parameters(blueprint_.layers, id); owner != id) {
       BoundLayer& layer = lowered_.layers[id];
       layer.shares_with = owner;

@@ -87,10 +87,7 @@ class Planner {
 
   std::vector<ValueId> owners_used_by(const Operation& operation) const {
     std::vector<ValueId> owners;
-    for (const ValueId operand : operation.operands()) {
-      owners.push_back(graph_.owner_of(operand));
-      if (const ValueId lengths = graph_.values[operand].lengths; lengths != none) owners.push_back(lengths);
-    }
+    for (const ValueId operand : operation.operands()) owners.push_back(graph_.owner_of(operand));
     return owners;
   }
 

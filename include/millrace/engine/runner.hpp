@@ -3,6 +3,7 @@
 #include <array>
 #include <cstddef>
 #include <millrace/core/stopwatch.hpp>
+#include <millrace/engine/lengths.hpp>
 #include <millrace/engine/network.hpp>
 
 namespace millrace::detail {
@@ -30,6 +31,18 @@ inline double& seconds_of(std::vector<LayerInfo>& layers, Index label) {
   return label % 2 == 0 ? layer.seconds_forward : layer.seconds_backward;
 }
 
+template <class S>
+struct ClearPadding {
+  PaddedRows padding;
+  Index channels;
+  S* values;
+
+  MILLRACE_PORTABLE void operator()(const auto& team, Index row) const {
+    if (!padding.is_padding(row)) return;
+    for (Index i = team.first(); i < channels; i += team.step()) values[row * channels + i] = S{};
+  }
+};
+
 /// Runs a network's operations for one batch, with one virtual call for each layer.
 template <class T, Backend B>
 class Runner {
@@ -45,14 +58,27 @@ class Runner {
   /// Makes every layer of a frozen network behave as at inference, although a backward pass may follow.
   void inspect() { inspects_ = true; }
 
+  /// A padded batch needs its lengths, on the host and in the backend's memory.
+  void use_lengths(const LengthTable& on_host, const Length* on_device) {
+    host_lengths_ = &on_host;
+    lengths_ = on_device;
+  }
+
+  /// Makes the recurrent layers start from `state`, and leave theirs in it. It has `Graph::state_size` for each sample.
+  void carry(T* state) { state_ = {state, graph_.state_size}; }
+
   const Graph& graph() const { return graph_; }
-  DeviceView<T> view(ValueId value) const { return {at<T>(value), graph_.values[value].shape.stacked(pass_.batch)}; }
+  DeviceView<T> view(ValueId value) const {
+    return {at<T>(value), graph_.values[value].shape.stacked(pass_.batch),
+            host_lengths_ != nullptr ? host_lengths_->row(graph_.values[value].lengths) : nullptr};
+  }
 
   GivenValue<T, B> input(std::size_t which) const { return given(graph_.inputs[which]); }
 
   GivenValue<T, B> output_gradient(std::size_t which) const { return given(graph_.output_gradients[which]); }
 
   void forward() const {
+    for (const ValueId input : graph_.inputs) clear_padding(input);
     for (const Operation& operation : graph_.forward) run_timed(operation, false);
     mark_time(TimedWork::unlabelled);
   }
@@ -60,6 +86,7 @@ class Runner {
   /// Calls `gradients_done(range)` as soon as the pass has written the gradients of a range of the parameters.
   void backward(bool wants_input_gradients, FunctionRef<void(Interval)> gradients_done) {
     wants_input_gradients_ = wants_input_gradients;
+    for (const ValueId gradient : graph_.output_gradients) clear_padding(gradient);
     for (const Operation& operation : graph_.backward) {
       if (at<void>(operation.outputs[0]) != nullptr || graph_.learns_in(operation)) run_timed(operation, true);
       if (operation.finishes_gradients)
@@ -75,7 +102,23 @@ class Runner {
     mark_time(label);
     const Stopwatch elapsed;
     run(operation);
+    clear_padding(operation.outputs[0]);
     if (B::shares_host_memory && pass_.training) seconds_of(network_.layers(), label) += elapsed.seconds();
+  }
+
+  void clear_padding(ValueId id) const {
+    const Value& value = graph_.values[id];
+    if (value.lengths == none || at<void>(id) == nullptr) return;
+    const auto clear = [&]<class S>(S* values) {
+      for_each_row(pass_.backend, pass_.batch * value.shape[0], value.shape[1],
+                   ClearPadding<S>{{lengths_of(id), value.shape[0]}, value.shape[1], values});
+    };
+    value.storage == StorageType::bf16 ? clear(at<std::uint16_t>(id)) : clear(at<T>(id));
+  }
+
+  const Length* lengths_of(ValueId value) const {
+    const LengthsId row = graph_.values[value].lengths;
+    return row != none ? lengths_ + to_index(row) * (pass_.batch + 1) : nullptr;
   }
 
   void mark_time([[maybe_unused]] Index label) const {
@@ -130,7 +173,7 @@ class Runner {
   void run_forward(const Operation& operation) const {
     const ValueId input = operation.inputs[0];
     const ValueId output = operation.outputs[0];
-    ForwardPass<T, B, S> pass{pass_of(operation.layer), at<S>(input), at<S>(output), at<T>(operation.kept)};
+    ForwardPass<T, B, S> pass{pass_of(operation.layer, input), at<S>(input), at<S>(output), at<T>(operation.kept)};
     pass.fused.epilogue.relu = operation.relu != none;
     pass.fused.epilogue.added = at<S>(operation.residual);
     pass.fused.input_step = graph_.values[input].pixel_step;
@@ -158,7 +201,7 @@ class Runner {
 
   template <class S>
   BackwardPass<T, B, S> backward_pass(const Operation& operation) const {
-    return {pass_of(operation.layer),
+    return {pass_of(operation.layer, operation.outputs[0]),
             at<S>(operation.saved_input),
             at<S>(operation.saved_output),
             at<S>(operation.inputs[0]),
@@ -216,8 +259,11 @@ class Runner {
   }
 
   /// A frozen layer runs as it does at inference, so a frozen norm uses its running statistics and leaves them alone.
-  LayerPass<T, B> pass_of(LayerId layer) const {
+  /// `input` is the layer's input, or its gradient.
+  LayerPass<T, B> pass_of(LayerId layer, ValueId input) const {
     LayerPass<T, B> own = pass_;
+    own.lengths = lengths_of(input);
+    own.state = state_.from(graph_.layers[layer].first_state);
     own.frozen = graph_.layers[layer].frozen;
     own.training = own.training && !own.frozen;
     if (inspects_) own.training = own.training && graph_.layers[layer].trains_in_inspection();
@@ -259,6 +305,9 @@ class Runner {
   const MemoryPlan& plan_;
   LayerPass<T, B> pass_;
   std::byte* memory_;
+  const LengthTable* host_lengths_ = nullptr;
+  const Length* lengths_ = nullptr;
+  StridedRows<T> state_;
   bool wants_input_gradients_ = false;
   bool inspects_ = false;
 };

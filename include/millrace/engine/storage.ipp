@@ -61,7 +61,8 @@ class Bf16Rewrite {
     const BoundLayer& layer = graph_.layers[operation.layer];
     // A convolution overwrites its weight's gradient in bf16, but the uses of a shared weight have to add theirs up.
     if (operation.kind == OperationKind::backward && layer.is_shared && graph_.convolves(operation.layer)) return false;
-    return layer.is_built_in && !is_last_[operation.layer];
+    // Rounding errors would build up over the steps of a recurrence.
+    return layer.is_built_in && layer.role.kind != LayerKind::recurrent && !is_last_[operation.layer];
   }
 
   /// A value stays in fp32 if it is written in fp32 and something reads it in fp32.

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstddef>
+#include <millrace/core/stack.hpp>
 #include <millrace/data/batch_source.hpp>
 #include <millrace/evaluation/device_counts.hpp>
 #include <millrace/evaluation/diagnosis.hpp>
@@ -28,6 +29,14 @@ inline std::vector<std::string> first_class_names(const AnyModel& model, const A
   return model.class_names().empty() ? data.class_names() : model.class_names();
 }
 
+/// Sets a loader's options for a model that may take sequences. Each padded length needs a list of its own, and a GPU
+/// records a graph for each, so it gets fewer of them.
+inline LoaderOptions with_length_options(LoaderOptions options, const AnyModel& model, bool records_graphs = false) {
+  options.group_by_length = model.takes_sequences();
+  options.length_buckets = records_graphs ? 2 : 8;
+  return options;
+}
+
 /// A model and its losses, ready for the batches of one datastore.
 template <class T, Backend B>
 struct Evaluator {
@@ -50,11 +59,12 @@ template <class T, Backend B>
 EvaluationSums Evaluator<T, B>::sum(const AnyDatastore& data, const EvaluateOptions& options,
                                     const Shard& shard) const {
   check_metrics(options.metrics, criterion.size());
-  BatchSource batches(data, {.batch_size = options.batch_size,
-                             .shuffle = Shuffle::never,
-                             .threads = options.loader_threads,
-                             .shard = shard,
-                             .class_names = model.class_names()});
+  BatchSource batches(data, with_length_options({.batch_size = options.batch_size,
+                                                 .shuffle = Shuffle::never,
+                                                 .threads = options.loader_threads,
+                                                 .shard = shard,
+                                                 .class_names = model.class_names()},
+                                                model));
   EvaluationSums sums{0, std::vector<OutputSums>(criterion.size()), std::vector<LossTotal>(options.metrics.size())};
   [[maybe_unused]] std::vector<DeviceCounts<T, B>> on_device;
   if constexpr (!B::shares_host_memory) {
@@ -68,7 +78,8 @@ EvaluationSums Evaluator<T, B>::sum(const AnyDatastore& data, const EvaluateOpti
                    sums.parts[k]);
     if constexpr (!B::shares_host_memory) {  // A metric is a function for the host, so it needs each batch there.
       const Index classes = sums.parts[k].confusion.classes();
-      if (options.metrics.empty() && sums.parts[k].labels.empty() && classes <= DeviceCounts<T, B>::most_classes)
+      if (options.metrics.empty() && sums.parts[k].labels.empty() && outputs->lengths == nullptr &&
+          classes <= DeviceCounts<T, B>::most_classes)
         return on_device[k].add(loss.total_on_device(), *outputs, loss.device_targets(), classes,
                                 loss.rules().takes_labels);
     }
@@ -113,12 +124,20 @@ void Evaluator<T, B>::count_on_host(std::size_t part, const DeviceView<T>* outpu
   if (!loss.rules().classifies() && options.metrics.empty()) return;
   const Tensor<T> scores = side_by_side(outputs, loss.rules().outputs);
   const AnyView& targets = loss.host_targets();
-  if (!options.metrics.empty()) sums.measure(options.metrics, part, view_of(scores), targets);
-  const std::size_t count = to_size(targets.shape.elements());
-  if (loss.rules().takes_labels) {
-    sums.parts[part].count_classes(scores, std::span(static_cast<const Label*>(targets.data), count));
-  } else if (loss.rules().applies_sigmoid) {
-    sums.parts[part].count_classes(scores, std::span(static_cast<const T*>(targets.data), count));
+  const auto count = [&](const Tensor<T>& given, const AnyView& wanted) {
+    if (!options.metrics.empty()) sums.measure(options.metrics, part, view_of(given), wanted);
+    const std::size_t size = to_size(wanted.shape.elements());
+    if (loss.rules().takes_labels) {
+      sums.parts[part].count_classes(given, std::span(static_cast<const Label*>(wanted.data), size));
+    } else if (loss.rules().applies_sigmoid) {
+      sums.parts[part].count_classes(given, std::span(static_cast<const T*>(wanted.data), size));
+    }
+  };
+  if (scores.lengths().empty()) return count(scores, targets);
+  for (Index sample = 0; sample < scores.shape()[0]; ++sample) {
+    Tensor<T> own = slice(scores, sample);
+    own.reshape(own.shape().stacked(1));
+    count(own, targets.unpadded(sample));
   }
 }
 

@@ -86,10 +86,12 @@ class PredictionRows {
 
 MILLRACE_API Predictions gather_predictions(const AnyModel& model, BatchPredictor predict, const AnyDatastore& data,
                                             const PredictOptions& options, std::size_t most) {
-  BatchSource batches(data, {.batch_size = options.batch_size,
-                             .shuffle = data.size().value_or(0) > most ? Shuffle::once : Shuffle::never,
-                             .threads = options.loader_threads,
-                             .class_names = model.class_names()});
+  BatchSource batches(data,
+                      with_length_options({.batch_size = options.batch_size,
+                                           .shuffle = data.size().value_or(0) > most ? Shuffle::once : Shuffle::never,
+                                           .threads = options.loader_threads,
+                                           .class_names = model.class_names()},
+                                          model));
   Predictions all;
   std::vector<PredictionRows> rows;
   batches.start_epoch(0);

@@ -39,6 +39,8 @@ struct PyTorchLayout {
       rows = order_of(starts_with_inputs ? input : output, ours[0]);
       columns = order_of(starts_with_inputs ? output : input, ours[1]);
       if (starts_with_inputs) order = {1, 0};
+    } else if (parameter.layout == ParameterLayout::recurrent) {
+      order = {1, 0};
     } else if (parameter.layout == ParameterLayout::filters) {
       for (Index axis = 1; axis < ours.rank(); ++axis) order[axis] = axis == 1 ? ours.rank() - 1 : axis - 1;
     } else if (ours.rank() == 1) {  // a dense layer's bias, or a value for each input of another layer

@@ -30,8 +30,9 @@ struct Module {
   /// The name of the module that holds this one.
   std::string block() const { return std::string(owner_of(name)); }
 
-  /// The weight's number of axes, and whether there are running statistics.
+  /// The weight's number of axes, and whether there are running statistics. Recurrent layers are a kind of their own.
   Index kind() const {
+    if (tensors.contains("weight_hh_l0")) return -1;
     const auto weight = tensors.find("weight");
     return (weight != tensors.end() ? weight->second.rank() : 0) +
            (tensors.contains("running_mean") ? Shape::max_rank + 1 : 0);

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <millrace/engine/lengths.hpp>
 #include <millrace/engine/network.hpp>
 #include <millrace/model/feature_cache.hpp>
 #include <millrace/model/input_type.hpp>
@@ -84,7 +85,18 @@ class AnyModel {
   const Shapes& output_shapes() const { return network().blueprint().outputs; }
 
   /// `build`, with a shape for each input.
-  void build_for(const Shapes& sample);
+  void build_for(const Shapes& sample, bool padded = false);
+
+  /// Whether an input is declared as length x channels, with a dynamic length.
+  bool takes_sequences(std::size_t input) const { return is_sequence_input(definition_->inputs[input]); }
+  bool takes_sequences() const {
+    return std::any_of(definition_->inputs.begin(), definition_->inputs.end(), is_sequence_input);
+  }
+
+  /// The lengths of an output's samples, if the batch that was accepted last is padded. Otherwise it is null.
+  const Length* output_lengths(std::size_t output) const {
+    return lengths_.row(lowered().values[lowered().outputs[output]].lengths);
+  }
 
   /// Builds the model for a batch's shapes, and checks its element types.
   void accept(const AnyViews& batch, Mode mode);
@@ -99,7 +111,10 @@ class AnyModel {
   std::unique_ptr<FeatureCache>& feature_cache() { return feature_cache_; }
 
   /// The current network again, with every layer frozen, no fusion and no bf16 storage.
-  std::unique_ptr<Network> plain_network() const;
+  std::unique_ptr<Network> plain_network(bool padded = false) const;
+
+  /// The network again, for samples of another shape, which must need the same parameters.
+  std::unique_ptr<Network> network_for(const Shapes& sample, bool padded = false) const;
   bool is_double() const { return definition_->storage == StorageType::f64; }
   bool has_bf16_storage() const { return bf16_storage_; }
 
@@ -119,6 +134,7 @@ class AnyModel {
   virtual Tensor<double> read_parameter(std::string_view name) const = 0;
   virtual void write_parameter(std::string_view name, const Tensor<double>& values) = 0;
   virtual DeviceInfo device_info() const = 0;
+  virtual bool runs_on_host() const = 0;
 
   /// These two are described at `PicksEngines`. A backend that picks no engines gives no text, and ignores any.
   virtual std::string engine_picks() const = 0;
@@ -146,6 +162,8 @@ class AnyModel {
   /// The random numbers of the next training pass.
   Draw next_draw();
 
+  const LengthTable& lengths() const { return lengths_; }
+
   Network& network() const {
     require_built();
     return *networks_.back().network;
@@ -165,9 +183,10 @@ class AnyModel {
   virtual void free_activations() = 0;
 
   static const Shape& part_of(const Shapes& shapes, std::size_t position, const char* what);
-  std::unique_ptr<Network> bind(const Shapes& sample, const ModelOptions& options) const;
+  std::unique_ptr<Network> bind(const Shapes& sample, const ModelOptions& options, bool padded = false) const;
   std::size_t parameter_bytes() const;
-  void add_network(const Shapes& sample);
+  void add_network(const Shapes& sample, bool padded);
+  void check_padded(const AnyView& part, std::size_t input) const;
   void draw_parameters(const Blueprint& blueprint);
   void check_same_parameters(const Blueprint& blueprint) const;
 
@@ -177,6 +196,7 @@ class AnyModel {
   bool times_layers_ = false;
   std::vector<Cached> networks_;  // for the latest shapes of sample, with the current one last
   DrawPosition position_;
+  LengthTable lengths_;
   std::vector<InputType> input_types_;
   std::unique_ptr<FeatureCache> feature_cache_;
   Segment awaited_segment_ = Segment::whole;

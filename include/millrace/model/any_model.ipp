@@ -5,6 +5,7 @@
 #include <millrace/engine/listing.hpp>
 #include <millrace/model/any_model.hpp>
 #include <millrace/model/option_checks.hpp>
+#include <millrace/nn/losses/targets.hpp>
 #include <new>
 #include <utility>
 
@@ -46,17 +47,19 @@ MILLRACE_HOT_API const Shape& AnyModel::part_of(const Shapes& shapes, std::size_
   return shapes[position];
 }
 
-MILLRACE_HOT_API void AnyModel::build_for(const Shapes& sample) {
+MILLRACE_HOT_API void AnyModel::build_for(const Shapes& sample, bool padded) {
   if (sample.size() != number_of_inputs()) {
     fail<ShapeError>("the model has ", number_of_inputs(), " input(s), but was given ", sample.size(),
                      "; set .input and .other_inputs in its options, or give it a sample");
   }
   std::size_t place = 0;
-  while (place < networks_.size() && networks_[place].sample != sample) ++place;
+  while (place < networks_.size() &&
+         (networks_[place].sample != sample || networks_[place].network->is_padded() != padded))
+    ++place;
   const Network* before = is_built() ? &network() : nullptr;
   if (place == networks_.size()) {
     try {
-      add_network(sample);
+      add_network(sample, padded);
     } catch (const std::bad_alloc&) {
       fail_for_memory("building the model");
     }
@@ -71,9 +74,9 @@ MILLRACE_HOT_API void AnyModel::build_for(const Shapes& sample) {
   }
 }
 
-MILLRACE_API void AnyModel::add_network(const Shapes& sample) {
+MILLRACE_API void AnyModel::add_network(const Shapes& sample, bool padded) {
   constexpr std::size_t most_networks = 32;
-  std::unique_ptr<Network> added = bind(sample, options_);
+  std::unique_ptr<Network> added = bind(sample, options_, padded);
   if (is_built()) {
     check_same_parameters(added->blueprint());
   } else {
@@ -84,18 +87,25 @@ MILLRACE_API void AnyModel::add_network(const Shapes& sample) {
   networks_.push_back({sample, std::move(added)});
 }
 
-MILLRACE_API std::unique_ptr<Network> AnyModel::bind(const Shapes& sample, const ModelOptions& options) const {
+MILLRACE_API std::unique_ptr<Network> AnyModel::bind(const Shapes& sample, const ModelOptions& options,
+                                                     bool padded) const {
   const std::vector<Extent> widths = checked_widths(options, definition_->dynamic_widths);
   auto bound = std::make_unique<Network>(*definition_, checked_sample_shapes(definition_->inputs, sample), widths,
-                                         options.layer_rates, options.fusions, bf16_storage_);
+                                         options.layer_rates, options.fusions, bf16_storage_, padded);
   check_ends(options, bound->blueprint());
   return bound;
 }
 
-MILLRACE_API std::unique_ptr<Network> AnyModel::plain_network() const {
+MILLRACE_API std::unique_ptr<Network> AnyModel::plain_network(bool padded) const {
   const LayerRate all_frozen{"", 0};
   return std::make_unique<Network>(*definition_, input_shapes(), options_.widths, std::span(&all_frozen, 1),
-                                   Fusions::none(), false);
+                                   Fusions::none(), false, padded);
+}
+
+MILLRACE_API std::unique_ptr<Network> AnyModel::network_for(const Shapes& sample, bool padded) const {
+  std::unique_ptr<Network> bound = bind(sample, options_, padded);
+  check_same_parameters(bound->blueprint());
+  return bound;
 }
 
 MILLRACE_API void AnyModel::draw_parameters(const Blueprint& blueprint) {
@@ -213,9 +223,25 @@ MILLRACE_HOT_API void AnyModel::accept(const AnyViews& batch, Mode mode) {
                        part.shape);
   }
   awaited_batch_ = 0;
-  if (const Shapes sample = sample_shapes(batch); !is_built() || sample != networks_.back().sample) build_for(sample);
+  for (std::size_t k = 0; k < batch.size(); ++k) check_padded(batch[k], k);
+  const Shapes sample = sample_shapes(batch);
+  const bool padded = is_padded(batch);
+  if (!is_built() || sample != networks_.back().sample || padded != network().is_padded()) build_for(sample, padded);
+  if (padded) lengths_.fill(lowered(), layers(), batch);
   for (std::size_t k = 0; k < batch.size(); ++k)
     input_types_[k].check(batch[k], scaling_in(options_, k), mode == Mode::training);
+}
+
+MILLRACE_HOT_API void AnyModel::check_padded(const AnyView& part, std::size_t input) const {
+  if (part.lengths == nullptr || takes_sequences(input)) return;
+  const Shape& declared = definition_->inputs[input];
+  const Index usual = declared[0] != dynamic ? declared[0] : part.lengths[0];
+  const Length* const end = part.lengths + part.shape[0];
+  const Length* const odd = std::find_if(part.lengths, end - 1, [&](Length length) { return length != usual; });
+  throw TargetError(to_size(odd - part.lengths),
+                    text("has the length ", *odd, ", in a batch of different lengths, but the model's ",
+                         number_of_inputs() == 1 ? "input" : text("input ", input), " is ", declared,
+                         "; bring the samples to one size, or for sequences declare Input<dynamic, channels>"));
 }
 
 MILLRACE_HOT_API Index AnyModel::begin_backward(const Shapes& output_gradients) {

@@ -130,15 +130,19 @@ using InputScaler = void (*)(const InputStage<T, B>&, const void*, Index, GivenV
 template <class T, Backend B>
 using InputScalers = Parts<InputScaler<T, B>>;
 
+/// Whether a pass is one window of longer sequences, whose recurrent state goes on to the next window.
+enum class Carry : std::uint8_t { nothing, first_window, later_window };
+
 /// What a forward pass takes, whatever the element types. For `Segment::head`, the values are the backbone's features.
 template <class T, Backend B>
 struct InputBatch {
   AnyViews values;
   InputScalers<T, B> scalers;
   Segment segment = Segment::whole;
+  Carry carry = Carry::nothing;
 
   Index size() const { return values[0].shape[0]; }
-  InputBatch samples(Interval range) const { return {samples_of(values, range), scalers, segment}; }
+  InputBatch samples(Interval range) const { return {samples_of(values, range), scalers, segment, carry}; }
 
   void write(std::size_t input, InputStage<T, B>& stage, GivenValue<T, B> to) const {
     scalers[input](stage, stage.borrow(values[input]), values[input].shape.elements(), to);

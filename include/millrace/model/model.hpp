@@ -128,7 +128,11 @@ class Model : public detail::ModelCore<typename detail::PrecisionOf<Tags...>::Sc
   template <class Sample>
   static detail::InputBatch<Scalar, B> batch_of_one(const Sample& sample) {
     detail::InputBatch<Scalar, B> batch = erased(sample);
-    for (detail::AnyView& part : batch.values) part.shape = part.shape.stacked(1);
+    for (detail::AnyView& part : batch.values) {
+      if (part.lengths != nullptr)
+        detail::fail<ShapeError>("this takes one sample, but was given a padded batch; use predict_batch, or slice it");
+      part.shape = part.shape.stacked(1);
+    }
     return batch;
   }
 

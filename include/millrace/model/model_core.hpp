@@ -36,12 +36,13 @@ class ModelCore : public AnyModel {
   using InputWriter = FunctionRef<void(std::size_t input, InputStage<T, B>&, GivenValue<T, B>)>;
 
   /// Like `run_forward`, for a batch that is only described.
-  DeviceViews<T> run_forward_on(const AnyViews& batch, InputWriter write, Mode mode, Segment segment = Segment::whole);
+  DeviceViews<T> run_forward_on(const AnyViews& batch, InputWriter write, Mode mode, Segment segment = Segment::whole,
+                                Carry carry = Carry::nothing);
 
   /// Whether the model has a `feature_cache` that suits its network. A program that holds a pointer to the weights may
   /// write to frozen ones unnoticed, so it gets none.
   bool caches_features() {
-    return feature_cache() && !options().layer_rates.empty() && !parameters_.is_lent() &&
+    return feature_cache() && !options().layer_rates.empty() && !parameters_.is_lent() && !network().is_padded() &&
            feature_cache()->suits(network());
   }
 
@@ -61,6 +62,7 @@ class ModelCore : public AnyModel {
   [[gnu::cold]] Tensor<double> read_parameter(std::string_view name) const final;
   [[gnu::cold]] void write_parameter(std::string_view name, const Tensor<double>& values) final;
   DeviceInfo device_info() const final { return backend().info(); }
+  bool runs_on_host() const final { return B::shares_host_memory; }
   std::string engine_picks() const final;
   void use_engine_picks(const std::string& picks) final;
 
@@ -94,6 +96,8 @@ class ModelCore : public AnyModel {
   Buffer<T, B> zeros_;                    // the gradient of an input that no output depends on
   Buffer<std::byte, B> memory_;
   Buffer<Draw, B> draw_;
+  Buffer<Length, B> device_lengths_;
+  Buffer<T, B> state_;  // of the recurrent layers, between two windows
 };
 
 template <class T, Backend B>
@@ -103,7 +107,9 @@ ModelCore<T, B>::ModelCore(const NetworkDefinition& definition, ModelOptions opt
       parameters_(in_precision),
       zeros_(in_precision),
       memory_(in_precision),
-      draw_(in_precision) {
+      draw_(in_precision),
+      device_lengths_(in_precision),
+      state_(in_precision) {
   while (stages_.size() < number_of_inputs()) stages_.emplace_back(in_precision, InputScaling{});
   start();
 }
@@ -122,7 +128,7 @@ DeviceViews<T> ModelCore<T, B>::run_forward(const InputBatch<T, B>& batch, Mode 
   for (std::size_t k = 0; k < batch.values.size(); ++k) {
     const AnyView& part = batch.values[k];
     if (!part.on_device || !memory_.holds(part.data)) continue;
-    const Tensor<T> copy = download<T>(backend(), {static_cast<const T*>(part.data), part.shape});
+    const Tensor<T> copy = download<T>(backend(), {static_cast<const T*>(part.data), part.shape, part.lengths});
     InputBatch<T, B> copied = batch;  // The part is an earlier output, which this pass would overwrite.
     copied.values[k] = view_of(copy);
     return run_forward(copied, mode);
@@ -130,7 +136,7 @@ DeviceViews<T> ModelCore<T, B>::run_forward(const InputBatch<T, B>& batch, Mode 
   const auto write = [&](std::size_t input, InputStage<T, B>& stage, GivenValue<T, B> to) {
     batch.write(input, stage, to);
   };
-  return run_forward_on(batch.values, write, mode, batch.segment);
+  return run_forward_on(batch.values, write, mode, batch.segment, batch.carry);
 }
 
 template <class T, Backend B>
@@ -139,13 +145,17 @@ void ModelCore<T, B>::write_inputs(const InputBatch<T, B>& batch, const Runner<T
 }
 
 template <class T, Backend B>
-DeviceViews<T> ModelCore<T, B>::run_forward_on(const AnyViews& batch, InputWriter write, Mode mode, Segment segment) {
+DeviceViews<T> ModelCore<T, B>::run_forward_on(const AnyViews& batch, InputWriter write, Mode mode, Segment segment,
+                                               Carry carry) {
   if (segment != Segment::head) accept(batch, mode);
   const Index samples = batch[0].shape[0];
   const bool training = mode == Mode::training;
   memory_.reserve(to_index(network().plan(samples, training, segment).bytes));
   if (training) draw_.assign(next_draw());
-  const Runner<T, B> runner(network(), start_pass(samples, training), memory_.data(), segment);
+  Runner<T, B> runner(network(), start_pass(samples, training), memory_.data(), segment);
+  if (network().is_padded()) runner.use_lengths(lengths(), device_lengths_.assign(lengths().all()));
+  if (carry != Carry::nothing) runner.carry(state_.reserve(samples * lowered().state_size));
+  if (carry == Carry::first_window) fill(backend(), state_.data(), samples * lowered().state_size, T{});
   for (std::size_t k = 0; k < batch.size(); ++k)
     write(k, segment == Segment::head ? stages_.back() : stages_[k], runner.input(k));
   runner.forward();
@@ -185,6 +195,7 @@ DeviceViews<T> ModelCore<T, B>::run_backward(const DeviceViews<T>& output_gradie
   LayerPass<T, B> whole = pass(samples, true);
   whole.jacobian = rows;
   Runner<T, B> runner(network(), whole, memory_.data(), awaited_segment());
+  if (network().is_padded()) runner.use_lengths(lengths(), device_lengths_.data());
   for (std::size_t k = 0; k < shapes.size(); ++k) {
     runner.output_gradient(k).visit([&]<class S>(S* to) {
       if constexpr (std::is_same_v<S, T>) {

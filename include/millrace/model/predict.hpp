@@ -3,6 +3,7 @@
 #include <concepts>
 #include <cstddef>
 #include <millrace/backend/buffer.hpp>
+#include <millrace/core/stack.hpp>
 #include <millrace/model/model_core.hpp>
 #include <string>
 #include <tuple>
@@ -27,10 +28,24 @@ auto predicted(Model& model, const InputBatch<typename Model::Scalar, typename M
 
 }  // namespace detail
 
-/// The model's outputs for samples that are stacked along a first axis. `Result` is as for `predict`.
+/// The model's outputs for samples that are stacked along a first axis, and perhaps padded. `Result` is as for
+/// `predict`.
 template <std::floating_point Result = float, class Model, class Stored>
 auto predict_batch(Model& model, const Tensor<Stored>& samples) {
   return detail::predicted<Result>(model, Model::erased(samples), false);
+}
+
+/// The model's output for each of some sequences of any lengths, which run as one padded batch. For several outputs,
+/// the result is a `std::array` of such vectors.
+template <std::floating_point Result = float, class Model, class Stored>
+auto predict_batch(Model& model, const std::vector<Tensor<Stored>>& sequences) {
+  const auto outputs = model.run_forward(Model::erased(pad_sequences(sequences)), Mode::inference);
+  return detail::one_or_array<Model::output_count>([&](std::size_t k) {
+    const Tensor<Result> batch = detail::converted<Result>(download(model.backend(), outputs[k]));
+    std::vector<Tensor<Result>> each(sequences.size());
+    for (std::size_t i = 0; i < each.size(); ++i) each[i] = slice(batch, i);
+    return each;
+  });
 }
 
 /// The model's output for one sample, as a `Tensor`, or as a `std::array` of them if it has several outputs.

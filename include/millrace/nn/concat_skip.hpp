@@ -45,7 +45,7 @@ struct ConcatSkip {
 
   static auto lower(auto& list, const auto& input) {
     const auto body = list.template through<Sequential<Body...>>(input);
-    return list.merge(detail::Merging::concatenate, {input[0], body[0]});
+    return list.merge(detail::Merging::concatenate_skip, {input[0], body[0]});
   }
 };
 

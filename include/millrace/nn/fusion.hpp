@@ -16,6 +16,7 @@ enum class LayerKind : std::uint8_t {
   max_pool,
   average_pool,
   relu,
+  recurrent,
 };
 
 struct LayerRole {
@@ -23,7 +24,8 @@ struct LayerRole {
   bool has_bias = false;
   bool tiles = false;  // whether the layer is a pooling whose `windows` lie side by side, with no padding
   Windows windows{};
-  bool transposed = false;  // whether a dense layer's weight is outputs x inputs
+  bool transposed = false;     // whether a dense layer's weight is outputs x inputs
+  bool bidirectional = false;  // of a recurrent layer
 };
 
 /// The work of other layers that a built-in layer does in its forward pass.

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <millrace/backend/parameters.hpp>
+#include <millrace/core/lengths.hpp>
 #include <millrace/nn/fusion.hpp>
 #include <millrace/nn/initializers.hpp>
 #include <millrace/nn/peers.hpp>
@@ -37,6 +38,7 @@ struct LayerMemory {
   bool only_reshapes = false;     ///< has no work to do in either direction
   Index kept = 0;                 ///< elements that last from the forward pass to the backward one
   Index kept_per_sample = 0;      ///< further elements that are kept for each sample of the batch
+  Index state = 0;  ///< Internal. The elements of a sample's state, which may be carried to the next pass.
 };
 
 /// Selects the random numbers of a training pass. The struct lives in the backend's memory.
@@ -123,6 +125,13 @@ struct LayerPass {
   JacobianRows<T> jacobian{};
   /// Whether the layer's learning rate is 0, so that it may skip its parameters' gradients. `training` is then false.
   bool frozen = false;
+
+  /// In a padded batch, the real steps of each sample of the layer's input, and then their sum. Otherwise it is null.
+  /// The padding of inputs and of gradients holds zeros, and what a layer writes there is replaced by zeros.
+  const Length* lengths = nullptr;
+
+  /// Internal. If the pass goes on from an earlier one, this has a row with each sample's `LayerMemory::state`.
+  detail::StridedRows<T> state{};
 
   const T* value(Parameter parameter) const { return parameters.master_values() + parameter.offset; }
 

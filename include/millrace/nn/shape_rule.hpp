@@ -26,7 +26,11 @@
   X(cannot_concatenate, "its branches must agree in every axis but the last; flatten or pool the larger one")        \
   X(cannot_add, "its branches must give the same shape")                                                             \
   X(cannot_multiply, "counted from the last axis, its branches' extents must be equal or 1")                         \
-  X(elements, "the new shape must have as many elements as its input")
+  X(elements, "the new shape must have as many elements as its input")                                               \
+  X(needs_sequence, "it needs a sequence, length x channels; put it before Flatten, a global pooling or LastStep")   \
+  X(needs_flat_or_steps,                                                                                             \
+    "it needs a flat input; put Flatten or a global pooling before it, give the recurrent layer LastStep, or tag "   \
+    "this one PerStep")
 
 namespace millrace {
 

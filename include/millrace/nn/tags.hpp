@@ -19,6 +19,10 @@ enum class TagKind : std::uint8_t {
   groups,
   no_bias,
   transposed,
+  per_step,
+  bidirectional,
+  last_step,
+  stacked,
   initializer
 };
 
@@ -30,8 +34,9 @@ struct TagValue {
 
 template <TagKind Kind, Index Y, Index X = Y>
 struct NumberTag {
-  static_assert(Kind == TagKind::padding ? Y >= 0 && X >= 0 : Y > 0 && X > 0,
-                "millrace: a Stride, Dilation, KernelWidth or Groups must be positive, and a Padding not negative");
+  static_assert(
+      Kind == TagKind::padding ? Y >= 0 && X >= 0 : Y > 0 && X > 0,
+      "millrace: a Stride, Dilation, KernelWidth, Groups or Stacked must be positive, and a Padding not negative");
   static constexpr TagKind kind = Kind;
   static constexpr TagValue value{Y, X};
 };
@@ -64,6 +69,19 @@ struct NoBias : detail::NumberTag<detail::TagKind::no_bias, 1> {};
 /// Makes a dense layer's weight outputs x inputs. In a `Shared`, the layer can then mirror an earlier one, as the
 /// decoder of an autoencoder with tied weights does.
 struct Transposed : detail::NumberTag<detail::TagKind::transposed, 1> {};
+
+/// Applies a dense layer to each step of a sequence, with the same weights.
+struct PerStep : detail::NumberTag<detail::TagKind::per_step, 1> {};
+
+/// Runs a recurrent layer in both directions, with weights for each. The forward direction's channels come first.
+struct Bidirectional : detail::NumberTag<detail::TagKind::bidirectional, 1> {};
+
+/// Makes a recurrent layer give only the state after each direction's last step, as a flat output.
+struct LastStep : detail::NumberTag<detail::TagKind::last_step, 1> {};
+
+/// Stacks `Count` recurrent layers of one width, as PyTorch's `num_layers` does.
+template <Index Count>
+struct Stacked : detail::NumberTag<detail::TagKind::stacked, Count> {};
 
 namespace detail {
 

@@ -72,7 +72,12 @@ class TraceLog {
 };
 
 /// How a combinator makes one tensor of several.
-enum class Merging : std::uint8_t { concatenate, add, multiply };
+enum class Merging : std::uint8_t {
+  concatenate,
+  concatenate_skip,  // The second tensor is padded or cropped to the first.
+  add,
+  multiply
+};
 
 /// A layer that is made of others.
 template <class Layer>
@@ -111,6 +116,18 @@ inline constexpr bool offers_jacobian = all_offer_jacobian(layers_of<Net>());
 /// Whether a layer's output for a sample depends on chance or on the rest of the batch.
 template <class Net>
 inline constexpr bool varies_in_training = any_varies(layers_of<Net>());
+
+/// A layer's output for an input, through whichever form of `infer` it has.
+template <class Layer>
+constexpr Inferred infer_output(Shape shape, [[maybe_unused]] Widths& widths) {
+  if constexpr (requires { Layer::infer(shape, widths); }) {
+    return Layer::infer(shape, widths);
+  } else if constexpr (requires { Layer::infer(shape); }) {
+    return Layer::infer(shape);
+  } else {
+    return shape;
+  }
+}
 
 /// A tensor on its way through a network.
 struct TracedValue {
@@ -156,7 +173,7 @@ struct Trace {
       Layer::trace(*this);
     } else if (takes_one<Layer>()) {
       const Shape input = values[0].shape;
-      finish<Layer>(input, infer<Layer>(input));
+      finish<Layer>(input, infer_output<Layer>(input, widths));
     }
   }
 
@@ -225,17 +242,6 @@ struct Trace {
   }
 
  private:
-  template <class Layer>
-  constexpr Inferred infer(Shape shape) {
-    if constexpr (requires { Layer::infer(shape, widths); }) {
-      return Layer::infer(shape, widths);
-    } else if constexpr (requires { Layer::infer(shape); }) {
-      return Layer::infer(shape);
-    } else {
-      return shape;
-    }
-  }
-
   template <class Layer>
   static double flops_of(const Shape& input, const Shape& output) {
     if constexpr (requires { Layer::flops(input, output); }) {

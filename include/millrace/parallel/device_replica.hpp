@@ -42,6 +42,7 @@ class DeviceReplica final : public Replica, GradientStepper<T, B> {
   void join(AnyCommunicator& ranks, const Shard& shard) override {
     ranks_ = &ranks;
     this->loader.set_shard(shard);
+    counts_.resize(to_size(ranks.size()));
     buckets_.emplace(model_.parameters(), setup_.connect(model_.backend(), ranks), setup_.synchronize_norms);
   }
 
@@ -89,6 +90,11 @@ class DeviceReplica final : public Replica, GradientStepper<T, B> {
   void broadcast(T* values, Index count) { broadcast_array(model_.backend(), *ranks_, values, count, host_memory_); }
 
   Shard shard_of_norms() const override { return setup_.synchronize_norms ? Shard{} : this->loader.options().shard; }
+
+  bool begin_window(Index own_samples) override {
+    std::tie(own_, whole_) = place_among_ranks(*ranks_, own_samples, counts_);
+    return whole_ > 0;
+  }
 
   void submit_batch(double rate_factor) override {
     GradientAccumulator<T, B>& accumulator = this->trainer.accumulator();
@@ -142,6 +148,7 @@ class DeviceReplica final : public Replica, GradientStepper<T, B> {
   std::optional<GradientBuckets<T, B>> buckets_;
   HostMemory host_memory_;
   Tensor<T> blank_;
+  std::vector<double> counts_;
   Interval own_;
   Index whole_ = 0;
 };

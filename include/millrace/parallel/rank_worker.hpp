@@ -47,15 +47,9 @@ class RankWorker {
 
   /// Moves on to the next batch, and gives its size over all the ranks. The epoch goes on while any rank has samples.
   Index next() {
-    std::fill(counts_.begin(), counts_.end(), 0);
-    const Index own = replica_.stepper().next();
-    counts_[to_size(ranks_.rank())] = static_cast<double>(own);
-    ranks_.sum({counts_.data(), std::ssize(counts_)});
-    const auto before = [&](int rank) {
-      return static_cast<Index>(std::accumulate(counts_.begin(), counts_.begin() + rank, 0.0));
-    };
-    replica_.place_batch({before(ranks_.rank()), before(ranks_.rank()) + own}, before(ranks_.size()));
-    return before(ranks_.size());
+    const auto [own, whole] = place_among_ranks(ranks_, replica_.stepper().next(), counts_);
+    replica_.place_batch(own, whole);
+    return whole;
   }
 
   /// Devices of different kinds would drift apart by rounding, so they take rank 0's parameters after each step.

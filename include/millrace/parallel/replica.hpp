@@ -1,13 +1,28 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <memory>
 #include <millrace/model/any_model.hpp>
 #include <millrace/parallel/communicator.hpp>
 #include <millrace/train/stepper.hpp>
+#include <numeric>
 #include <utility>
+#include <vector>
 
 namespace millrace::detail {
+
+/// Where this rank's samples lie among those of all the ranks, and the number of them all. `counts` has room for a
+/// number from each rank.
+inline std::pair<Interval, Index> place_among_ranks(AnyCommunicator& ranks, Index own, std::vector<double>& counts) {
+  std::fill(counts.begin(), counts.end(), 0);
+  counts[to_size(ranks.rank())] = static_cast<double>(own);
+  ranks.sum({counts.data(), std::ssize(counts)});
+  const auto before = [&](int rank) {
+    return static_cast<Index>(std::accumulate(counts.begin(), counts.begin() + rank, 0.0));
+  };
+  return {{before(ranks.rank()), before(ranks.rank()) + own}, before(ranks.size())};
+}
 
 /// One copy of the model that trains on a shard of each batch, whatever its backend.
 class Replica {

@@ -32,7 +32,10 @@ class GradientAccumulator {
     batch.write_targets();
     if (criterion.size() > 1) {
       if (batch.inputs.segment == Segment::whole) model.accept(batch.inputs.values, Mode::training);
-      criterion.preview(model.output_shapes(), batch.targets, model.draw_position().peers);
+      DeviceViews<T> outputs;
+      for (const Shape& shape : model.output_shapes())
+        outputs.push_back({nullptr, shape.stacked(size), model.output_lengths(outputs.size())});
+      criterion.preview(outputs, batch.targets, model.draw_position().peers);
     }
     const DrawPosition start = model.draw_position();
     for (Index part = 0; part < std::min(parts_, size); ++part) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <exception>
 #include <functional>
 #include <memory>
 #include <millrace/evaluation/diagnosis.hpp>
@@ -8,6 +9,7 @@
 #include <millrace/train/loading.hpp>
 #include <millrace/train/setup_checks.hpp>
 #include <millrace/train/trainer_core.hpp>
+#include <millrace/train/windows.hpp>
 #include <optional>
 #include <string>
 #include <utility>
@@ -43,7 +45,8 @@ class GradientStepper : public Stepper {
     if constexpr (!B::shares_host_memory) {
       if (feed) start_feed(loading);
     }
-    if (task.repeats_samples && !feed) {
+    if (options.window) windows_ = std::make_unique<BatchWindows>(data, *options.window);
+    if (task.repeats_samples && !feed && !windows_ && !loader.groups_lengths()) {
       const Index chunk = std::min<Index>(samples_per_pass({}), B::shares_host_memory ? 8 : 32);
       trainer.model().feature_cache() = std::make_unique<FeatureCache>(*data.size(), chunk, element_info<T>);
     }
@@ -69,12 +72,15 @@ class GradientStepper : public Stepper {
   }
 
   double submit(double rate_factor) override {
-    submit_batch(rate_factor);
+    windows_ ? submit_windows(rate_factor) : submit_batch(rate_factor);
     if (!std::exchange(has_begun_, true)) check_setup();
     return trainer.optimizer().settings().learning_rate * rate_factor;
   }
 
-  std::optional<LossTotal> collect(bool wait) override { return trainer.collect(wait); }
+  std::optional<LossTotal> collect(bool wait) override {
+    if (divergence_) std::rethrow_exception(std::exchange(divergence_, nullptr));
+    return windows_ ? std::exchange(loss_of_windows_, std::nullopt) : trainer.collect(wait);
+  }
   std::optional<DeviceUsage> usage() const override { return trainer.usage(); }
   double seconds_waited() const override { return loader.seconds_waited(); }
 
@@ -109,6 +115,7 @@ class GradientStepper : public Stepper {
   StepBatch<T, B> prepare_batch() {
     if (feed) return feed->prepare(*batch, {loader.options().seed.value, epoch_});
     StepBatch<T, B> prepared{{batch->inputs(), scalers}, batch->targets()};
+    if (windows_) prepared.inputs.carry = windows_->is_first() ? Carry::first_window : Carry::later_window;
     naming_samples(data, *batch,
                    [&] { prepared.inputs = trainer.model().skip_backbone(prepared.inputs, Mode::training); });
     return prepared;
@@ -125,6 +132,7 @@ class GradientStepper : public Stepper {
  private:
   LoaderOptions options_of_loader(LoaderOptions loading) const {
     if (feed && feed->holds_samples()) loading.threads = 0;
+    if (feed) loading.group_by_length = false;
     return loading;
   }
 
@@ -168,6 +176,32 @@ class GradientStepper : public Stepper {
     naming_samples(data, *batch, [&] { trainer.submit_batch(prepared, rate_factor); });
   }
 
+  /// Whether the next window has samples, in this replica or in another.
+  virtual bool begin_window(Index own_samples) { return own_samples > 0; }
+
+  /// Takes a step for each window of the batch. `collect` then gives their loss, or reports a divergence.
+  void submit_windows(double rate_factor) {
+    const AnyBatch* const whole = batch;
+    windows_->start(*whole);
+    loss_of_windows_.emplace();
+    try {
+      for (batch = &windows_->next(); begin_window(std::ssize(batch->indices())); batch = &windows_->next()) {
+        if (!has_begun_ && windows_->is_first()) check_windows();
+        submit_batch(rate_factor);
+        *loss_of_windows_ += trainer.collect(true).value_or(LossTotal{});
+      }
+    } catch (const DivergenceError&) {
+      divergence_ = std::current_exception();
+    }
+    batch = whole;
+  }
+
+  [[gnu::cold]] void check_windows() {
+    if (batch->indices().empty()) return;
+    naming_samples(data, *batch, [&] { trainer.model().accept(batch->inputs(), Mode::training); });
+    require_trainable_in_windows(trainer.model());
+  }
+
   [[gnu::cold]] void serialize_optimizer(Archive& archive) {
     OptimizerCore<T, B>& optimizer = trainer.optimizer();
     for (int moment = 0; moment < optimizer.settings().moments; ++moment) {
@@ -187,6 +221,9 @@ class GradientStepper : public Stepper {
   std::string optimiser_;
   std::function<LoadingTimes::DeviceRoom()> find_device_room_;
   mutable std::optional<LoadingTimes::DeviceRoom> device_room_;
+  std::unique_ptr<BatchWindows> windows_;  // null unless the run has a window
+  std::optional<LossTotal> loss_of_windows_;
+  std::exception_ptr divergence_;
   Index epoch_ = 0;
   bool has_begun_ = false;
 };

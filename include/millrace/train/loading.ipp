@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <millrace/evaluation/diagnosis.hpp>
+#include <millrace/evaluation/evaluator.hpp>
 #include <millrace/train/loading.hpp>
 
 namespace millrace::detail {
@@ -9,6 +10,9 @@ namespace millrace::detail {
 MILLRACE_API LoaderOptions prepare_loading(AnyModel& model, const AnyDatastore& data, const TrainOptions& options) {
   check_option(options.epochs > 0, "the number of epochs", options.epochs, "positive");
   check_option(options.max_steps.value_or(1) > 0, "max_steps", options.max_steps.value_or(1), "positive");
+  check_option(options.window.value_or(1) > 0, "the window", options.window.value_or(1), "positive");
+  if (options.window && (options.accumulation > 1 || options.keep_on_device || options.augment_on_device))
+    fail("a run with a window cannot also have accumulation, keep_on_device or augment_on_device");
   const Seed seed = model.options().seed;
   const std::uint64_t step = model.draw_position().step;
   LoaderOptions loading{.batch_size = options.batch_size,
@@ -19,6 +23,8 @@ MILLRACE_API LoaderOptions prepare_loading(AnyModel& model, const AnyDatastore& 
                         .seed = step == 0 ? seed.value : Random(seed).branch(step).seed(),
                         .class_names = model.class_names()};
   if (model.class_names().empty()) model.set_class_names(data.class_names());
+  loading = with_length_options(std::move(loading), model, !model.runs_on_host());
+  loading.group_by_length = loading.group_by_length && options.group_by_length;
   return loading;
 }
 

@@ -61,6 +61,13 @@ struct TrainOptions {
   /// For data that is too large to keep on a GPU: upload each sample undistorted, and do the closing `augment` there.
   bool augment_on_device = false;
 
+  /// Batches sequences of similar lengths together: see `LoaderOptions::group_by_length`.
+  bool group_by_length = true;
+
+  /// Cuts each batch of sequences into windows of this many steps, with an update after each. The recurrent layers'
+  /// state goes on from one window to the next, and the gradient does not. A batch still counts as one step of the run.
+  std::optional<Index> window{};
+
   // Internal. Setting one of these three is a compile error.
   detail::OptionOfRule learning_rate{};
   detail::OptionOfRule weight_decay{};

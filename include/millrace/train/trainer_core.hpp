@@ -13,7 +13,7 @@ namespace millrace::detail {
 /// Mixes into `key` everything about a batch that a recorded step would fix: its shape, its type and its address.
 inline std::uint64_t step_key(std::uint64_t key, const AnyView& batch) {
   for (const Index extent : batch.shape) key = derive_key(key, static_cast<std::uint64_t>(extent));
-  key = derive_key(key, batch.element->code);
+  key = derive_key(key, batch.element->code + (batch.lengths != nullptr ? 1024 : 0));
   return derive_key(key, batch.on_device ? reinterpret_cast<std::uintptr_t>(batch.data) : 0);
 }
 
@@ -21,7 +21,11 @@ template <class T, Backend B>
 std::uint64_t step_key(std::uint64_t key, const StepBatch<T, B>& batch) {
   key = derive_key(key, static_cast<std::uint64_t>(batch.inputs.segment));
   for (const AnyView& input : batch.inputs.values) key = step_key(key, input);
-  for (const AnyView& target : batch.targets) key = step_key(key, target);
+  key = derive_key(key, static_cast<std::uint64_t>(batch.inputs.carry));
+  for (const AnyView& target : batch.targets) {
+    // Targets on the host are padded as the outputs are before the step sees them, so their own shape does not count.
+    if (target.on_device || !is_padded(batch.inputs.values)) key = step_key(key, target);
+  }
   return key;
 }
 

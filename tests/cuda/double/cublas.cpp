@@ -104,3 +104,23 @@ cublasStatus_t cublasGemmEx(cublasHandle_t handle, cublasOperation_t on_a, cubla
   return CUBLAS_STATUS_SUCCESS;
 }
 // NOLINTEND(readability-identifier-naming,readability-inconsistent-declaration-parameter-name)
+
+cublasStatus_t cublasGemmStridedBatchedEx(cublasHandle_t handle, cublasOperation_t on_a, cublasOperation_t on_b, int m,
+                                          int n, int k, const void* alpha, const void* a, cudaDataType type, int lda,
+                                          long long a_step, const void* b, cudaDataType b_type, int ldb,
+                                          long long b_step, const void* beta, void* c, cudaDataType c_type, int ldc,
+                                          long long c_step, int count, cublasComputeType_t compute,
+                                          cublasGemmAlgo_t algorithm) {
+  if (count > 1 && c_step < static_cast<long long>(ldc) * n)
+    fake::violation("the results of a batch of products overlap");
+  const auto moved = [](const void* matrix, cudaDataType of, long long elements) {
+    return const_cast<char*>(static_cast<const char*>(matrix)) + elements * (of == CUDA_R_64F ? 8 : 4);
+  };
+  cublasStatus_t status = type == CUDA_R_16BF ? CUBLAS_STATUS_NOT_SUPPORTED : CUBLAS_STATUS_SUCCESS;
+  for (int i = 0; i < count && status == CUBLAS_STATUS_SUCCESS; ++i) {
+    status = cublasGemmEx(handle, on_a, on_b, m, n, k, alpha, moved(a, type, i * a_step), type, lda,
+                          moved(b, b_type, i * b_step), b_type, ldb, beta, moved(c, c_type, i * c_step), c_type, ldc,
+                          compute, algorithm);
+  }
+  return status;
+}

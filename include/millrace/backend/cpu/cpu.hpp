@@ -8,6 +8,7 @@
 #include <millrace/backend/cpu/precision_log.hpp>
 #include <millrace/backend/cpu/steps.hpp>
 #include <millrace/backend/output_layout.hpp>
+#include <millrace/backend/recurrence.hpp>
 #include <millrace/core/float_mode.hpp>
 #include <mutex>
 #include <optional>
@@ -110,6 +111,10 @@ class Cpu {
   template <class T>
   void convolve_weight_gradient(const Convolution& c, const T* input, const T* output_gradient,
                                 T* weight_gradient) const;
+
+  /// Internal.
+  template <detail::Cell Kind, bool IsBackward, class T>
+  void recur(const detail::Recurrence<T>& recurrence) const;
 
  private:
   struct Shared {

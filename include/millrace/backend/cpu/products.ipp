@@ -3,6 +3,7 @@
 #include <millrace/backend/cpu/convolution.hpp>
 #include <millrace/backend/cpu/cpu.hpp>
 #include <millrace/backend/cpu/gemm.hpp>
+#include <millrace/backend/cpu/recurrence.hpp>
 
 // These are templates, but only on float and double, so in compiled mode no other file needs to parse the kernels.
 namespace millrace {
@@ -35,6 +36,11 @@ template <class T>
 void Cpu::convolve_weight_gradient(const Convolution& c, const T* input, const T* output_gradient,
                                    T* weight_gradient) const {
   convolver<T>(Turn(*shared_), c).weight_gradient(input, output_gradient, weight_gradient);
+}
+
+template <detail::Cell Kind, bool IsBackward, class T>
+void Cpu::recur(const detail::Recurrence<T>& recurrence) const {
+  detail::cpu::Recurrer<T, Kind, IsBackward>(Turn(*shared_).machine, recurrence).run();
 }
 
 template <class T>

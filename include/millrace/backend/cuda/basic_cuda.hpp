@@ -189,6 +189,12 @@ class BasicCuda {
       for_each<T>(Grid::matrix(product.rows, product.columns), Deliver<T, Result, Result>{product.c, in_place});
   }
 
+  /// Internal.
+  template <class T>
+  void gemm_each(const StridedGemms<T>& products) const {
+    submit([products, precision = precision_](Context& context) { context.blas().multiply(products, precision); });
+  }
+
   /// The convolution follows `layout.pixel_step`, and never calls a reducer.
   template <class S, class T = ArithmeticOf<S>>
   void convolve(const Convolution& c, const S* input, const S* weights, S* output, const Epilogue<T, S>& epilogue,

@@ -58,6 +58,23 @@ class Blas {
           "multiply matrices");
   }
 
+  template <class T>
+  void multiply(const StridedGemms<T>& all, Precision precision) const {
+    const Gemm<T>& g = all.first;
+    const cudaDataType type = type_of<T>();
+    const int rows = narrowed(g.rows);
+    const int columns = narrowed(g.columns);
+    const int depth = narrowed(g.depth);
+    const T one = 1;
+    const T kept = g.accumulate ? 1 : 0;
+    check(cublasGemmStridedBatchedEx(handle_.get(), operation(g.b), operation(g.a), columns, rows, depth, &one,  //
+                                     g.b.data, type, g.b.transposed ? depth : columns, all.b_step,               //
+                                     g.a.data, type, g.a.transposed ? rows : depth, all.a_step, &kept,           //
+                                     g.c, type, columns, all.c_step, narrowed(all.count),
+                                     compute_type(type, product_precision<T>(precision)), CUBLAS_GEMM_DEFAULT),
+          "multiply a batch of matrices");
+  }
+
  private:
   static int narrowed(Index extent) {
     if (extent > std::numeric_limits<int>::max()) fail<DeviceError>("cuBLAS cannot take a matrix side of ", extent);

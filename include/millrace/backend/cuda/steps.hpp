@@ -76,8 +76,8 @@ class Steps {
 
  private:
   static constexpr std::size_t largest_result = 256;
-  static constexpr std::size_t most_recordings = 8;
-  static constexpr int most_failed_captures = 3;  // a capture is retried, as another thread may have broken it
+  static constexpr std::size_t most_recordings = 32;  // enough for the padded lengths of sequences
+  static constexpr int most_failed_captures = 3;      // a capture is retried, as another thread may have broken it
 
   struct Slot {
     Event started = make_event(cudaEventDefault);

@@ -59,7 +59,7 @@ struct SetFactors {
   T* running_mean;
   T* running_variance;
   Pivot<T, S> pivot;  // which the totals are relative to
-  double count;
+  ValueCount values_in_batch;
   double momentum;
   double epsilon;
   double* shared;  // or null
@@ -72,9 +72,11 @@ struct SetFactors {
   }
 
   MILLRACE_PORTABLE void operator()(Index channel, const Sums<double, 2>& total) const {
+    const double count = values_in_batch();
     const double distance = total[0] / count;
     const double mean = pivot[channel] + distance;
     const double variance = total[1] / count - distance * distance;
+    if (shared == nullptr && count <= 1) return set(channel, running_mean[channel], running_variance[channel]);
     if (shared == nullptr) return learn(channel, count, mean, variance);
     shared[3 * channel] = count;
     shared[3 * channel + 1] = count * mean;
@@ -137,14 +139,14 @@ struct SetGradientFactors {
   NormFactors<T> factors;
   T* weight_gradient;
   T* bias_gradient;
-  double count;    // the number of values in the batch's statistics; 0 if running statistics were used
-  double* shared;  // as in `SetFactors`
+  ValueCount count;  // 0 if running statistics were used
+  double* shared;    // as in `SetFactors`
 
   MILLRACE_PORTABLE void operator()(Index channel, const Sums<double, 2>& total) const {
     bias_gradient[channel] += static_cast<T>(total[0]);
     weight_gradient[channel] += static_cast<T>(total[1] * factors.inverse_deviation[channel]);
-    if (shared == nullptr) return set(channel, count, total[0], total[1]);
-    shared[3 * channel] = count;
+    if (shared == nullptr) return set(channel, count(), total[0], total[1]);
+    shared[3 * channel] = count();
     shared[3 * channel + 1] = total[0];
     shared[3 * channel + 2] = total[1];
   }

@@ -72,11 +72,18 @@ class BatchNormKernel : public FusableNorm<T, B> {
   /// Sets the factors, from the batch in training and from the running statistics otherwise.
   template <class S>
   void measure(const ForwardPass<T, B, S>& pass, const NormFactors<T>& factors) const {
-    const Pivot<T, S> pivot = Pivot<T, S>::of(pass.input, pass.batch * pixels_, channels_);
+    const Pivot<T, S> pivot = pass.lengths != nullptr
+                                  ? Pivot<T, S>::of_first_steps(pass.input, pass.batch, input_.elements())
+                                  : Pivot<T, S>::of(pass.input, pass.batch * pixels_, channels_);
     const SetFactors<T, S> set{factors,     pass.value(weight_), pass.value(mean_), pass.value(variance_), pivot,
                                count(pass), options_.momentum,   options_.epsilon,  shared_sums(pass)};
-    const bool measures = set.shared != nullptr || (pass.training && count(pass) > 1);
-    if (measures) reduce(pass, input_sums_, grid(pass), SumMoments<Pivot<T, S>>{pivot}, set);
+    const bool measures = set.shared != nullptr || (pass.training && pass.batch * pixels_ > 1);
+    if (measures && pass.lengths != nullptr) {
+      pass.backend.template reduce<T>({pass.batch, 1, pixels_, channels_}, SumRealMoments<T, S>{{pivot}, pass.lengths},
+                                      set);
+    } else if (measures) {
+      reduce(pass, input_sums_, grid(pass), SumMoments<Pivot<T, S>>{pivot}, set);
+    }
     if (set.shared != nullptr) pass.peers->all_reduce_batch_sums();
     if (set.shared != nullptr || !measures) pass.backend.for_each_index(channels_, set);
   }
@@ -86,7 +93,7 @@ class BatchNormKernel : public FusableNorm<T, B> {
   void measure_gradient(const BackwardPass<T, B, S>& pass, const NormFactors<T>& factors) const {
     if (pass.frozen) return pass.backend.for_each_index(channels_, ClearGradientFactors<T>{factors});
     const SetGradientFactors<T> set{factors, pass.gradient(weight_), pass.gradient(bias_),
-                                    pass.training ? count(pass) : 0, shared_sums(pass)};
+                                    pass.training ? count(pass) : ValueCount{}, shared_sums(pass)};
     const Windows* windows = pass.fused.pooling;
     const Grid outputs = windows != nullptr ? Pooling(input_, *windows).output_grid(pass.batch) : grid(pass);
     sum_gradients(pass, Grid::matrix(outputs.pixels(), channels_), set);
@@ -153,7 +160,9 @@ class BatchNormKernel : public FusableNorm<T, B> {
 
   Index first_winner() const { return round_up(NormFactors<T>::arrays * channels_, 16); }
   Grid grid(const LayerPass<T, B>& pass) const { return Grid::matrix(pass.batch * pixels_, channels_); }
-  double count(const LayerPass<T, B>& pass) const { return static_cast<double>(pass.batch * pixels_); }
+  ValueCount count(const LayerPass<T, B>& pass) const {
+    return {static_cast<double>(pass.batch * pixels_), pass.lengths != nullptr ? pass.lengths + pass.batch : nullptr};
+  }
   double* shared_sums(const LayerPass<T, B>& pass) const {
     return pass.training && pass.peers != nullptr ? pass.peers->batch_sums(3 * channels_) : nullptr;
   }

@@ -38,8 +38,9 @@ template <class T, Backend B>
 class DenseKernel {
  public:
   DenseKernel(LayerSetup& setup, const DenseOptions& options)
-      : inputs_(setup.input[0]),
-        outputs_(setup.output[0]),
+      : inputs_(setup.input.back()),
+        outputs_(setup.output.back()),
+        steps_(setup.input.elements() / inputs_),
         transposed_(options.transposed),
         weight_(setup.weight("weight", transposed_ ? Shape{outputs_, inputs_} : Shape{inputs_, outputs_},
                              options.initializer(inputs_, outputs_),
@@ -48,7 +49,7 @@ class DenseKernel {
 
   template <class S = T>
   void forward(const ForwardPass<T, B, S>& pass) const {
-    pass.backend.gemm(Gemm<T, S>{pass.batch,
+    pass.backend.gemm(Gemm<T, S>{pass.batch * steps_,
                                  outputs_,
                                  inputs_,
                                  {pass.input},
@@ -60,17 +61,18 @@ class DenseKernel {
 
   template <class S = T>
   void backward(const BackwardPass<T, B, S>& pass) const {
+    const Index rows = pass.batch * steps_;
     const S* gradient = bias_.backward(pass);
     if (!pass.frozen && pass.jacobian.data == nullptr) {
       T* const sum = pass.gradient(weight_);
       pass.backend.gemm(transposed_
-                            ? Gemm<T, S, T>{outputs_, inputs_, pass.batch, {gradient, true}, {pass.input}, sum, true}
-                            : Gemm<T, S, T>{inputs_, outputs_, pass.batch, {pass.input, true}, {gradient}, sum, true});
+                            ? Gemm<T, S, T>{outputs_, inputs_, rows, {gradient, true}, {pass.input}, sum, true}
+                            : Gemm<T, S, T>{inputs_, outputs_, rows, {pass.input, true}, {gradient}, sum, true});
     } else if (!pass.frozen) {
       write_rows(pass, gradient);
     }
     if (pass.input_gradient == nullptr) return;
-    pass.backend.gemm(Gemm<T, S>{pass.batch,
+    pass.backend.gemm(Gemm<T, S>{rows,
                                  inputs_,
                                  outputs_,
                                  {gradient},
@@ -100,6 +102,7 @@ class DenseKernel {
 
   Index inputs_;
   Index outputs_;
+  Index steps_;
   bool transposed_;
   Parameter weight_;
   Bias<T, B> bias_;
@@ -107,8 +110,8 @@ class DenseKernel {
 
 }  // namespace detail
 
-/// `x * weight + bias` on a flat input, where `weight` is inputs x outputs. Tags: `NoBias`, `Transposed` and an
-/// initialiser.
+/// `x * weight + bias` on a flat input, where `weight` is inputs x outputs. With `PerStep`, it takes each step of a
+/// sequence. Other tags: `NoBias`, `Transposed` and an initialiser.
 template <Index Outputs, class... Tags>
 struct Dense {
  private:
@@ -116,28 +119,37 @@ struct Dense {
   using enum detail::TagKind;
   static_assert(Outputs > 0 || Outputs == dynamic,
                 "millrace: a Dense layer's width must be positive or millrace::dynamic");
-  static_assert(
-      Options::template within<no_bias, transposed, initializer>,
-      "millrace: Dense takes the tags NoBias, Transposed and an initialiser such as HeNormal, each at most once");
+  static_assert(Options::template within<no_bias, transposed, per_step, initializer>,
+                "millrace: Dense takes the tags NoBias, Transposed, PerStep and an initialiser such as HeNormal, each "
+                "at most once");
   static constexpr bool with_bias = Options::count(no_bias) == 0;
 
  public:
   static constexpr detail::DenseOptions options{with_bias, &Options::initializer, Options::count(transposed) > 0};
   static constexpr detail::LayerRole role{
       .kind = detail::LayerKind::dense, .has_bias = with_bias, .transposed = options.transposed};
-  static constexpr bool offers_jacobian = !options.transposed;
+  static constexpr bool is_per_step = Options::count(per_step) > 0;
+  static constexpr bool offers_jacobian = !options.transposed && !is_per_step;
+  static constexpr Index reach = is_per_step ? 0 : dynamic;
 
   static std::string name() {
-    return detail::text("Dense(", Shape{Outputs}, options.transposed ? ", transposed" : "",
-                        with_bias ? ")" : ", no bias)");
+    return detail::text("Dense(", Shape{Outputs}, is_per_step ? ", per step" : "",
+                        options.transposed ? ", transposed" : "", with_bias ? ")" : ", no bias)");
   }
 
   static constexpr Inferred infer(const Shape& input, Widths& widths) {
-    if (input.rank() != 1) return Inferred::refuse({input.elements()}, Misfit::needs_flat);
+    if (is_per_step) {
+      return input.rank() == 2 ? Shape{input[0], widths.resolve(Outputs)}
+                               : Inferred::refuse({dynamic, dynamic}, Misfit::needs_sequence);
+    }
+    if (input.rank() != 1)
+      return Inferred::refuse({input.elements()}, input.rank() == 2 ? Misfit::needs_flat_or_steps : Misfit::needs_flat);
     return Shape{widths.resolve(Outputs)};
   }
 
-  static double flops(const Shape& input, const Shape& output) { return 2 * static_cast<double>(input[0] * output[0]); }
+  static double flops(const Shape& input, const Shape& output) {
+    return 2 * static_cast<double>(input.back() * output.elements());
+  }
 
   template <class T, Backend B>
   using Bound = detail::BuiltIn<detail::DenseKernel<T, B>, Dense>;

@@ -41,8 +41,8 @@ class GroupNormKernel {
     for (Index first = 0; first < pass.batch; first += samples_at_once(pass)) {
       const auto groups = groups_from(pass, first);
       const S* input = pass.input + first * grid_.elements();
-      const Pivot<T, S> pivot = Pivot<T, S>::of(input, grid_.pixels(), grid_.channels);
-      reduce(pass, groups, SumSampleMoments<T, S>{pivot, grid_.elements()});
+      const Pivot<T, S> pivot = Pivot<T, S>::of(input, pass.lengths != nullptr ? 1 : grid_.pixels(), grid_.channels);
+      reduce(pass, groups, SumSampleMoments<T, S>{pivot, grid_.elements(), groups.lengths});
       pass.backend.for_each_index(groups.samples * options_.groups,
                                   PoolMoments<T, S>{groups, weights(pass), pivot, options_.epsilon});
       pass.backend.template for_each<T>(groups.grid(),
@@ -83,7 +83,8 @@ class GroupNormKernel {
             samples_at_once(pass),
             grid_.pixels(),
             channels,
-            options_.groups};
+            options_.groups,
+            pass.lengths != nullptr ? pass.lengths + sample : nullptr};
   }
 
   static void reduce(const LayerPass<T, B>& pass, const NormGroups<T>& groups, const auto& functor) {

@@ -13,7 +13,10 @@ struct NormGroups {
   Index samples;
   Index pixels;  // of a sample
   Index channels;
-  Index count;  // the number of groups in a sample
+  Index count;            // the number of groups in a sample
+  const Length* lengths;  // of the signals of a padded batch, or null
+
+  MILLRACE_PORTABLE Index real_pixels(Index sample) const { return lengths != nullptr ? lengths[sample] : pixels; }
 
   Grid grid() const { return {samples, 1, pixels, channels}; }
 
@@ -35,10 +38,12 @@ struct SumSampleMoments {
 
   Pivot<T, S> pivot;  // of the first sample
   Index sample_size;
+  const Length* lengths;  // or null
 
   bool allows_wide_lanes() const { return wide_aligned(pivot.input); }
 
   MILLRACE_PORTABLE void operator()(const auto& lanes, Site site, auto& total) const {
+    if (lengths != nullptr && site.x >= lengths[site.sample]) return;
     site.index -= site.sample * sample_size;
     SumMoments<Pivot<T, S>>{pivot.moved(site.sample * sample_size)}(lanes, site, total);
   }
@@ -85,7 +90,7 @@ struct PoolMoments {
     const Pivot<T, S> pivot =
         first_pivot.moved(sample * groups.pixels * groups.channels);  // the totals are relative to it
     const Interval own = groups.channels_of(group);
-    const auto pixels = static_cast<double>(groups.pixels);
+    const auto pixels = static_cast<double>(groups.real_pixels(sample));
     const auto size = static_cast<double>(own.size());
     double mean = 0;
     for (Index c = own.begin; c < own.end; ++c) mean += (pivot[c] + factors.mean_gradient[c] / pixels) / size;
@@ -143,7 +148,8 @@ struct PoolGradients {
     const NormFactors<T> factors = groups.factors_of(group / groups.count);
     const Interval own = groups.channels_of(group);
     const double inverse_deviation = factors.inverse_deviation[own.begin];
-    const double share = inverse_deviation / static_cast<double>(groups.pixels) / static_cast<double>(own.size());
+    const double share = inverse_deviation / static_cast<double>(groups.real_pixels(group / groups.count)) /
+                         static_cast<double>(own.size());
     double mean_gradient = 0;
     double correlation = 0;
     for (Index c = own.begin; c < own.end; ++c) {

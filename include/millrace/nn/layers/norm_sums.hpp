@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <millrace/backend/output_layout.hpp>
+#include <millrace/core/lengths.hpp>
 #include <optional>
 #include <span>
 #include <vector>
@@ -22,6 +23,11 @@ struct Pivot {
   static Pivot of(const S* input, Index pixels, Index channels) {
     const auto at = [&](double share) { return static_cast<Index>(share * static_cast<double>(pixels)) * channels; };
     return {input, at(0.2360679775), at(0.6180339887), at(0.8541019662)};
+  }
+
+  /// In a padded batch, only the first step of each sample is sure to be real.
+  static Pivot of_first_steps(const S* input, Index samples, Index sample_size) {
+    return of(input, samples, sample_size);
   }
 
   MILLRACE_PORTABLE Pivot moved(Index elements) const { return {input + elements, first, second, third}; }
@@ -58,6 +64,29 @@ struct SumMoments {
     total[0] += distance;
     total[1] += distance * distance;
   }
+};
+
+/// `SumMoments` over the real steps of a padded batch. The grid is samples x 1 x steps x channels.
+template <class T, class S>
+struct SumRealMoments {
+  static constexpr int sums = 2;
+  SumMoments<Pivot<T, S>> moments;
+  const Length* lengths;
+
+  bool allows_wide_lanes() const { return moments.allows_wide_lanes(); }
+
+  MILLRACE_PORTABLE void operator()(const auto& lanes, const Site& site, auto& total) const {
+    if (site.x < lengths[site.sample]) moments(lanes, site, total);
+  }
+};
+
+/// The number of values behind a channel's statistics. That of a padded batch is in the backend's memory, because it
+/// changes from step to step.
+struct ValueCount {
+  double fixed = 0;
+  const Length* real_steps = nullptr;
+
+  MILLRACE_PORTABLE double operator()() const { return real_steps != nullptr ? *real_steps : fixed; }
 };
 
 /// Centres, scales and shifts each channel, and then optionally applies a ReLU.

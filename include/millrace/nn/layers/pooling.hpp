@@ -24,6 +24,7 @@ class PoolingKernel {
  public:
   PoolingKernel(LayerSetup& setup, const PoolingOptions& options)
       : pooling_(setup.input, options.windows_for(setup.input)) {
+    pooling_.is_global = !options.windows;
     setup.memory = LayerMemory{.backward_reads_input = false,
                                .backward_reads_output = false,
                                .kept_per_sample = IsMax ? setup.output.elements() : 0};
@@ -32,7 +33,7 @@ class PoolingKernel {
   template <class S = T>
   void forward(const ForwardPass<T, B, S>& pass) const {
     const Grid grid = pooling_.output_grid(pass.batch);
-    Pooling pooling = pooling_;
+    Pooling pooling = pooling_of(pass);
     if (pass.fused.input_step > 0) pooling.in.channels = pass.fused.input_step;  // The grid keeps the true count.
     if constexpr (IsMax) {
       with_winners<S>(pass.training ? pass.kept : nullptr, [&]<class Tap>(Tap* winners) {
@@ -48,12 +49,18 @@ class PoolingKernel {
     with_winners<S>(pass.kept, [&]<class Tap>(Tap* winners) {
       pass.backend.template for_each<T>(
           pooling_.input_grid(pass.batch),
-          PoolBackward<T, S, Tap, IsMax>{pooling_, pass.output_gradient, winners, pass.input_gradient,
+          PoolBackward<T, S, Tap, IsMax>{pooling_of(pass), pass.output_gradient, winners, pass.input_gradient,
                                          pass.fused.residual, pass.fused.relu_mask});
     });
   }
 
  private:
+  Pooling pooling_of(const LayerPass<T, B>& pass) const {
+    Pooling pooling = pooling_;
+    pooling.lengths = pass.lengths;
+    return pooling;
+  }
+
   /// The winners' taps are stored like the activations, unless there are more taps than bf16 counts exactly.
   template <class S>
   void with_winners(T* kept, const auto& use) const {

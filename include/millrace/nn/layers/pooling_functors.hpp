@@ -27,7 +27,14 @@ struct Pooling {
 
   /// The input rows, or columns, in an output's window, without the padding.
   MILLRACE_PORTABLE Interval rows_under(Index y) const { return under(vertical, y, in.height); }
-  MILLRACE_PORTABLE Interval columns_under(Index x) const { return under(horizontal, x, in.width); }
+  MILLRACE_PORTABLE Interval columns_under(const Site& site) const {
+    return under(horizontal, site.x, lengths != nullptr ? lengths[site.sample] : in.width);
+  }
+
+  /// What an average divides by.
+  MILLRACE_PORTABLE Index window_size(Index sample) const {
+    return is_global && lengths != nullptr ? lengths[sample] : vertical.size * horizontal.size;
+  }
 
   /// The outputs whose windows hold an input.
   MILLRACE_PORTABLE Interval rows_over(Index y) const { return over(vertical, y, out_height); }
@@ -43,6 +50,8 @@ struct Pooling {
   Window horizontal;
   Index out_height;
   Index out_width;
+  const Length* lengths = nullptr;  // of the signals of a padded batch
+  bool is_global = false;
 
  private:
   MILLRACE_PORTABLE static Interval under(const Window& window, Index place, Index extent) {
@@ -77,7 +86,7 @@ struct MaxPoolForward {
   MILLRACE_PORTABLE void operator()(const auto& lanes, const Site& site) const {
     using V = ValueOf<decltype(lanes)>;
     const Interval rows = p.rows_under(site.y);
-    const Interval columns = p.columns_under(site.x);
+    const Interval columns = p.columns_under(site);
     V largest = lanes.load(input + p.input_index(site, rows.begin, columns.begin));
     V winner(static_cast<T>(p.tap(site.y, site.x, rows.begin, columns.begin)));
     for (Index y = rows.begin; y < rows.end; ++y) {
@@ -106,12 +115,12 @@ struct AveragePoolForward {
   MILLRACE_PORTABLE void operator()(const auto& lanes, const Site& site) const {
     using V = ValueOf<decltype(lanes)>;
     const Interval rows = p.rows_under(site.y);
-    const Interval columns = p.columns_under(site.x);
+    const Interval columns = p.columns_under(site);
     V total(0);
     for (Index y = rows.begin; y < rows.end; ++y) {
       for (Index x = columns.begin; x < columns.end; ++x) total += lanes.stream(input + p.input_index(site, y, x));
     }
-    lanes.store(output + site.index, total / V(static_cast<T>(p.vertical.size * p.horizontal.size)));
+    lanes.store(output + site.index, total / V(static_cast<T>(p.window_size(site.sample))));
   }
 };
 
@@ -146,7 +155,7 @@ struct PoolBackward {
           const V own_tap(static_cast<T>(p.tap(y, x, site.y, site.x)));
           total += math::select(lanes.load(winners + p.output_index(site, y, x)) == own_tap, gradient, V(0));
         } else {
-          total += gradient * V(1 / static_cast<T>(p.vertical.size * p.horizontal.size));
+          total += gradient * V(1 / static_cast<T>(p.window_size(site.sample)));
         }
       }
     }

@@ -26,7 +26,12 @@ struct Between {
 template <class T, Index Factor, bool Smooth>
 struct Enlargement {
   ImageExtents in;
-  Index rows;  // output rows for each input row: 1 for a signal
+  Index rows;                       // output rows for each input row: 1 for a signal
+  const Length* lengths = nullptr;  // of the signals of a padded batch
+
+  MILLRACE_PORTABLE Index width_of(Index sample) const {
+    return Smooth && lengths != nullptr ? lengths[sample] : in.width;
+  }
 
   MILLRACE_PORTABLE static Between<T> between(Index output, Index inputs) {
     if (!Smooth || inputs == 1) return {output / Factor, output / Factor, 0};
@@ -54,7 +59,7 @@ struct UpsampleForward {
   bool allows_wide_lanes() const { return wide_aligned(input, output); }
 
   MILLRACE_PORTABLE auto along_row(const auto& lanes, const Site& site, Index y) const {
-    const Between<T> x = e.between(site.x, e.in.width);
+    const Between<T> x = e.between(site.x, e.width_of(site.sample));
     const S* row = input + (site.sample * e.in.height + y) * e.in.width * e.in.channels + site.channel;
     const auto left = lanes.load(row + x.first * e.in.channels);
     return Smooth ? left + (lanes.load(row + x.second * e.in.channels) - left) * x.share : left;
@@ -87,7 +92,8 @@ struct UpsampleBackward {
       const T row_weight = e.between(y, e.in.height).weight_of(site.y);
       const S* row = output_gradient + (site.sample * height + y) * width * e.in.channels + site.channel;
       for (Index x = columns.begin; x < columns.end; ++x) {
-        total += lanes.load(row + x * e.in.channels) * (row_weight * e.between(x, e.in.width).weight_of(site.x));
+        total += lanes.load(row + x * e.in.channels) *
+                 (row_weight * e.between(x, e.width_of(site.sample)).weight_of(site.x));
       }
     }
     lanes.store(input_gradient + site.index, total);
@@ -104,15 +110,16 @@ class UpsampleKernel {
 
   template <class S = T>
   void forward(const ForwardPass<T, B, S>& pass) const {
-    pass.backend.template for_each<T>(Grid{pass.batch, e_.in.height * e_.rows, e_.in.width * Factor, e_.in.channels},
-                                      UpsampleForward<T, S, Factor, Smooth>{e_, pass.input, pass.output});
+    pass.backend.template for_each<T>(
+        Grid{pass.batch, e_.in.height * e_.rows, e_.in.width * Factor, e_.in.channels},
+        UpsampleForward<T, S, Factor, Smooth>{{e_.in, e_.rows, pass.lengths}, pass.input, pass.output});
   }
 
   template <class S = T>
   void backward(const BackwardPass<T, B, S>& pass) const {
-    pass.backend.template for_each<T>(
-        Grid{pass.batch, e_.in.height, e_.in.width, e_.in.channels},
-        UpsampleBackward<T, S, Factor, Smooth>{e_, pass.output_gradient, pass.input_gradient});
+    pass.backend.template for_each<T>(Grid{pass.batch, e_.in.height, e_.in.width, e_.in.channels},
+                                      UpsampleBackward<T, S, Factor, Smooth>{
+                                          {e_.in, e_.rows, pass.lengths}, pass.output_gradient, pass.input_gradient});
   }
 
  private:

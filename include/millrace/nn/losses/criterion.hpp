@@ -92,6 +92,7 @@ CriterionCore<T, B> bind_loss(const Model& model, const Loss& loss) {
   }
   rules.applies_sigmoid = !rules.takes_labels && std::same_as<IncludedLayer<Loss>, Sigmoid>;
   rules.outputs = outputs_of<Loss>;
+  rules.takes_lengths = leaves_out_padding<Loss, T, B>();
   return {model.backend(), make_loss_kernel<T, B>(loss, model.backend()), rules};
 }
 
@@ -149,7 +150,7 @@ class Criterion : public detail::CriterionCore<typename Model::Scalar, typename 
   /// until the next call.
   template <class Stored>
   std::span<const Target> checked(const Shape& output, const Tensor<Stored>& stored) {
-    this->convert(output, erased(stored)[0]);
+    this->convert(output, erased(stored)[0], stored.lengths().empty() ? nullptr : stored.lengths().data());
     return targets();
   }
 

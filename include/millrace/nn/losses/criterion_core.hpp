@@ -47,7 +47,7 @@ class LossKernelOf final : public LossKernel<T, B> {
     using Target = typename BoundLoss<Loss, T, B>::Target;
     bound_.evaluate(LossPass<T, B, Target>{pass.backend, pass.rows, pass.width, pass.output,
                                            static_cast<const Target*>(pass.target), pass.gradient, pass.scratch,
-                                           pass.total});
+                                           pass.total, pass.padding});
   }
 
  private:
@@ -88,8 +88,8 @@ class AnyCriterion {
   virtual void use_sum() = 0;
 
   /// Shows a list of losses all the targets of a batch, before the batch is processed in parts. Each replica calls it,
-  /// with no targets if it has no samples. `outputs` has the shapes of one sample.
-  virtual void preview(const Shapes& /*outputs*/, const AnyViews& /*targets*/, Peers* /*peers*/) {}
+  /// with no targets if it has no samples. `outputs` has shapes and lengths, but no data.
+  virtual void preview(const DeviceViews<T>& /*outputs*/, const AnyViews& /*targets*/, Peers* /*peers*/) {}
 
  protected:
   AnyCriterion() = default;
@@ -126,9 +126,9 @@ class CriterionCore : public AnyCriterion<T, B> {
   void divide_gradient(const LossTotal* divisor) const;
 
   /// Checks and converts targets in host memory. The result lasts until the next call.
-  const AnyView& convert(const Shape& output, const AnyView& targets) {
+  const AnyView& convert(const Shape& output, const AnyView& targets, const Length* output_lengths = nullptr) {
     host_targets_ = {};
-    return host_targets_ = convert_targets(rules_, output, targets, host_memory_);
+    return host_targets_ = convert_targets(rules_, output, targets, host_memory_, output_lengths);
   }
 
   const TargetRules& rules() const { return rules_; }
@@ -143,6 +143,7 @@ class CriterionCore : public AnyCriterion<T, B> {
   AnyView host_targets_;
   const void* device_targets_ = nullptr;  // of the last batch
   Buffer<std::byte, B> targets_;
+  Buffer<Length, B> lengths_;
   Buffer<T, B> stacked_;  // the outputs, if the loss compares several
   Index gradient_size_ = 0;
   Buffer<T, B> gradient_;
@@ -157,6 +158,7 @@ CriterionCore<T, B>::CriterionCore(const B& backend, std::unique_ptr<LossKernel<
       loss_(std::move(loss)),
       rules_(rules),
       targets_(backend),
+      lengths_(backend),
       stacked_(backend),
       gradient_(backend),
       scratch_(backend),
@@ -180,8 +182,16 @@ DeviceViews<T> CriterionCore<T, B>::compare(const DeviceView<T>* outputs, const 
   if (targets.on_device) {
     check_target_shape(rules_, output.shape, targets.shape);
   } else {
-    const AnyView& converted = convert(output.shape, targets);
+    const AnyView& converted = convert(output.shape, targets, output.lengths);
     device_targets_ = targets_.borrow({converted.address_of(0), converted.bytes()});
+  }
+  PaddedRows padding;
+  if (output.lengths != nullptr) {
+    if (!rules_.takes_lengths)
+      fail(
+          "this loss cannot leave out the padding of sequences; use a batch size of 1, or see takes_lengths in "
+          "docs/extending.md");
+    padding = {lengths_.borrow({output.lengths, to_size(output.shape[0])}), output.shape[1]};
   }
   const Index size = output.shape.elements();
   gradient_size_ = to_index(rules_.outputs) * size;
@@ -192,12 +202,12 @@ DeviceViews<T> CriterionCore<T, B>::compare(const DeviceView<T>* outputs, const 
       fail<ShapeError>("this loss compares outputs of one shape, but gets ", output.shape, " and ", outputs[k].shape);
     if (rules_.outputs > 1)
       copy(backend_, outputs[k].data, stacked_.reserve(gradient_size_) + to_index(k) * size, size);
-    gradients.push_back({gradient + to_index(k) * size, output.shape});
+    gradients.push_back({gradient + to_index(k) * size, output.shape, output.lengths});
   }
   const Index width = output.shape.back();
   const Index rows = gradient_size_ / width;
   loss_->evaluate({backend_, rows, width, rules_.outputs > 1 ? stacked_.data() : output.data, device_targets_, gradient,
-                   scratch_.reserve(2 * rows), total_.data()});
+                   scratch_.reserve(2 * rows), total_.data(), padding});
   if (!of_sum_) divide_gradient(total_.data());
   return gradients;
 }

@@ -69,6 +69,9 @@ struct LossPass {
   T* gradient;           ///< the gradient of the summed loss, not of the mean
   T* scratch;            ///< two elements for each row
   LossTotal* total;
+  /// The rows that only pad a batch of sequences. Their labels are negative. A loss with real targets gets such rows
+  /// only if its `Bound` has `takes_lengths`, and must then leave them out of `total`.
+  PaddedRows padding{};
 };
 
 /// A loss that compares each output with a target of its own, through `value`. Dual numbers give the slope, unless
@@ -139,6 +142,29 @@ struct CompareElements {
   }
 };
 
+/// `CompareElements` for a padded batch, a row at a time.
+template <class T, class Loss>
+struct CompareRealRows {
+  CompareElements<T, Loss> compare;
+  PaddedRows padding;
+  Index rows;
+  Index width;
+  T* terms;  // the values, then the weights
+
+  MILLRACE_PORTABLE void operator()(const auto& team, Index row) const {
+    const bool is_real = !padding.is_padding(row);
+    Sums<T, 1> total{};
+    for (Index i = team.first(); i < width; i += team.step()) {
+      compare.gradient[row * width + i] = 0;
+      if (is_real) compare(ScalarLanes<T>{}, Site{0, 0, row, i, row * width + i}, total);
+    }
+    const T sum = team.sum(total[0]);
+    if (team.first() != 0) return;
+    terms[row] = sum;
+    terms[rows + row] = is_real ? static_cast<T>(width) : 0;
+  }
+};
+
 template <class T, class Loss>
 struct ScoreRows {
   Loss loss;
@@ -192,22 +218,26 @@ class ShortLoss {
 
  public:
   using Target = std::conditional_t<ElementLoss<Loss>, T, Label>;
+  static constexpr bool takes_lengths = true;
 
   ShortLoss(const Loss& loss, const B& /*backend*/) : loss_(loss) {}
 
   void evaluate(const LossPass<T, B, Target>& pass) const {
     if constexpr (ElementLoss<Loss>) {
       const Index count = pass.rows * pass.width;
-      pass.backend.template reduce<T>(Grid::flat(count),
-                                      CompareElements<T, Loss>{loss_, pass.output, pass.target, pass.gradient},
-                                      StoreLossTotal{pass.total, static_cast<double>(count)});
+      const CompareElements<T, Loss> compare{loss_, pass.output, pass.target, pass.gradient};
+      if (pass.padding.lengths == nullptr)
+        return pass.backend.template reduce<T>(Grid::flat(count), compare,
+                                               StoreLossTotal{pass.total, static_cast<double>(count)});
+      for_each_row(pass.backend, pass.rows, pass.width,
+                   CompareRealRows<T, Loss>{compare, pass.padding, pass.rows, pass.width, pass.scratch});
     } else {
       for_each_row(
           pass.backend, pass.rows, TeamLoss<Loss, T> ? pass.width : 1,
           ScoreRows<T, Loss>{loss_, pass.rows, pass.width, pass.output, pass.target, pass.gradient, pass.scratch});
-      pass.backend.template reduce<T>(Grid::flat(pass.rows), SumTwoArrays<T>{pass.scratch, pass.scratch + pass.rows},
-                                      StoreLossTotal{pass.total, 0});
     }
+    pass.backend.template reduce<T>(Grid::flat(pass.rows), SumTwoArrays<T>{pass.scratch, pass.scratch + pass.rows},
+                                    StoreLossTotal{pass.total, 0});
   }
 
  private:
@@ -247,6 +277,17 @@ auto bound_loss_type() {
 
 template <class Loss, class T, Backend B>
 using BoundLoss = typename decltype(bound_loss_type<Loss, T, B>())::type;
+
+/// Whether a loss leaves out `LossPass::padding`. A loss of labels does, because it ignores negative labels.
+template <class Loss, class T, Backend B>
+constexpr bool leaves_out_padding() {
+  using Bound = BoundLoss<Loss, T, B>;
+  if constexpr (requires { Bound::takes_lengths; }) {
+    return Bound::takes_lengths;
+  } else {
+    return std::same_as<typename Bound::Target, Label> && outputs_of<Loss> == 1;
+  }
+}
 
 }  // namespace detail
 }  // namespace millrace

@@ -92,14 +92,14 @@ class CriterionList : public AnyCriterion<T, B> {
   }
 
   /// A loss's weight depends on the targets alone, so outputs of 0 serve to measure it.
-  void preview(const Shapes& outputs, const AnyViews& targets, Peers* peers) final {
+  void preview(const DeviceViews<T>& outputs, const AnyViews& targets, Peers* peers) final {
     const Index samples = targets.size() > 0 ? targets[0].shape[0] : 0;
     if (samples > 0) {
       Index largest = 0;
-      for (const Shape& shape : outputs) largest = std::max(largest, samples * shape.elements());
+      for (const DeviceView<T>& output : outputs) largest = std::max(largest, output.shape.elements());
       fill(backend_, zeros_.reserve(largest), largest, T{});
-      DeviceViews<T> blank;
-      for (const Shape& shape : outputs) blank.push_back({zeros_.data(), shape.stacked(samples)});
+      DeviceViews<T> blank = outputs;
+      for (DeviceView<T>& output : blank) output.data = zeros_.data();
       compare_each(blank, targets);
     }
     backend_.for_each_index(to_index(size()) + 1, CopyWeights{totals(samples)});

@@ -103,6 +103,7 @@ struct ScaledLoss : Demands<Loss> {
   class Bound {
    public:
     using Target = typename BoundLoss<Loss, T, B>::Target;
+    static constexpr bool takes_lengths = leaves_out_padding<Loss, T, B>();
 
     Bound(const ScaledLoss& scaled, const B& backend)
         : inner_(checked_loss(scaled.loss), backend), factor_(scaled.factor) {
@@ -143,6 +144,7 @@ struct LossSum : Demands<std::conditional_t<LimitsTargets<First>, First, Second>
   class Bound {
    public:
     using Target = typename BoundLoss<First, T, B>::Target;
+    static constexpr bool takes_lengths = leaves_out_padding<First, T, B>() && leaves_out_padding<Second, T, B>();
     static_assert(std::same_as<Target, typename BoundLoss<Second, T, B>::Target>,
                   "millrace: losses can be added only if both take class labels, or both take real targets");
 
@@ -159,9 +161,9 @@ struct LossSum : Demands<std::conditional_t<LimitsTargets<First>, First, Second>
       Blend* blend = blend_.reserve(1);
       T* other = gradient_.reserve(pass.rows * pass.width);
       first_.evaluate({pass.backend, pass.rows, pass.width, pass.output, pass.target, pass.gradient, pass.scratch,
-                       &blend->totals[0]});
-      second_.evaluate(
-          {pass.backend, pass.rows, pass.width, pass.output, pass.target, other, pass.scratch, &blend->totals[1]});
+                       &blend->totals[0], pass.padding});
+      second_.evaluate({pass.backend, pass.rows, pass.width, pass.output, pass.target, other, pass.scratch,
+                        &blend->totals[1], pass.padding});
       pass.backend.for_each_index(1, BlendTotals{blend, pass.total});
       pass.backend.template for_each<T>(Grid::flat(pass.rows * pass.width),
                                         BlendGradients<T>{blend, other, pass.gradient});

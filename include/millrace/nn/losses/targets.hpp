@@ -11,7 +11,7 @@
 
 namespace millrace {
 
-/// Thrown when one sample's target cannot be used. `train` and `evaluate` turn it into a `DataError`
+/// Thrown when one sample's target, or its length, cannot be used. `train` and `evaluate` turn it into a `DataError`
 /// that names the sample.
 class TargetError : public DataError {
  public:
@@ -46,6 +46,7 @@ struct TargetRules {
   double highest = 0;
   bool applies_sigmoid = false;  // Each output is the score of a binary decision.
   std::size_t outputs = 1;       // A loss that compares several outputs has one target for each row.
+  bool takes_lengths = false;    // It leaves out the padding of sequences.
 
   /// Whether an evaluation has an accuracy and a confusion matrix.
   bool classifies() const { return takes_labels || applies_sigmoid; }
@@ -58,8 +59,9 @@ void naming_target(std::size_t position, std::size_t count, FunctionRef<void()> 
 void check_target_shape(const TargetRules& rules, const Shape& output, const Shape& targets);
 
 /// Checks a batch's targets in host memory, and writes them to `memory` in the loss's own type. An ignored label
-/// becomes negative.
-AnyView convert_targets(const TargetRules& rules, const Shape& output, const AnyView& targets, HostMemory& memory);
+/// becomes negative. With `output_lengths`, the result is padded as the output is.
+AnyView convert_targets(const TargetRules& rules, const Shape& output, const AnyView& targets, HostMemory& memory,
+                        const Length* output_lengths = nullptr);
 
 }  // namespace detail
 }  // namespace millrace

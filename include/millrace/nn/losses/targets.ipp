@@ -54,27 +54,68 @@ inline bool accept_target(const TargetRules& rules, double& value, Index classes
   return true;
 }
 
-MILLRACE_HOT_API AnyView convert_targets(const TargetRules& rules, const Shape& output, const AnyView& targets,
-                                         HostMemory& memory) {
-  check_target_shape(rules, output, targets.shape);
-  const Index count = targets.shape.elements();
-  const Index classes = output.back();
-  memory.reserve(to_size(count) * rules.element->size);
-  auto* converted = static_cast<std::byte*>(memory.data());
+/// Checks and converts some consecutive elements of a batch's targets.
+inline void convert_range(const TargetRules& rules, Index classes, const AnyView& targets, Interval range,
+                          std::byte* to) {
   if (!rules.takes_labels && !rules.has_range && targets.element->code == rules.element->code) {
-    std::memcpy(converted, targets.data, targets.bytes());
-    return {converted, targets.shape, rules.element};
+    std::memcpy(to, targets.address_of(range.begin), to_size(range.size()) * targets.element->size);
+    return;
   }
   std::array<double, 256> block{};
-  for (Index first = 0; first < count; first += std::ssize(block)) {
-    const Index size = std::min(std::ssize(block), count - first);
+  for (Index first = range.begin; first < range.end; first += std::ssize(block)) {
+    const Index size = std::min(std::ssize(block), range.end - first);
     targets.element->widen(targets.address_of(first), size, block.data());
     for (Index i = 0; i < size; ++i) {
       if (!accept_target(rules, block[to_size(i)], classes)) refuse_target(rules, targets, first + i, classes);
     }
-    rules.element->narrow(block.data(), size, converted + to_size(first) * rules.element->size);
+    rules.element->narrow(block.data(), size, to + to_size(first - range.begin) * rules.element->size);
   }
-  return {converted, targets.shape, rules.element};
+}
+
+/// `convert_targets` where the outputs or the targets are padded. Each sample needs a target for each of its steps.
+inline AnyView convert_padded_targets(const TargetRules& rules, const AnyView& output, const AnyView& targets,
+                                      HostMemory& memory) {
+  if (targets.shape.rank() < 2) {
+    fail<ShapeError>(
+        "the network gives an output for each step, but each sample has one target; end the sequence with LastStep or "
+        "a global pooling");
+  }
+  for (Index sample = 0; sample < std::min(targets.shape[0], output.shape[0]); ++sample) {
+    if (targets.length_of(sample) == output.length_of(sample)) continue;
+    throw TargetError(to_size(sample),
+                      text("has a target of length ", targets.length_of(sample),
+                           ", but the network's output for it has the length ", output.length_of(sample),
+                           output.shape.rank() > 2 ? "; give it one target for each step of that output"
+                                                   : "; give all the targets that length"));
+  }
+  Shape shape = targets.shape;
+  shape[1] = output.shape[1];
+  check_target_shape(rules, output.shape, shape);
+
+  const Index width = shape.unstacked().unstacked().elements();
+  const std::size_t step_bytes = to_size(width) * rules.element->size;
+  memory.reserve(to_size(shape.elements()) * rules.element->size);
+  for (Index sample = 0; sample < shape[0]; ++sample) {
+    std::byte* const to = static_cast<std::byte*>(memory.data()) + to_size(sample * shape[1]) * step_bytes;
+    const Index first = sample * targets.shape[1] * width;
+    const Index length = output.length_of(sample);
+    convert_range(rules, output.shape.back(), targets, {first, first + length * width}, to);
+    // A label whose bits are all set is -1, which is ignored.
+    std::memset(to + to_size(length) * step_bytes, rules.takes_labels ? 0xFF : 0,
+                to_size(shape[1] - length) * step_bytes);
+  }
+  return {memory.data(), shape, rules.element, false, output.lengths};
+}
+
+MILLRACE_HOT_API AnyView convert_targets(const TargetRules& rules, const Shape& output, const AnyView& targets,
+                                         HostMemory& memory, const Length* output_lengths) {
+  if (output_lengths != nullptr || targets.lengths != nullptr)
+    return convert_padded_targets(rules, {.shape = output, .lengths = output_lengths}, targets, memory);
+  check_target_shape(rules, output, targets.shape);
+  const Index count = targets.shape.elements();
+  memory.reserve(to_size(count) * rules.element->size);
+  convert_range(rules, output.back(), targets, {0, count}, static_cast<std::byte*>(memory.data()));
+  return {memory.data(), targets.shape, rules.element};
 }
 
 }  // namespace millrace::detail

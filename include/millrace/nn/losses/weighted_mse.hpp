@@ -17,12 +17,13 @@ struct WeighSquares {
   T* gradient;
   T* terms;  // for each row: the sums of the losses, then of the weights
   Index rows;
+  PaddedRows padding;
 
   MILLRACE_PORTABLE void operator()(Index row) const {
     T sum = 0;
     T weight = 0;
     for (Index k = 0, i = row * outputs; k < outputs; ++k, ++i) {
-      const bool is_missing = math::is_nan(target[i]);
+      const bool is_missing = padding.is_padding(row) || math::is_nan(target[i]);
       const T own = is_missing ? 0 : weights[k];
       const T error = is_missing ? 0 : output[i] - target[i];
       gradient[i] = 2 * own * error;
@@ -59,6 +60,7 @@ struct WeightedMSE {
   class Bound {
    public:
     using Target = T;
+    static constexpr bool takes_lengths = true;
 
     Bound(const WeightedMSE& loss, const B& backend) : given_(loss.weights), weights_(backend) {}
 
@@ -70,7 +72,7 @@ struct WeightedMSE {
       }
       pass.backend.for_each_index(
           pass.rows, detail::WeighSquares<T>{weights_.data(), pass.width, pass.output, pass.target, pass.gradient,
-                                             pass.scratch, pass.rows});
+                                             pass.scratch, pass.rows, pass.padding});
       pass.backend.template reduce<T>(Grid::flat(pass.rows),
                                       detail::SumTwoArrays<T>{pass.scratch, pass.scratch + pass.rows},
                                       detail::StoreLossTotal{pass.total, 0});

@@ -42,9 +42,10 @@ MILLRACE_API std::vector<Setting> settings_of(const TrainOptions& options, const
       {"the seed", text(model.seed)},
       {"the precision", precision},
       {"the layers' rates", rates},
-      {"the batch size", text(options.batch_size)},
+      {"the batch size", text(options.batch_size, options.window ? text(", in windows of ", *options.window) : "")},
       {"the accumulation", text(options.accumulation)},
-      {"the shuffling", orders[static_cast<std::size_t>(options.shuffle)]},
+      {"the shuffling", text(orders[static_cast<std::size_t>(options.shuffle)],
+                             options.group_by_length ? "" : ", not grouped by length")},
       {"the last batch", options.last_batch == LastBatch::keep ? "kept" : "dropped"},
       {"the clipping", text(clippings[static_cast<std::size_t>(options.clipping.kind)], ' ', options.clipping.limit)}};
 }

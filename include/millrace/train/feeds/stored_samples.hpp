@@ -113,7 +113,13 @@ class UploadedSamples final : public StoredSamples {
   bool are_resident() const override { return false; }
 
   void receive(const AnyBatch& batch, TargetCheck& check) override {
-    naming_samples(erased_, batch, [&] { check.check(batch.targets()[0]); });
+    naming_samples(erased_, batch, [&] {
+      if (is_padded(batch.inputs()) || is_padded(batch.targets()))
+        fail<ShapeError>(
+            "augment_on_device needs samples of one shape, but these are sequences of different lengths; crop them, or "
+            "leave it out");
+      check.check(batch.targets()[0]);
+    });
     inputs_ = upload(batch.inputs()[0], input_memory_);
     targets_ = upload(batch.targets()[0], target_memory_);
   }
