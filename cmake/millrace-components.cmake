@@ -33,6 +33,18 @@ else()
   millrace_add_component(image JPEG::JPEG PNG::PNG TIFF::TIFF)
 endif()
 
+find_path(SNDFILE_INCLUDE_DIR sndfile.h)
+find_library(SNDFILE_LIBRARY sndfile)
+find_path(KISSFFT_INCLUDE_DIR kissfft/kissfft.hh)
+if(NOT SNDFILE_INCLUDE_DIR OR NOT SNDFILE_LIBRARY)
+  set(millrace_audio_NEEDS "libsndfile (Debian: libsndfile1-dev)")
+elseif(NOT KISSFFT_INCLUDE_DIR)
+  set(millrace_audio_NEEDS "KISS FFT (Debian: libkissfft-dev)")
+else()
+  millrace_add_component(audio ${SNDFILE_LIBRARY})
+  target_include_directories(millrace::audio INTERFACE ${SNDFILE_INCLUDE_DIR} ${KISSFFT_INCLUDE_DIR})
+endif()
+
 set(millrace_interop_NEEDS "protozero (Debian: libprotozero-dev)")
 find_path(PROTOZERO_INCLUDE_DIR protozero/pbf_writer.hpp)
 if(PROTOZERO_INCLUDE_DIR)
@@ -52,7 +64,7 @@ include(${CMAKE_CURRENT_LIST_DIR}/millrace-cuda.cmake)
 
 # CMake has no way to fail in words only when a target is used. So one whose dependency is missing links to a target
 # that does not exist, whose name says what is needed.
-foreach(_millrace_name gzip image interop mpi cuda nccl)
+foreach(_millrace_name gzip image audio interop mpi cuda nccl)
   if(NOT TARGET millrace::${_millrace_name})
     string(REPLACE ";" "," _millrace_needs "${millrace_${_millrace_name}_NEEDS}")
     millrace_set_component(${_millrace_name} "millrace::${_millrace_name} needs ${_millrace_needs}")

@@ -32,7 +32,7 @@ install_packages() {
 # Goes on without them, since they may be there by other means: CMake says so if they are not.
 need_packages() {
   install_packages g++ cmake ninja-build nlohmann-json3-dev zlib1g-dev libjpeg-dev libpng-dev libtiff-dev libprotozero-dev \
-    libcxxopts-dev "$@" || true
+    libsndfile1-dev libkissfft-dev libcxxopts-dev "$@" || true
 }
 
 # need_mpi PRESET...: installs Open MPI, and has those builds look again if they were configured without it.

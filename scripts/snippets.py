@@ -13,6 +13,7 @@ from pathlib import Path
 PRELUDE = """
 #include <iostream>
 #include <millrace/gzip.hpp>
+#include <millrace/audio.hpp>
 #include <millrace/image.hpp>
 #include <millrace/interop.hpp>
 #include <millrace/millrace.hpp>

@@ -51,11 +51,11 @@ struct TrainingFlags {
 
   /// Saves and exports a model whose inputs have the types `Stored`, unless its run was interrupted.
   template <class... Stored>
-  void finish(const auto& model, const millrace::History& history) const {
+  void finish(const auto& model, const millrace::History& history, const millrace::OnnxOptions& options = {}) const {
     if (history.interrupted)
       throw millrace::Error(history.stop_reason + "; the same command carries on from " + checkpoint);
     if (!out.empty()) millrace::save(model, out);
-    if (!onnx.empty()) millrace::save_onnx<Stored...>(model, onnx);
+    if (!onnx.empty()) millrace::save_onnx<Stored...>(model, onnx, options);
   }
 
   /// Calls `program(backend)` on the device that the flags ask for.

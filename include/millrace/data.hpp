@@ -16,6 +16,7 @@
 #include <millrace/data/sources/idx_files.hpp>
 #include <millrace/data/sources/pack.hpp>
 #include <millrace/data/sources/record_file.hpp>
+#include <millrace/data/sources/sequence_table.hpp>
 #include <millrace/data/transforms/augment.hpp>
 #include <millrace/data/transforms/crop.hpp>
 #include <millrace/data/transforms/resize.hpp>
@@ -31,6 +32,7 @@
 #include <millrace/data/views/pixel_counts.hpp>
 #include <millrace/data/views/serial.hpp>
 #include <millrace/data/views/shuffle.hpp>
+#include <millrace/data/views/sliding_windows.hpp>
 #include <millrace/data/views/split.hpp>
 #include <millrace/data/views/stratify.hpp>
 #include <millrace/data/views/subset.hpp>

@@ -1,4 +1,5 @@
 // A second translation unit: a definition that is not inline would fail to link.
+#include <millrace/audio.hpp>
 #include <millrace/gzip.hpp>
 #include <millrace/image.hpp>
 #include <millrace/interop.hpp>

@@ -101,35 +101,46 @@ struct Recurrence {
   }
 };
 
-/// The four functions below each do one step for the units from `unit` on that `lanes` covers.
+/// Does one step for the units from `unit` on that `lanes` covers. A forward step needs `open_gates` first. The CPU
+/// calls that for a whole row before it goes on, because short chains of arithmetic overlap better than one long chain.
 template <Cell Kind, bool IsBackward>
 struct CellStep;
+
+template <class T>
+MILLRACE_PORTABLE auto before_gate(const auto& lanes, Index column, const StepRows<T>& r) {
+  return lanes.load(r.gates + column) + (lanes.load(r.product + column) + lanes.load(r.bias + column));
+}
+
+template <Cell Kind, class T>
+MILLRACE_PORTABLE void open_gates(const auto& lanes, Index unit, const StepRows<T>& r) {
+  lanes.store(r.gates + unit, math::sigmoid(before_gate(lanes, unit, r)));
+  lanes.store(r.gates + r.width + unit, math::sigmoid(before_gate(lanes, r.width + unit, r)));
+  if constexpr (Kind == Cell::lstm) {
+    lanes.store(r.gates + 2 * r.width + unit, math::tanh(before_gate(lanes, 2 * r.width + unit, r)));
+    lanes.store(r.gates + 3 * r.width + unit, math::sigmoid(before_gate(lanes, 3 * r.width + unit, r)));
+  }
+}
+
+template <class T>
+MILLRACE_PORTABLE void replace_hidden(const auto& lanes, Index unit, const StepRows<T>& r, const auto& hidden) {
+  lanes.store(r.previous + unit, lanes.load(r.hidden + unit));
+  lanes.store(r.hidden + unit, hidden);
+  if (r.output != nullptr) lanes.store(r.output + unit, hidden);
+}
 
 template <>
 struct CellStep<Cell::lstm, false> {
   template <class T>
   MILLRACE_PORTABLE static void apply(const auto& lanes, Index unit, const StepRows<T>& r) {
-    const auto input = math::sigmoid(before_gate(lanes, unit, r));
-    const auto forget = math::sigmoid(before_gate(lanes, r.width + unit, r));
-    const auto candidate = math::tanh(before_gate(lanes, 2 * r.width + unit, r));
-    const auto out = math::sigmoid(before_gate(lanes, 3 * r.width + unit, r));
+    const auto input = lanes.load(r.gates + unit);
+    const auto forget = lanes.load(r.gates + r.width + unit);
+    const auto candidate = lanes.load(r.gates + 2 * r.width + unit);
+    const auto out = lanes.load(r.gates + 3 * r.width + unit);
     const auto old_cell = lanes.load(r.cell + unit);
     const auto cell = forget * old_cell + input * candidate;
-    const auto hidden = out * math::tanh(cell);
-    lanes.store(r.gates + unit, input);
-    lanes.store(r.gates + r.width + unit, forget);
-    lanes.store(r.gates + 2 * r.width + unit, candidate);
-    lanes.store(r.gates + 3 * r.width + unit, out);
     lanes.store(r.kept + unit, old_cell);
-    lanes.store(r.previous + unit, lanes.load(r.hidden + unit));
     lanes.store(r.cell + unit, cell);
-    lanes.store(r.hidden + unit, hidden);
-    if (r.output != nullptr) lanes.store(r.output + unit, hidden);
-  }
-
-  template <class T>
-  MILLRACE_PORTABLE static auto before_gate(const auto& lanes, Index column, const StepRows<T>& r) {
-    return lanes.load(r.gates + column) + (lanes.load(r.product + column) + lanes.load(r.bias + column));
+    replace_hidden(lanes, unit, r, out * math::tanh(cell));
   }
 };
 
@@ -137,21 +148,14 @@ template <>
 struct CellStep<Cell::gru, false> {
   template <class T>
   MILLRACE_PORTABLE static void apply(const auto& lanes, Index unit, const StepRows<T>& r) {
-    using Lstm = CellStep<Cell::lstm, false>;
     const Index third = 2 * r.width + unit;
-    const auto reset = math::sigmoid(Lstm::before_gate(lanes, unit, r));
-    const auto update = math::sigmoid(Lstm::before_gate(lanes, r.width + unit, r));
+    const auto reset = lanes.load(r.gates + unit);
+    const auto update = lanes.load(r.gates + r.width + unit);
     const auto remembered = lanes.load(r.product + third) + lanes.load(r.bias + third);
     const auto candidate = math::tanh(lanes.load(r.gates + third) + reset * remembered);
-    const auto old_hidden = lanes.load(r.hidden + unit);
-    const auto hidden = candidate + update * (old_hidden - candidate);
-    lanes.store(r.gates + unit, reset);
-    lanes.store(r.gates + r.width + unit, update);
     lanes.store(r.gates + third, candidate);
     lanes.store(r.kept + unit, remembered);
-    lanes.store(r.previous + unit, old_hidden);
-    lanes.store(r.hidden + unit, hidden);
-    if (r.output != nullptr) lanes.store(r.output + unit, hidden);
+    replace_hidden(lanes, unit, r, candidate + update * (lanes.load(r.hidden + unit) - candidate));
   }
 };
 

@@ -42,6 +42,8 @@
 #include <millrace/data/sources/file_table_rows.ipp>
 #include <millrace/data/sources/label_list.ipp>
 #include <millrace/data/sources/labelled_files.ipp>
+#include <millrace/data/sources/sequence_table_rows.ipp>
+#include <millrace/data/sources/table_rows.ipp>
 #include <millrace/data/stage_clock.ipp>
 #include <millrace/data/transforms/augment.ipp>
 #include <millrace/data/transforms/jitter.ipp>

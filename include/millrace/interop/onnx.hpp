@@ -7,6 +7,7 @@
 #include <millrace/core/os/files.hpp>
 #include <millrace/core/utf8.hpp>
 #include <millrace/interop/onnx_layers.hpp>
+#include <millrace/interop/onnx_recurrent.hpp>
 #include <millrace/io/json.hpp>
 #include <millrace/model/model.hpp>
 #include <span>
@@ -14,6 +15,13 @@
 #include <vector>
 
 namespace millrace {
+
+struct OnnxOptions {
+  /// The graph takes padded batches of sequences. Each such input has a partner with its samples' lengths as int64,
+  /// such as "input_lengths". An output that has steps has zeros in its padding, and a partner such as
+  /// "output_lengths".
+  bool lengths = false;
+};
 
 namespace detail::onnx {
 
@@ -39,10 +47,10 @@ constexpr std::array<LayerExporter, sizeof...(Layers)> exporters_of(TypeList<Lay
 }
 
 /// Adds the nodes of each operation of a model's list. `values` has a place for each of the list's values, with the
-/// inputs filled in. There is an exporter for each layer.
-inline void add_operations(OnnxGraph& graph, const AnyModel& model, std::span<const LayerExporter> exporters,
-                           std::vector<Value>& values) {
-  const Graph& list = model.lowered();
+/// inputs filled in. `lengths` likewise has a place for each of its rules. There is an exporter for each layer.
+inline void add_operations(OnnxGraph& graph, const AnyModel& model, const Graph& list,
+                           std::span<const LayerExporter> exporters, std::vector<Value>& values,
+                           std::vector<Value>& lengths) {
   for (const Operation& operation : list.forward) {
     const LayerInfo& layer = model.layers()[operation.layer];
     const auto read = [&](const std::string& name) {
@@ -56,14 +64,24 @@ inline void add_operations(OnnxGraph& graph, const AnyModel& model, std::span<co
       return with_rank(graph, values[operation.inputs[k]], list.values[operation.inputs[k]].shape.rank(), rank);
     };
     Value& output = values[operation.outputs[0]];
+    const LengthsId before = list.values[operation.inputs[0]].lengths;
+    const LengthsId after = list.values[operation.outputs[0]].lengths;
     if (operation.kind == OperationKind::add || operation.kind == OperationKind::multiply) {
       output = graph.node(operation.kind == OperationKind::add ? "Add" : "Mul", {operand(0), operand(1)});
     } else if (exporters[operation.layer] == nullptr) {  // a concatenation, or a merge of a single tensor
       output = operand(0);
       for (std::size_t k = 1; k < operation.inputs.size(); ++k) output = concatenation(graph, output, operand(k), rank);
     } else {
-      output = exporters[operation.layer](OnnxLayer{graph, values[operation.inputs[0]], layer, read});
+      Value own_lengths = before != none ? lengths[before] : Value();
+      output = exporters[operation.layer](
+          OnnxLayer{graph, values[operation.inputs[0]], layer, read, before != none ? &own_lengths : nullptr});
+      if (after != none && after != before) {
+        if (own_lengths == lengths[before])
+          fail("layer ", layer.path, ", ", layer.name, ", changes the lengths, but its to_onnx does not replace them");
+        lengths[after] = own_lengths;
+      }
     }
+    if (after != none) output = with_zero_padding(graph, output, lengths[after]);
   }
 }
 
@@ -98,7 +116,7 @@ inline Shape with_free_size(Shape shape, const Graph& list) {
   const bool flattens = std::any_of(list.forward.begin(), list.forward.end(), [&](const Operation& operation) {
     // A global pooling of a single pixel keeps all the elements too, but it takes any size.
     const Shape& input = list.values[operation.inputs[0]].shape;
-    return input.rank() > 1 &&
+    return input.rank() > 1 && !list.layers[operation.layer].is_built_in &&
            (operation.memory.only_reshapes || (list.flattens(operation) && input.elements() != input.back()));
   });
   for (Index axis = 0; !flattens && axis + 1 < shape.rank(); ++axis) shape[axis] = dynamic;
@@ -106,12 +124,16 @@ inline Shape with_free_size(Shape shape, const Graph& list) {
 }
 
 inline void write(const AnyModel& model, std::span<const LayerExporter> exporters, std::span<const InputType> types,
-                  const std::filesystem::path& file) {
+                  const std::filesystem::path& file, const OnnxOptions& options) {
   const std::string class_names = json_array(model.class_names());
   if (!is_utf8(class_names)) fail_file(file, "it was not written, because a class name is not UTF-8");
+  if (options.lengths && !model.takes_sequences())
+    fail_file(file, "it was not written, because lengths need a model whose input is Input<dynamic, channels>");
+  const std::unique_ptr<Network> network = model.plain_network(options.lengths);
+  const Graph& list = network->lowered();
   OnnxGraph graph;
-  const Graph& list = model.lowered();
   std::vector<Value> values(list.values.size());
+  std::vector<Value> lengths(list.length_rules.size());
   for (std::size_t k = 0; k < types.size(); ++k) {
     const std::string name = part_name("input", k, types.size());
     const auto scale = types[k].fits_in_float ? scaled<float> : scaled<double>;
@@ -119,13 +141,19 @@ inline void write(const AnyModel& model, std::span<const LayerExporter> exporter
         with_channels_moved(graph, scale(graph, name, scaling_in(model.options(), k), types[k].usual_divisor),
                             model.input_shape(k).rank(), true);
     graph.declare(true, name, types[k].code, with_free_size(model.input_shape(k), list));
+    if (const LengthsId id = list.values[list.inputs[k]].lengths; id != none) {
+      graph.declare(true, lengths[id] = name + "_lengths", onnx_type<Index>(), {dynamic});
+      values[list.inputs[k]] = with_zero_padding(graph, values[list.inputs[k]], lengths[id]);
+    }
   }
-  add_operations(graph, model, exporters, values);
+  add_operations(graph, model, list, exporters, values, lengths);
   for (std::size_t k = 0; k < list.outputs.size(); ++k) {
     const std::string name = part_name("output", k, list.outputs.size());
     graph.node("Identity", {with_channels_moved(graph, values[list.outputs[k]], model.output_shape(k).rank(), false)},
                {}, name);
     graph.declare(false, name, onnx_type<float>(), with_free_size(model.output_shape(k), list));
+    if (const LengthsId id = list.values[list.outputs[k]].lengths; id != none)
+      graph.declare(false, graph.node("Identity", {lengths[id]}, {}, name + "_lengths"), onnx_type<Index>(), {dynamic});
   }
   const std::string bytes = graph.model(class_names);
   if (bytes.size() > std::numeric_limits<std::int32_t>::max()) fail_file(file, "an ONNX file can hold at most 2 GiB");
@@ -133,12 +161,12 @@ inline void write(const AnyModel& model, std::span<const LayerExporter> exporter
 }
 
 template <class Model, Element... Stored>
-void write_model(const Model& model, const std::filesystem::path& file) {
+void write_model(const Model& model, const std::filesystem::path& file, const OnnxOptions& options) {
   static_assert(
       sizeof...(Stored) == Model::input_count,
       "millrace: save_onnx needs the element type of each input, as in save_onnx<std::uint8_t, float>(model, file)");
   static constexpr auto exporters = exporters_of(layers_of<typename Model::NetType>());
-  write(model, exporters, std::array{input_type_of<Stored>...}, file);
+  write(model, exporters, std::array{input_type_of<Stored>...}, file, options);
 }
 
 }  // namespace detail::onnx
@@ -148,14 +176,14 @@ void write_model(const Model& model, const std::filesystem::path& file) {
 /// is dynamic, and so is the size of an image or a signal unless it is flattened. The class names are in the metadata,
 /// as JSON.
 template <Element Stored, class Model>
-void save_onnx(const Model& model, const std::filesystem::path& file) {
-  detail::onnx::write_model<Model, Stored>(model, file);
+void save_onnx(const Model& model, const std::filesystem::path& file, const OnnxOptions& options = {}) {
+  detail::onnx::write_model<Model, Stored>(model, file, options);
 }
 
 /// The same for several inputs, which are named "input_0", "input_1" and so on. Several outputs are named likewise.
 template <Element First, Element Second, Element... Rest, class Model>
-void save_onnx(const Model& model, const std::filesystem::path& file) {
-  detail::onnx::write_model<Model, First, Second, Rest...>(model, file);
+void save_onnx(const Model& model, const std::filesystem::path& file, const OnnxOptions& options = {}) {
+  detail::onnx::write_model<Model, First, Second, Rest...>(model, file, options);
 }
 
 }  // namespace millrace

@@ -56,13 +56,15 @@ class OnnxGraph {
  public:
   using Value = std::string;
 
-  /// Adds a node, and gives its output. An empty input is one that is left out.
+  /// Adds a node, and gives its output. An empty input is one that is left out. With `skipped_outputs`, the output is a
+  /// later one of the operator.
   Value node(const char* operation, std::initializer_list<std::string_view> inputs,
-             std::initializer_list<OnnxAttribute> attributes = {}, Value output = {}) {
+             std::initializer_list<OnnxAttribute> attributes = {}, Value output = {}, int skipped_outputs = 0) {
     if (output.empty()) output = detail::text(operation, '_', ++made_);
     protozero::pbf_writer graph(nodes_);
     protozero::pbf_writer message(graph, 1);
     for (const std::string_view input : inputs) message.add_string(1, input.data(), input.size());
+    for (int i = 0; i < skipped_outputs; ++i) message.add_string(2, "");
     message.add_string(2, output);
     message.add_string(3, output);
     message.add_string(4, operation);

@@ -4,7 +4,8 @@
 #include <concepts>
 #include <millrace/core/axes.hpp>
 #include <millrace/core/function_ref.hpp>
-#include <millrace/interop/onnx_graph.hpp>
+#include <millrace/interop/onnx_layer.hpp>
+#include <millrace/interop/onnx_padding.hpp>
 #include <millrace/nn/concat_skip.hpp>
 #include <millrace/nn/layers/activations.hpp>
 #include <millrace/nn/layers/batch_norm.hpp>
@@ -25,37 +26,7 @@
 
 namespace millrace {
 
-/// The argument of a layer's `to_onnx`, which adds the layer's nodes and returns their output. For a layer of your own,
-/// write a function `OnnxGraph::Value to_onnx(YourLayer, const OnnxLayer&)` in that layer's namespace.
-struct OnnxLayer {
-  OnnxGraph& graph;
-  OnnxGraph::Value input;
-  const LayerInfo& info;
-  detail::FunctionRef<Tensor<float>(const std::string& name)> read;  ///< empty if the layer has no such tensor
-
-  /// Adds one of the layer's tensors as a constant, with its axes in `order`. The result is empty if the layer has no
-  /// tensor of that name.
-  OnnxGraph::Value parameter(const char* name, const Shape& order = {}) const {
-    const std::string full = detail::text(info.path, '.', name);
-    const Tensor<float> values = read(full);
-    if (values.empty()) return {};
-    return graph.constant(order.rank() > 0 ? detail::with_axes(values, order, nullptr) : values, full);
-  }
-
-  /// Adds a tensor with a value for each channel as a constant, shaped to broadcast against the input.
-  OnnxGraph::Value per_channel(const char* name) const {
-    const std::string full = detail::text(info.path, '.', name);
-    Tensor<float> values = read(full);
-    Shape shape = values.shape();
-    while (shape.rank() < info.input.rank()) shape.push_back(1);
-    values.reshape(shape);
-    return graph.constant(values, full);
-  }
-};
-
 namespace detail::onnx {
-
-using Value = OnnxGraph::Value;
 
 /// The order of axes that moves a batch's channels from last to second, or back.
 inline Shape channel_move(Index rank, bool to_front) {
@@ -90,6 +61,7 @@ inline Value convolution(const OnnxLayer& layer, const ConvolutionOptions& optio
   const OnnxAttribute pads{"pads", on_each_axis(layer, w, &Window::padding, 2)};
   const OnnxAttribute groups{"group", options.groups};
   if (!transposed) {
+    slide_lengths(layer, w.horizontal);
     return layer.graph.node("Conv", {layer.input, weight, bias},
                             {strides, pads, groups, {"dilations", on_each_axis(layer, w, &Window::dilation)}});
   }
@@ -102,7 +74,9 @@ inline Value convolution(const OnnxLayer& layer, const ConvolutionOptions& optio
 }
 
 inline Value pooling(const OnnxLayer& layer, const Windows& w, bool is_max) {
-  return layer.graph.node(is_max ? "MaxPool" : "AveragePool", {layer.input},
+  const Value input = is_max ? with_last_step_repeated(layer) : layer.input;
+  slide_lengths(layer, w.horizontal);
+  return layer.graph.node(is_max ? "MaxPool" : "AveragePool", {input},
                           {{"kernel_shape", on_each_axis(layer, w, &Window::size)},
                            {"strides", on_each_axis(layer, w, &Window::stride)},
                            {"pads", on_each_axis(layer, w, &Window::padding, 2)},
@@ -125,14 +99,24 @@ inline Value with_rank(OnnxGraph& graph, const Value& factor, Index own_rank, In
   return axes.rank() > 0 ? graph.node("Unsqueeze", {factor, graph.integers(axes)}) : factor;
 }
 
+inline Value dense_per_step(const OnnxLayer& layer, const DenseOptions& options) {
+  OnnxGraph& g = layer.graph;
+  const Value product =
+      g.node("MatMul", {layer.parameter("weight", options.transposed ? Shape{0, 1} : Shape{1, 0}), layer.input});
+  return options.with_bias ? g.node("Add", {product, layer.per_channel("bias")}) : product;
+}
+
 /// Each group becomes one channel of an instance norm.
 inline Value group_norm(const OnnxLayer& layer, Index count, double epsilon, bool affine) {
   OnnxGraph& g = layer.graph;
-  const auto groups = g.node("Reshape", {layer.input, g.integers({0, count, -1})});
-  const auto normed = g.node("InstanceNormalization",
-                             {groups, g.constant(Tensor<float>({count}, 1)), g.constant(Tensor<float>({count}))},
-                             {{"epsilon", epsilon}});
-  const auto restored = g.node("Reshape", {normed, g.node("Shape", {layer.input})});
+  const auto normalised = [&] {
+    const auto groups = g.node("Reshape", {layer.input, g.integers({0, count, -1})});
+    const auto normed = g.node("InstanceNormalization",
+                               {groups, g.constant(Tensor<float>({count}, 1)), g.constant(Tensor<float>({count}))},
+                               {{"epsilon", epsilon}});
+    return g.node("Reshape", {normed, g.node("Shape", {layer.input})});
+  };
+  const Value restored = layer.is_padded() ? normalised_real_steps(layer, count, epsilon) : normalised();
   return affine ? g.node("Add", {g.node("Mul", {restored, layer.per_channel("weight")}), layer.per_channel("bias")})
                 : restored;
 }
@@ -141,6 +125,7 @@ inline Value group_norm(const OnnxLayer& layer, Index count, double epsilon, boo
 
 template <Index Outputs, class... Tags>
 OnnxGraph::Value to_onnx(Dense<Outputs, Tags...> kind, const OnnxLayer& layer) {
+  if (kind.is_per_step) return detail::onnx::dense_per_step(layer, kind.options);
   return layer.graph.node(
       "Gemm", {layer.input, layer.parameter("weight"), detail::onnx::bias_of(layer, kind.options.with_bias)},
       {{"transB", kind.options.transposed ? 1 : 0}});
@@ -158,7 +143,10 @@ OnnxGraph::Value to_onnx(detail::PoolingLayer<IsMax, Size, Tags...> kind, const 
 
 template <bool IsMax>
 OnnxGraph::Value to_onnx(detail::GlobalPoolingLayer<IsMax> /*kind*/, const OnnxLayer& layer) {
-  return layer.graph.node("Flatten", {layer.graph.node(IsMax ? "GlobalMaxPool" : "GlobalAveragePool", {layer.input})});
+  OnnxGraph& g = layer.graph;
+  if (IsMax) return g.node("Flatten", {g.node("GlobalMaxPool", {detail::onnx::with_last_step_repeated(layer)})});
+  return g.node("Flatten", {layer.is_padded() ? detail::onnx::mean_of_real_steps(layer, layer.input)
+                                              : g.node("GlobalAveragePool", {layer.input})});
 }
 
 template <double Momentum, double Epsilon>
@@ -202,7 +190,10 @@ template <Index Factor, class... Tags>
 OnnxGraph::Value to_onnx(Upsample<Factor, Tags...> kind, const OnnxLayer& layer) {
   Tensor<float> scales({layer.info.input.rank() + 1}, Factor);
   scales[0] = scales[1] = 1;
-  return layer.graph.node("Resize", {layer.input, "", layer.graph.constant(scales)},
+  const auto input = kind.smooth ? detail::onnx::with_last_step_repeated(layer) : layer.input;
+  if (layer.is_padded())
+    *layer.lengths = layer.graph.node("Mul", {*layer.lengths, detail::onnx::integer(layer.graph, Factor)});
+  return layer.graph.node("Resize", {input, "", layer.graph.constant(scales)},
                           {{"mode", kind.smooth ? "linear" : "nearest"}});
 }
 

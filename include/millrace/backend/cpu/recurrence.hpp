@@ -10,19 +10,41 @@
 // steps, and the threads meet only at the end. A row's sums do not depend on its neighbours, so neither do the results.
 namespace millrace::detail::cpu {
 
-/// Applies the gates of one step to a few samples.
+/// Applies the gates of one step to a few samples. Their rows lie too far apart for the processor's own prefetcher, so
+/// each sample prefetches those of the next, and the last one those of `rows[count]`.
 template <class T, Cell Kind, bool IsBackward>
 struct GateRows {
   template <class Isa>
   MILLRACE_INLINE static void run(const StepRows<T>* rows, Index count) {
+    using Pack = typename Isa::template PackOf<T>;
     for (Index i = 0; i < count; ++i) {
       const StepRows<T> own = rows[i];
-      for_each_vector<typename Isa::template PackOf<T>, GateRows>(own.width, own);
+      if constexpr (!IsBackward) for_each_vector<Pack, OpenGates>(own.width, own, rows[i + 1]);
+      for_each_vector<Pack, GateRows>(own.width, own, rows[i + 1]);
     }
   }
 
-  MILLRACE_INLINE static void vector(const auto& lanes, Index unit, const StepRows<T>& rows) {
+  struct OpenGates {
+    MILLRACE_INLINE static void vector(const auto& lanes, Index unit, const StepRows<T>& rows,
+                                       const StepRows<T>& next) {
+      prefetch_gates(next.gates, unit);
+      open_gates<Kind>(lanes, unit, rows);
+    }
+  };
+
+  MILLRACE_INLINE static void vector(const auto& lanes, Index unit, const StepRows<T>& rows, const StepRows<T>& next) {
+    if (IsBackward) prefetch_gates(next.gates, unit);
+    if (IsBackward && Kind == Cell::gru) prefetch_gates(next.hidden_gates, unit);
+    if (!IsBackward || Kind == Cell::gru) __builtin_prefetch(next.previous + unit);
+    if (next.output != nullptr) __builtin_prefetch(next.output + unit);
+    __builtin_prefetch(next.kept + unit);
     CellStep<Kind, IsBackward>::apply(lanes, unit, rows);
+  }
+
+  MILLRACE_INLINE static void prefetch_gates(const T* gates, Index unit) {
+    constexpr Index count = gates_of(Kind);
+    MILLRACE_UNROLL
+    for (Index line = 0; line < count; ++line) __builtin_prefetch(gates + count * unit + line * 64 / Index{sizeof(T)});
   }
 };
 
@@ -101,11 +123,11 @@ class Recurrer {
   /// Takes the samples that have this step, a block at a time. Each block reuses the product's rows of the first ones.
   void step(Index direction, Interval samples, Index count) const {
     T* const products = r_.at(direction, samples.begin, 0).product;
-    std::array<StepRows<T>, block> rows;
+    std::array<StepRows<T>, block + 1> rows;
     std::array<Index, block> hidden_offsets;
     for (Index sample = samples.begin; sample < samples.end;) {
       std::size_t size = 0;
-      for (; sample < samples.end && size < rows.size(); ++sample) {
+      for (; sample < samples.end && size < hidden_offsets.size(); ++sample) {
         if (count >= r_.rows.length_of(sample)) continue;
         rows[size] = r_.at(direction, sample, count);
         rows[size].product = products + to_index(size) * r_.gate_width();
@@ -113,6 +135,9 @@ class Recurrer {
         ++size;
       }
       if (size == 0) return;
+      rows[size] = sample < samples.end ? r_.at(direction, sample, count)
+                                        : r_.at(direction, samples.begin,
+                                                std::clamp<Index>(count + (IsBackward ? -1 : 1), 0, r_.rows.steps - 1));
       if (IsBackward) gates_(rows.data(), to_index(size));
       if (!IsBackward || count > 0) multiply(direction, to_index(size), hidden_offsets.data(), products);
       if (!IsBackward) gates_(rows.data(), to_index(size));

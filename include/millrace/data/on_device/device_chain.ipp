@@ -111,6 +111,8 @@ MILLRACE_HOT_API int DeviceChain::plan_steps(std::size_t count, const ReadContex
   plan.colours = drawn.colours.plan(planned.input.elements() / (frame.height * frame.width), frame.is_signal);
   plan.noise_counter = drawn.noise.bits();
   if (drawn.options.cutout > 0) plan.cutout = box_of(drawn.cutout);
+  plan.masks = box_of(
+      {drawn.masked_channels.begin, drawn.masked_steps.begin, drawn.masked_channels.size(), drawn.masked_steps.size()});
   planned.fills_used |= drawn.warp ? 1U << to_size(most_cuts) : 0U;
   return cuts;
 }

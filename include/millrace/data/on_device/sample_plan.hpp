@@ -43,6 +43,7 @@ struct SamplePlan {
   ColourPlan colours{};
   std::uint64_t noise_counter = 0;
   Box cutout{};
+  Box masks{};  // of a signal: the rows are the masked channels, and the columns are the masked steps
 };
 
 }  // namespace millrace::detail

@@ -4,35 +4,14 @@
 #include <cstddef>
 #include <filesystem>
 #include <memory>
-#include <millrace/data/sources/arrays.hpp>
 #include <millrace/data/sources/file_table_rows.hpp>
+#include <millrace/data/sources/table_columns.hpp>
 #include <string>
 #include <utility>
 #include <vector>
 
 namespace millrace {
 namespace detail {
-
-/// Some columns of a `FileTable`. An item is named after its row's file.
-template <class Container>
-class TableColumns : public Items<Container> {
- public:
-  TableColumns(std::shared_ptr<const FileTableRows> rows, NamedTargets<Container> columns)
-      : Items<Container>(std::move(columns.values), std::move(columns.names)),
-        rows_(std::move(rows)),
-        found_names_(columns.found_names) {}
-
-  std::string name(std::size_t index) const { return rows_->files().at(index); }
-  const std::filesystem::path& table_path() const { return rows_->path(); }
-  bool found_names() const { return found_names_; }
-
-  /// Returns a copy of the names, because this object is often a temporary.
-  std::vector<std::string> class_names() const { return Items<Container>::class_names(); }
-
- private:
-  std::shared_ptr<const FileTableRows> rows_;
-  bool found_names_;
-};
 
 /// The files of a `FileTable`, each read by a function.
 template <class Reader>
@@ -46,8 +25,8 @@ class TableFiles {
   TableFiles(std::shared_ptr<const FileTableRows> rows, Reader reader)
       : rows_(std::move(rows)), reader_(std::make_shared<const Reader>(std::move(reader))) {}
 
-  std::size_t size() const { return rows_->files().size(); }
-  std::string name(std::size_t index) const { return rows_->files().at(index); }
+  std::size_t size() const { return rows_->item_names().size(); }
+  std::string name(std::size_t index) const { return rows_->item_names().at(index); }
   const std::filesystem::path& table_path() const { return rows_->path(); }
 
   auto read(std::size_t index, [[maybe_unused]] const ReadContext& context = {}) const {
@@ -77,8 +56,8 @@ class FileTable {
   FileTable(const std::filesystem::path& table, const std::string& file_column, const FileTableOptions& options = {})
       : rows_(std::make_shared<const detail::FileTableRows>(table, file_column, options)) {}
 
-  std::size_t size() const { return rows_->files().size(); }
-  std::filesystem::path file(std::size_t row) const { return detail::path_of(rows_->files().at(row)); }
+  std::size_t size() const { return rows_->item_names().size(); }
+  std::filesystem::path file(std::size_t row) const { return detail::path_of(rows_->item_names().at(row)); }
 
   /// What `reader(path)` gives for each row's file. For images, image.hpp has `table_images`.
   template <class Reader>

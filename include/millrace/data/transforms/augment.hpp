@@ -31,6 +31,10 @@ struct AugmentOptions {
   /// Whether the last of 2 or 4 channels is alpha, which brightness and contrast leave alone, or a band like the
   /// others. If this is not set, it is taken for alpha, with a warning.
   std::optional<bool> alpha{};
+
+  // These two blank one band of a signal, such as a spectrogram, with `fill.value` (Park and others, 2019).
+  double time_mask = 0;       ///< up to this share of its steps
+  double frequency_mask = 0;  ///< up to this share of its channels
 };
 
 namespace detail {
@@ -51,6 +55,8 @@ struct Augmentation {
   ColourChange colours{};
   Random noise{0};
   Region cutout{};
+  Interval masked_steps{};
+  Interval masked_channels{};
 
   /// Flips and quarter turns only change the strides with which the source is read, so they cost no pass of their own.
   template <class T>
@@ -74,6 +80,8 @@ Tensor<T> Augmentation::operator()(const Tensor<T>& image, Role role, const Read
   colours.apply(result, is_signal);
   if (options.noise > 0) add_noise(result, options.noise * full_scale<T>, noise);
   if (options.cutout > 0) blank_out(result, cutout, fill_for<T>(options.fill, role));
+  if (options.time_mask > 0 || options.frequency_mask > 0)
+    mask_bands(result, masked_steps, masked_channels, fill_for<T>(options.fill, role));
   return result;
 }
 
@@ -105,7 +113,7 @@ void check_augment_options(const AugmentOptions& options);
 }  // namespace detail
 
 /// Random changes, drawn anew for each sample in each epoch. All the geometry is one pass over the image, and
-/// moves a mask or a target image with the input. Colours, noise and cutout change the input alone.
+/// moves a mask or a target image with the input. Colours, noise, cutout and masking change the input alone.
 inline auto augment(const AugmentOptions& options) {
   detail::check_augment_options(options);
   return detail::moving(detail::Augment{options});

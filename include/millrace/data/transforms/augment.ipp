@@ -19,6 +19,10 @@ MILLRACE_HOT_API Augmentation Augment::plan(const Frame& frame, Random& random) 
   if (o.quarter_turns && frame.height != frame.width)
     fail<ShapeError>("quarter_turns needs a square image, but it is ", frame.shape(), "; crop it first");
 
+  if (!frame.is_signal && (o.time_mask > 0 || o.frequency_mask > 0))
+    fail<ShapeError>(
+        "time_mask and frequency_mask need a signal, length x channels, but the sample is an image; use cutout");
+
   Augmentation drawn{o, frame.is_signal};
   const Index turns = o.quarter_turns ? random.integer(0, 3) : 0;
   drawn.transpose = turns % 2 == 1;
@@ -31,6 +35,14 @@ MILLRACE_HOT_API Augmentation Augment::plan(const Frame& frame, Random& random) 
   const auto side = [&](Index whole) { return std::max<Index>(std::lround(o.cutout * static_cast<double>(whole)), 1); };
   drawn.cutout = {random.integer(0, frame.height - 1) - side(frame.height) / 2,
                   random.integer(0, frame.width - 1) - side(frame.width) / 2, side(frame.height), side(frame.width)};
+  const auto band = [&](double share, Index whole) {
+    if (share == 0) return Interval{};
+    const Index size = random.integer(0, std::lround(share * static_cast<double>(whole)));
+    const Index begin = random.integer(0, whole - size);
+    return Interval{begin, begin + size};
+  };
+  drawn.masked_steps = band(o.time_mask, frame.width);
+  drawn.masked_channels = band(o.frequency_mask, frame.channels);
   return drawn;
 }
 
@@ -59,7 +71,9 @@ MILLRACE_API void check_augment_options(const AugmentOptions& options) {
                                     {"brightness", options.brightness},
                                     {"contrast", options.contrast},
                                     {"saturation", options.saturation},
-                                    {"cutout", options.cutout}}) {
+                                    {"cutout", options.cutout},
+                                    {"time_mask", options.time_mask},
+                                    {"frequency_mask", options.frequency_mask}}) {
     check(name, share, 1, "a share, from 0 to 1");
   }
   check_option(options.scale.low >= 1e-3 && options.scale.low <= options.scale.high && options.scale.high <= 1e3,

@@ -106,6 +106,16 @@ void add_noise(Tensor<T>& tensor, double deviation, Random random) {
   for (T& value : tensor) value = with_noise(value, factor, counter, position++);
 }
 
+/// Fills some steps and some channels of a signal, which is an image of one row.
+template <class T>
+void mask_bands(Tensor<T>& signal, Interval steps, Interval channels, T value) {
+  const Index width = signal.shape()[2];
+  for (Index step = 0; step < signal.shape()[1]; ++step) {
+    const Interval band = steps.contains(step) ? Interval{0, width} : channels;
+    std::fill_n(signal.data() + step * width + band.begin, band.size(), value);
+  }
+}
+
 /// The region may reach beyond the image.
 template <class T>
 void blank_out(Tensor<T>& image, const Region& region, T value) {

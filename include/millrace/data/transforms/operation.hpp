@@ -75,6 +75,7 @@ struct Frame {
   Index height = 1;
   Index width = 1;
   bool is_signal = false;
+  Index channels = 1;  // of a signal whose frame comes from `of`
 
   static Frame of(const Shape& input);
 

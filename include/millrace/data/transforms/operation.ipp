@@ -14,7 +14,7 @@ MILLRACE_HOT_API Frame Frame::of(const Shape& input) {
   if (input.rank() < 1 || input.rank() > 3 || input.elements() == 0) {
     fail<ShapeError>("this transform takes height x width x channels or length x channels, but got ", input);
   }
-  return input.rank() == 3 ? Frame{input[0], input[1], false} : Frame{1, input[0], true};
+  return input.rank() == 3 ? Frame{input[0], input[1], false} : Frame{1, input[0], true, input.elements() / input[0]};
 }
 
 MILLRACE_HOT_API Frame Frame::image(Index height, Index width) {

@@ -34,7 +34,7 @@ Held<Store<Argument>> hold(Argument&& data) {
   }
 }
 
-/// Whether a datastore has the rows of a `FileTable`.
+/// Whether a datastore has the items of a `FileTable` or a `SequenceTable`.
 template <class D>
 concept FromTable = requires(const D& data) { data.table_path(); };
 

@@ -64,6 +64,8 @@ struct WriteAugmentedInputs {
     const Box& cutout = plan.cutout;
     if (y >= cutout.top && y - cutout.top < cutout.height && x >= cutout.left && x - cutout.left < cutout.width)
       return fill_pixel(site, pixels.fills[most_cuts]);
+    const Box& masks = plan.masks;
+    if (x >= masks.left && x - masks.left < masks.width) return fill_pixel(site, pixels.fills[most_cuts]);
 
     // The CPU rounds the warped pixel too. If that were done here, a tie that falls the other way could grow to two
     // grey levels with the colours.
@@ -74,7 +76,7 @@ struct WriteAugmentedInputs {
     const auto put = [&](Index c, Real value) {
       In stored = saturated<In>(value);
       if (noise != 0) stored = with_noise(stored, noise, plan.noise_counter, first + c);
-      store(site, c, stored);
+      store(site, c, c >= masks.top && c - masks.top < masks.height ? pixels.fills[most_cuts] : stored);
     };
     if (colours.mixed > 0) {
       const Real red = pixel[0];

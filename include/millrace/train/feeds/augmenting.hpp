@@ -49,7 +49,8 @@ class AugmentingFeed final : public DeviceFeed<T, B> {
       target_pixels_.fills[k] =
           in_model_classes(saturated<Stored>(target_role == Role::mask ? fill.label.value_or(no_label) : fill.value));
     }
-    if (options != nullptr && options->cutout > 0) fill_for<In>(options->fill, Role::input);  // which may warn
+    if (options != nullptr && options->cutout + options->time_mask + options->frequency_mask > 0)
+      fill_for<In>(options->fill, Role::input);  // which may warn
   }
 
   StepBatch<T, B> prepare(const AnyBatch& batch, const ReadContext& context) override {
