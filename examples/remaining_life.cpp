@@ -15,8 +15,7 @@ namespace {
 
 using Sequences = std::vector<mr::Tensor<float>>;
 
-// Rescale gives the output the targets' units.
-using Net = mr::Sequential<mr::LSTM<64>, mr::Dense<1, mr::PerStep, mr::FanInUniform>, mr::Rescale>;
+using Net = mr::Sequential<mr::LSTM<64>, mr::Dense<1, mr::PerStep, mr::FanInUniform>>;
 
 /// A row has the engine's number, the cycle's number, and then the settings and the sensors.
 Sequences read_engines(const std::filesystem::path& file) {
@@ -36,13 +35,15 @@ Sequences read_engines(const std::filesystem::path& file) {
   return engines;
 }
 
-/// Each engine fails after its last cycle. A young one shows no wear yet, so its life counts as `most`.
+/// The life that is left at each cycle, as a share of `most`. An engine fails after its last cycle. A young one shows
+/// no wear yet, so any longer life counts as `most`.
 Sequences lives_of(const Sequences& engines, mr::Index most) {
   Sequences lives;
   for (const mr::Tensor<float>& engine : engines) {
     const mr::Index cycles = engine.shape()[0];
     mr::Tensor<float>& life = lives.emplace_back(mr::Shape{cycles, 1});
-    for (mr::Index step = 0; step < cycles; ++step) life[step] = static_cast<float>(std::min(cycles - 1 - step, most));
+    for (mr::Index step = 0; step < cycles; ++step)
+      life[step] = std::min(static_cast<float>(cycles - 1 - step) / static_cast<float>(most), 1.0F);
   }
   return lives;
 }
@@ -78,6 +79,7 @@ void run(int count, char** arguments) {
   flags.on_device([&]<class Backend>(const Backend& device) {
     mr::Model<mr::Input<mr::dynamic, mr::dynamic>, Net, Backend> model({.seed = flags.seed}, device);
     mr::fit_scaling(model, data, {.constant_channels = mr::ConstantChannels::ignore});
+    // The length of a sequence is the life that is to be learnt, so batches of similar lengths would each be biased.
     const mr::History history = mr::train(model, data, mr::MSE{}, mr::Adam{.learning_rate = 5e-3},
                                           {.epochs = epochs,
                                            .batch_size = 10,
@@ -85,6 +87,7 @@ void run(int count, char** arguments) {
                                            .clipping = mr::clip_global_norm(1),
                                            .loader_threads = flags.loader_threads,
                                            .keep_on_device = flags.keep_on_device,
+                                           .group_by_length = false,
                                            .window = window},
                                           flags.callbacks(data), flags.parallel());
     flags.finish<float>(model, history, {.lengths = true});
@@ -94,10 +97,10 @@ void run(int count, char** arguments) {
     double squares = 0;
     for (std::size_t i = 0; i < running.size(); ++i) {
       predictor.reset();
-      float life = 0;
+      float share = 0;
       for (mr::Index step = 0; step < running[i].shape()[0]; ++step)
-        life = predictor.step(mr::slice(running[i], step))[0];
-      squares += std::pow(life - truth[i], 2);
+        share = predictor.step(mr::slice(running[i], step))[0];
+      squares += std::pow(share * static_cast<float>(longest_life) - truth[i], 2);
     }
     std::cout << "engines=" << engines.size() << " rmse=" << std::sqrt(squares / static_cast<double>(running.size()))
               << '\n';

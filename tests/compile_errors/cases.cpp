@@ -27,6 +27,17 @@ static_assert(MiniBatchable<Pipe> && std::movable<Line> && std::movable<OnImages
 OnImages<Sequential<Sequential<Conv2d<8, 3>, MaxPool<2>>, Dense<10>>> model;
 #endif
 
+#ifdef CASE_dense_on_sequence
+// says: give the recurrent layer LastStep, or tag this one PerStep
+// shows: <Dense<10>, Gets<-1, 8>
+Model<Input<dynamic, 3>, Sequential<LSTM<8>, Dense<10>>, Cpu> model;
+#endif
+
+#ifdef CASE_recurrent_after_last_step
+// says: it needs a sequence, length x channels
+Model<Input<dynamic, 3>, Sequential<GRU<8, LastStep>, GRU<8>>, Cpu> model;
+#endif
+
 #ifdef CASE_image_too_small
 // says: its window is larger than its input
 // shows: <MaxPool<2>, Gets<1, 1, 3>, Needs<2, 2, 3>

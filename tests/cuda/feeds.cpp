@@ -159,6 +159,9 @@ TEST_CASE("the card takes patches, signals and real targets, through views that 
     check_close(differences_for<Image>(Reals{{6, 11, 2}, 3} | patches | augment({.rotation = 30}), options));
     check_close(
         differences_for<Input<dynamic, dynamic>>(Reals{{90, 5}, 7} | random_crop(70) | changes | shuffle(), options));
+    const auto masks = augment({.fill = {0.5}, .time_mask = 0.3, .frequency_mask = 0.5});
+    check_close(
+        differences_for<Input<dynamic, dynamic>>(Reals{{90, 5}, 7} | random_crop(70) | masks | shuffle(), options));
   }
   CHECK(differences_for<Image>(Reals{{6, 11, 2}, 3, 2} | patches, kept).targets == 0);
 

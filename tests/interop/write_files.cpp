@@ -52,6 +52,35 @@ void export_two_inputs_and_outputs(const Tensor<std::uint8_t>& photos) {
   write_npy(picture, "branches.output_1.npy");
 }
 
+/// The padding of the example holds large numbers.
+void export_sequences() {
+  using Body = Sequential<Conv1d<4, 4, Stride<2>>, GroupNorm<2>,
+                          ConcatSkip<MaxPool<3, Stride<2>, Padding<1>>, Upsample<2, Bilinear>>, InstanceNorm,
+                          AveragePool<2, Stride<1>, Padding<1>>, LSTM<3, Bidirectional, Stacked<2>>, Dense<4, PerStep>,
+                          GRU<4>, Dense<4, PerStep, Transposed>>;
+  using Summary =
+      Concat<GlobalMaxPool, GlobalAveragePool, GRU<3, Bidirectional, Stacked<2>, LastStep>, LSTM<2, LastStep>>;
+  Model<Input<dynamic, 2>, Sequential<Body, Heads<Softmax, Summary>>, Cpu> model(
+      {.input = {12, 2}, .scaling = {.mean = {0.5}}});
+  stir(model);
+  Tensor<float> batch = test::noise({3, 21, 2});
+  for (const std::string name : {"recurrent", "padded"}) {
+    const bool is_padded = name == "padded";
+    save_onnx<float>(model, name + ".onnx", {.lengths = is_padded});
+    if (is_padded) {
+      batch.set_lengths(std::vector{8, 21, 15});
+      std::fill(&batch(0, 8, 0), &batch(1, 0, 0), 1e6F);
+    }
+    const auto [steps, summary] = predict_batch(model, batch);
+    write_npy(batch, name + ".input.npy");
+    write_npy(steps, name + ".output_0.npy");
+    write_npy(summary, name + ".output_1.npy");
+    if (!is_padded) continue;
+    write_npy(test::converted<std::int64_t>(Tensor<Length>({3}, batch.lengths())), name + ".input_lengths.npy");
+    write_npy(test::converted<std::int64_t>(Tensor<Length>({3}, steps.lengths())), name + ".output_0_lengths.npy");
+  }
+}
+
 }  // namespace
 
 int main() {
@@ -63,6 +92,7 @@ int main() {
   export_with_example<Image, UNet<3, 4, 3, GroupNorm<2>, Dropout<0.5>>>("unet", small, bytes);
   export_with_example<Image, EfficientNetB0<5>>("efficientnet", small, bytes);
   export_two_inputs_and_outputs(bytes);
+  export_sequences();
   export_with_example<Image, VDSR<4, 8, 3>>("vdsr", small, test::noise({1, 9, 20, 3}));
   export_with_example<Image,
                       Sequential<ConvTranspose2d<12, 3, Stride<2>, Groups<3>>, PReLU, PixelShuffle<2>,

@@ -49,10 +49,14 @@ MILLRACE_API void LengthGroups::start(Index epoch) {
   batches_.clear();
   cut_in_order({0, first});
   for (Index place = first; place < end; place += size) batches_.push_back({place, place + size});
-  Random draws = random.branch("batches");
-  for (Index i = count() - 1; i > 0; --i) std::swap(batches_[to_size(i)], batches_[to_size(draws.integer(0, i))]);
   if (end < std::ssize(order_) && (options_.last_batch == LastBatch::keep || end == first))
     batches_.push_back({end, std::ssize(order_)});
+  keys_.assign(lengths_.begin(), lengths_.end());
+  for (const Interval& places : batches_) sort_by_key(places);
+
+  const Index last_shuffled = count() - (batches_.back().begin == end ? 2 : 1);  // A short batch stays at the end.
+  Random draws = random.branch("batches");
+  for (Index i = last_shuffled; i > 0; --i) std::swap(batches_[to_size(i)], batches_[to_size(draws.integer(0, i))]);
 }
 
 /// A batch ends early where its padding would make it too large. Samples of one length need no padding.
@@ -69,7 +73,7 @@ MILLRACE_API void LengthGroups::cut_in_order(Interval places) {
   }
 }
 
-/// The longest come first, so that a batch seldom has to be padded again as it is filled.
+/// The longest come first, so that a batch need not be padded again as it is filled, or reordered for its windows.
 MILLRACE_API void LengthGroups::sort_by_key(Interval places) {
   std::sort(order_.begin() + places.begin, order_.begin() + places.end,
             [&](std::size_t a, std::size_t b) { return keys_[a] != keys_[b] ? keys_[a] > keys_[b] : a < b; });

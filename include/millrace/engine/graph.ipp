@@ -57,7 +57,9 @@ MILLRACE_API bool Graph::is_product(const Operation& operation) const {
 
 MILLRACE_API bool Graph::flattens(const Operation& operation) const {
   const Shape& input = values[operation.inputs[0]].shape;
-  return input.rank() > 1 && values[operation.outputs[0]].shape == Shape{input.elements()};
+  // A built-in layer, such as an LSTM, may give that many elements by chance.
+  return input.rank() > 1 && !layers[operation.layer].is_built_in &&
+         values[operation.outputs[0]].shape == Shape{input.elements()};
 }
 
 MILLRACE_API const Operation* Graph::producer_of(ValueId value) const {

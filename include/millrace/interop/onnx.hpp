@@ -116,7 +116,7 @@ inline Shape with_free_size(Shape shape, const Graph& list) {
   const bool flattens = std::any_of(list.forward.begin(), list.forward.end(), [&](const Operation& operation) {
     // A global pooling of a single pixel keeps all the elements too, but it takes any size.
     const Shape& input = list.values[operation.inputs[0]].shape;
-    return input.rank() > 1 && !list.layers[operation.layer].is_built_in &&
+    return input.rank() > 1 &&
            (operation.memory.only_reshapes || (list.flattens(operation) && input.elements() != input.back()));
   });
   for (Index axis = 0; !flattens && axis + 1 < shape.rank(); ++axis) shape[axis] = dynamic;

@@ -10,6 +10,7 @@
 #include <mutex>
 #include <span>
 #include <string_view>
+#include <utility>
 
 namespace millrace::detail {
 
@@ -36,8 +37,12 @@ class SoundFile {
   int rate() const { return info_.samplerate; }
   Index channels() const { return info_.channels; }
 
-  /// The number of frames that the header gives, or 0 if it gives none, as that of a FLAC stream may not.
-  Index declared_frames() const { return info_.frames != SF_COUNT_MAX ? info_.frames : 0; }
+  /// The number of frames that the header gives, or 0 if it gives none, as that of a FLAC stream may not. That of an
+  /// MP3 file is only an estimate.
+  Index declared_frames() const {
+    constexpr int mpeg = 0x230000;  // Older releases of libsndfile have no name for it.
+    return info_.frames != SF_COUNT_MAX && (info_.format & SF_FORMAT_TYPEMASK) != mpeg ? info_.frames : 0;
+  }
 
   /// Reads whole frames, scaled to the range from -1 to 1, and returns the part of `values` that it has filled.
   std::span<const double> read(std::span<double> values) {
@@ -67,16 +72,28 @@ class SoundFile {
     return count;
   }
 
+  /// The size of a chunk of a WAV or AIFF file, or 0 if there is none. Its first bytes are copied to `start`.
+  sf_count_t read_chunk(std::string_view id, std::span<std::byte> start = {}) const {
+    SF_CHUNK_INFO chunk{.id = {}, .id_size = static_cast<unsigned>(id.size()), .datalen = 0, .data = start.data()};
+    id.copy(chunk.id, id.size());
+    SF_CHUNK_ITERATOR* const found = sf_get_chunk_iterator(file_.get(), &chunk);
+    if (found == nullptr || sf_get_chunk_size(found, &chunk) != SF_ERR_NO_ERROR) return 0;
+    const unsigned size = std::exchange(chunk.datalen, static_cast<unsigned>(start.size()));
+    if (!start.empty()) sf_get_chunk_data(found, &chunk);
+    return size;
+  }
+
   /// libsndfile shortens a chunk of samples to what the file holds, and says nothing. Opening the file has left the
   /// position at the start of those samples.
   bool lacks_declared_bytes() const {
-    constexpr unsigned unknown_size =
-        0x7FFF0000;  // A program that writes to a pipe cannot go back, and leaves a huge size.
-    SF_CHUNK_INFO chunk{.id = "data", .id_size = 4, .datalen = 0, .data = nullptr};
-    SF_CHUNK_ITERATOR* const found = sf_get_chunk_iterator(file_.get(), &chunk);
-    if (found == nullptr || sf_get_chunk_size(found, &chunk) != SF_ERR_NO_ERROR || chunk.datalen >= unknown_size)
-      return false;
-    return position_ + sf_count_t{chunk.datalen} > std::ssize(bytes_) + 1;  // The size is rounded up to an even one.
+    constexpr sf_count_t unknown_size =
+        0x7F000000;  // A program that writes to a pipe cannot go back, and leaves a huge size.
+    constexpr sf_count_t aiff_offsets = 8;
+    const sf_count_t held = std::ssize(bytes_) - position_ + 1;  // A chunk's size is rounded up to an even one.
+    if (std::array<sf_count_t, 2> sizes{}; read_chunk("ds64", std::as_writable_bytes(std::span(sizes))) > 0)
+      return sizes[1] > held;
+    const sf_count_t declared = std::max(read_chunk("data"), read_chunk("SSND") - aiff_offsets);
+    return declared < unknown_size && declared > held;
   }
 
   /// An Ogg file declares no length. Its last page has a flag, and a table of its segments' sizes (RFC 3533).
