@@ -79,8 +79,8 @@ class BatchNormKernel : public FusableNorm<T, B> {
                                count(pass), options_.momentum,   options_.epsilon,  shared_sums(pass)};
     const bool measures = set.shared != nullptr || (pass.training && pass.batch * pixels_ > 1);
     if (measures && pass.lengths != nullptr) {
-      pass.backend.template reduce<T>({pass.batch, 1, pixels_, channels_}, SumRealMoments<T, S>{{pivot}, pass.lengths},
-                                      set);
+      pass.backend.template reduce<T>(Grid{pass.batch, 1, pixels_, channels_},
+                                      SumRealMoments<T, S>{{pivot}, pass.lengths}, set);
     } else if (measures) {
       reduce(pass, input_sums_, grid(pass), SumMoments<Pivot<T, S>>{pivot}, set);
     }
