@@ -31,6 +31,9 @@ struct Flags : example::TrainingFlags {
     line.flag("--ignore", "COLUMNS", ignored,
               "further columns that are not inputs, such as the time, with commas between them");
     line.toggle("--interleaved", table.interleaved, "the rows of different sequences may alternate");
+    line.toggle(
+        "--allow-missing", table.csv.allow_missing,
+        "a class may stand on only some of its rows, and --skip-bad leaves out sequences with gaps in their inputs");
     example::add_table_flags(line, table.csv, missing);
   }
 
@@ -84,12 +87,15 @@ void classify_sounds(const Flags& flags) {
                         " Hz, but that of " + flags.train[0] + " is " + std::to_string(training.rate()) +
                         " Hz; give --rate, to resample all the files to one");
   }
+  if (test.channels() != training.channels())
+    throw mr::DataError(flags.test + " and " + flags.train[0] + " have different numbers of channels; give --mono");
   const auto features = mr::log_mel(training.rate()) | mr::cache();
   classify(training | features, test | features, flags);
 }
 
 void classify_tables(Flags flags) {
-  if (flags.id.empty() || flags.label.empty()) throw mr::Error("a table needs --id COLUMN and --label COLUMN");
+  if (flags.id.empty() || flags.label.empty() || flags.id == flags.label)
+    throw mr::Error("a table needs --id COLUMN and --label COLUMN, which are two columns");
   flags.table.csv.missing = example::names_in(flags.missing);
   const mr::SequenceTable training(flags.train[0], flags.id, flags.table);
   const mr::SequenceTable test(flags.test, flags.id, flags.table);
@@ -117,7 +123,7 @@ void run(int count, char** arguments) {
     unused.warn("on a table", {"--rate", "--mono"});
     classify_tables(flags);
   } else {
-    unused.warn("on sounds", {"--label", "--ignore", "--interleaved"});
+    unused.warn("on sounds", {"--label", "--ignore", "--interleaved", "--allow-missing"});
     classify_sounds(flags);
   }
 }

@@ -68,7 +68,7 @@ Model<Input<dynamic, dynamic, 3>, Residual<Conv2d<4, 3, Groups<2>>>, Cpu> model;
 #endif
 
 #ifdef CASE_unknown_tag
-// says: Dense takes the tags NoBias, Transposed and an initialiser
+// says: Dense takes the tags NoBias, Transposed, PerStep and an initialiser
 Model<Input<1>, Dense<2, Stride<2>>, Cpu> model;
 #endif
 

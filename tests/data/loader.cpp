@@ -117,12 +117,12 @@ TEST_CASE("bad data and bad options are named") {
 
 TEST_CASE("a collation error is not reported as a failure to read") {
   const auto ragged = mr::transform([](auto sample) {
-    sample.input.resize({sample.target + 1});
+    sample.input.resize({1, 1, sample.target + 1});
     return sample;
   });
   const doctest::String message =
-      "sample 1 has an input of shape 2, but sample 0 in the same batch has 1; bring them to one size, or use a batch "
-      "size of 1";
+      "sample 1 has an input of shape 1x1x2, but sample 0 in the same batch has 1x1x1; bring them to one size, as with "
+      "resize or random_crop, or use a batch size of 1";
   CHECK(failure_of<mr::DataError>([&] { targets_in(Numbers{2} | ragged); }) == message);
   CHECK(failure_of<mr::DataError>([&] { targets_in(Counting{2} | ragged); }) == message);
 }

@@ -49,10 +49,10 @@ TEST_CASE("a loader stacks each part, maps the first target's classes, and names
   CHECK(std::get<1>(stacked.epoch(0).begin()->inputs) == Tensor<int>({3}, 2));
 
   const auto ragged =
-      combine(zip(items(std::vector{1, 2}), items(std::vector{Tensor<float>({2}), Tensor<float>({3}, NAN)})),
+      combine(zip(items(std::vector{1, 2}), items(std::vector{Tensor<float>({1, 2}), Tensor<float>({1, 3}, NAN)})),
               items(std::vector{0, 0}));
   Loader uneven(ragged, {.shuffle = Shuffle::never});
-  CHECK_FAILS(DataError, "sample 1 has input 1 of shape 3, but sample 0 in the same batch has 2",
+  CHECK_FAILS(DataError, "sample 1 has input 1 of shape 1x3, but sample 0 in the same batch has 1x2",
               uneven.epoch(0).begin());
   CHECK(check_datastore(ragged).bad.at(0).index == 1);
   CHECK_FAILS(DataError, "cannot zip a datastore of 2 items with one of 1",

@@ -12,7 +12,7 @@ table() {
     } }'
 }
 table 0 run,time,trend,x >train.csv
-table 101 x,trend,run >test.csv
+table 101 x,trend,time,run >test.csv
 trends=(classify_sequences train.csv --test test.csv --id run --label trend)
 refuses 'line 2: column "time" holds "12:00"' "${trends[@]}"
 expect '^classes=2 samples=20 skipped=0 test_accuracy=1$' "${trends[@]}" --ignore time --strict --onnx trends.onnx --report page.html

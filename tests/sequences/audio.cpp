@@ -4,6 +4,7 @@
 #include "support/checks.hpp"
 #include "support/files.hpp"
 #include "support/scratch_folder.hpp"
+#include "support/warnings.hpp"
 
 namespace audio_tests {
 
@@ -44,6 +45,7 @@ TEST_CASE("each kind of sound file gives its samples, and is refused wherever it
                                           {SF_FORMAT_WAVEX | SF_FORMAT_PCM_24, 1e-6},
                                           {SF_FORMAT_WAV | SF_FORMAT_FLOAT, 1e-9},
                                           {SF_FORMAT_WAV | SF_FORMAT_ULAW, 3e-2},
+                                          {SF_FORMAT_WAV | SF_FORMAT_PCM_16 | SF_ENDIAN_BIG, 1e-4},
                                           {SF_FORMAT_RF64 | SF_FORMAT_PCM_16, 1e-4},
                                           {SF_FORMAT_AIFF | SF_FORMAT_PCM_16, 1e-4},
                                           {SF_FORMAT_FLAC | SF_FORMAT_PCM_16, 1e-4},
@@ -76,6 +78,29 @@ TEST_CASE("a WAV file with tags at its end, or with the sizes that a pipe leaves
     bytes.replace(4, 4, test::little(unknown, 4)).replace(40, 4, test::little(unknown, 4));
     CHECK((read_audio(folder.write("piped.wav", bytes)).samples == clean));
   }
+}
+
+TEST_CASE("tags and block codecs lose no sound, and damage that libsndfile passes over is noticed") {
+  const test::ScratchFolder folder;
+  const Tensor<float> sound = tone(440, 8000, 30000);
+  const auto bytes_in = [&](int format) {
+    return write_sound(folder, "source", sound, 8000, format), folder.read("source");
+  };
+  const auto length_of = [&](const std::string& bytes) {
+    return read_audio(folder.write("changed", bytes)).samples.shape()[0];
+  };
+  CHECK(length_of(bytes_in(SF_FORMAT_WAV | SF_FORMAT_IMA_ADPCM)) >= 30000);
+  std::string wav = bytes_in(SF_FORMAT_WAV | SF_FORMAT_PCM_16);
+  CHECK(length_of("ID3" + test::big(0x030000, 3) + test::big(0x0100, 4) + std::string(128, '\0') + wav) == 30000);
+  CHECK(length_of(bytes_in(SF_FORMAT_FLAC | SF_FORMAT_PCM_16) + "TAG" + std::string(125, ' ')) == 30000);
+  CHECK_WARNS("declares 1000 bytes of sound, but 60000 follow", length_of(wav.replace(40, 4, test::little(1000, 4))));
+  CHECK_FAILS(FileError, "as if the recorder had not finished", length_of(wav.replace(40, 4, test::little(0, 4))));
+
+  std::string ogg = bytes_in(SF_FORMAT_OGG | SF_FORMAT_VORBIS);
+  CHECK_FAILS(FileError, "it holds several sounds", length_of(ogg + ogg));
+  CHECK_FAILS(FileError, "cut off or damaged", length_of(ogg.replace(ogg.size() - 200, 4, "hole")));
+  CHECK_WARNS("reach 20000", read_audio(write_sound(folder, "loud.wav", Tensor<float>({9, 1}, 2e4), 8000,
+                                                    SF_FORMAT_WAV | SF_FORMAT_FLOAT)));
 }
 
 TEST_CASE("a folder names the sound whose rate or channels differ, or converts it") {

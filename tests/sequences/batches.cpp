@@ -74,8 +74,9 @@ TEST_CASE("grouped batches need little padding, and stay shuffled, repeatable an
   options.threads = 0;
   CHECK(read_epoch(data, options, 1, 7).batches == std::vector(second.batches.begin() + 7, second.batches.end()));
   options.length_buckets = 2;
-  CHECK(std::ranges::includes(std::array{16, 24, 32, 48, 64, 96, 128, 192, 256},
-                              read_epoch(data, options).padded_lengths));
+  const std::set<Index> buckets = read_epoch(data, options).padded_lengths;
+  CHECK(buckets.size() <= 9);
+  CHECK(std::ranges::includes(std::set(lengths.begin(), lengths.end()), buckets));
   options.last_batch = LastBatch::drop;
   CHECK(read_epoch(data, options).samples.size() == 200);
 }
@@ -166,6 +167,28 @@ struct Blurry {
     static void backward(const BackwardPass<T, B>& /*pass*/) {}
   };
 };
+
+TEST_CASE("a network that takes only some lengths is not given a bucket's") {
+  CHECK(train_once<Sequential<Residual<Sequential<MaxPool<3>, Upsample<3>>>, GlobalMaxPool, Dense<2>>>(
+            with_lengths({21, 18}), CrossEntropy{})
+            .steps == 1);
+}
+
+TEST_CASE("lengths that come with a view of the backend's memory are checked") {
+  Model<Input<dynamic, 2>, GRU<3>, Cpu> model;
+  const Tensor<float> batch({2, 8, 2});
+  for (const Length length : {0, 9}) {
+    const std::array lengths{8, length};
+    CHECK_FAILS(TargetError, "a length in its batch is from 1 to 8",
+                model.forward(DeviceView<float>{batch.data(), batch.shape(), lengths.data()}));
+  }
+  const DeviceView<float> output = model.forward(pad_sequences(test::noisy_sequences(2, 2, 8, 2)));
+  Tensor<Label> labels({2, output.shape[1]});
+  Criterion criterion(model, CrossEntropy{});
+  CHECK_FAILS(ShapeError, "pass them as a Tensor", criterion(output, DeviceView<Label>{labels.data(), labels.shape()}));
+  labels.set_lengths({output.lengths, 2});
+  CHECK_FAILS(ShapeError, "pass them as a Tensor", criterion.checked(output.shape, labels));
+}
 
 TEST_CASE("a bad sequence is named, with the cure") {
   using Classifier = Sequential<GRU<3, LastStep>, Dense<2>>;

@@ -74,7 +74,8 @@ TEST_CASE("the bytes of a run on sequences depend neither on the threads nor on 
     save(straight, folder / "straight");
     for (const Index stop : {4, 7, 17}) {
       TrackerModel<> resumed({}, Cpu({.threads = static_cast<int>(stop % 4 + 2)}));
-      train(resumed, data, MSE{}, Adam{}, steps(stop, window), checkpoint_to(folder / "run"));
+      train(resumed, data, MSE{}, Adam{}, steps(stop, window), checkpoint_to(folder / "run"),
+            report_to(folder / "page.html", running_sums(3)));
       save(resumed, folder / "resumed");
     }
     CHECK((folder.read("resumed") == folder.read("straight")));

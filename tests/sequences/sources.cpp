@@ -47,6 +47,17 @@ TEST_CASE("a long table's doubtful ids are refused or warned of") {
   CHECK_WARNS("its first column has no heading",
               SequenceTable(folder.write("index.csv", ",id,x\n0,1,10\n1,1,20\n"), "id").columns_except({}));
 
+  CHECK_FAILS(FileError, "line 3: column \"id\" has no id",
+              SequenceTable(folder.write("gap.csv", "id,x\n1,10\nNA,20\n"), "id"));
+  const SequenceTable sparse(
+      folder.write("sparse.csv", "Unnamed: 0,id,kind,x\n0,1,,5\n1,1,b,6\n2,2,a,7\n3,2,,8\n4,3,,9\n"), "id",
+      {{.allow_missing = true}});
+  std::vector<std::string> inputs;
+  CHECK_WARNS("was left out", inputs = sparse.columns_except({"kind"}));
+  CHECK(inputs == std::vector<std::string>{"x"});
+  const auto kinds = sparse.classes("kind");
+  CHECK(std::vector{kinds.read(0), kinds.read(1), kinds.read(2)} == std::vector<int>{1, 0, no_label});
+
   const std::vector<Tensor<float>> by_id = sequences_by_id(read_csv(alternating), 0);
   CHECK((by_id == std::vector{Tensor<float>({2, 2}, {1, 10, 1, 11}), Tensor<float>({2, 2}, {2, 20, 2, 21})}));
   CHECK_FAILS(ShapeError, "has no column 2", sequences_by_id(read_csv(alternating), 2));

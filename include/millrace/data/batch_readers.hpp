@@ -37,6 +37,7 @@ class IndexedBatchReader final : public BatchReader {
                       ", and the last batch is dropped");
     }
     if (lengths.of_samples.empty()) return;
+    if (options.length_buckets > 0) padding_.fit_buckets(lengths.of_samples);
     groups_ = std::make_unique<LengthGroups>(std::move(lengths.of_samples), options);
     // In a fixed order, a program may have arranged for equal lengths because one of its layers cannot take padding.
     if (options.length_buckets > 0 && options.shuffle != Shuffle::never) padding_.always = lengths.input_varies;

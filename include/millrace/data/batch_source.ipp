@@ -16,7 +16,8 @@ namespace millrace::detail {
 [[gnu::cold]] inline SampleLengths measure_lengths(const AnyIndexed& data, const LoaderOptions& options) {
   constexpr std::size_t enough_alike = 1024;
   SampleLengths found;
-  if (!options.group_by_length || options.batch_size == 1 || data.size() < 2U || data.locality()) return found;
+  if (!options.group_by_length || options.batch_size == 1 || data.size() < 2U) return found;
+  if (data.locality() || data.reads_batches()) return found;  // Such a datastore has its own use for the order.
   BatchSource samples(data, {.batch_size = 1, .shuffle = Shuffle::once, .threads = options.threads, .depth = 16});
   std::vector<std::pair<std::size_t, std::array<Length, most_parts>>> seen;
   bool varies = false;

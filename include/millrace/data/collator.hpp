@@ -55,6 +55,16 @@ using SampleNamer = FunctionRef<std::string(std::size_t index)>;
 struct PaddingRule {
   Index buckets = 0;                      // See `LoaderOptions::length_buckets`.
   std::array<bool, most_parts> always{};  // These inputs are padded to a bucket even if a batch's lengths are equal.
+
+  /// The longest sequence of the datastore in each bucket, in rising order, if that is known. A batch is padded only up
+  /// to such a length, because a network may refuse a length that no sample has.
+  std::vector<Length> longest{};
+
+  /// The length of a batch whose longest sequence has `length`.
+  Index padded_length(Index length) const;
+
+  /// Fills in `longest`.
+  void fit_buckets(std::span<const Length> lengths);
 };
 
 /// Refuses a sample that is a sequence with no steps.

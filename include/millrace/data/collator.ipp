@@ -18,6 +18,25 @@ inline Index bucket_for(Index length, Index buckets) {
   return std::min(octave + round_up(length - octave, divide_up(octave, buckets)), 2 * octave);
 }
 
+MILLRACE_HOT_API Index PaddingRule::padded_length(Index length) const {
+  const Index bucket = bucket_for(length, buckets);
+  const auto known = std::lower_bound(longest.begin(), longest.end(), length);
+  return known != longest.end() && *known <= bucket ? *known : bucket;
+}
+
+MILLRACE_API void PaddingRule::fit_buckets(std::span<const Length> lengths) {
+  for (const Length length : lengths) {
+    const auto next = std::lower_bound(longest.begin(), longest.end(), length);
+    const auto shares_bucket = [&](Length other) { return bucket_for(other, buckets) == bucket_for(length, buckets); };
+    if (next != longest.end() && shares_bucket(*next)) continue;
+    if (next != longest.begin() && shares_bucket(next[-1])) {
+      next[-1] = length;
+    } else {
+      longest.insert(next, length);
+    }
+  }
+}
+
 MILLRACE_HOT_API Collator::Collator(const BatchRef& batch, Index capacity, const PaddingRule* padding)
     : batch_(batch), capacity_(capacity), padding_(padding) {
   batch.indices->clear();
@@ -91,7 +110,7 @@ MILLRACE_HOT_API void Collator::pad(const BatchRef::Part& to, const TensorStorag
   lengths.resize(to_size(place),
                  static_cast<Length>(stacked.shape()[1]));  // Earlier samples may have needed no padding.
   lengths.push_back(static_cast<Length>(length));
-  const Index steps = bucket_for(std::max(length, stacked.shape()[1]), padding_->buckets);
+  const Index steps = padding_->padded_length(std::max(length, stacked.shape()[1]));
   if (steps > stacked.shape()[1]) stacked.pad_to(steps, place, to.element_size);
 
   const std::size_t padded_bytes = stacked.size() / to_size(capacity_) * to.element_size;

@@ -99,6 +99,9 @@ MILLRACE_HOT_API void LengthTable::fill(const Graph& graph, const std::vector<La
       // The inputs are a graph's first values.
       const Index given =
           layer == none ? batch[input].length_of(to_index(sample)) : row(graph.values[input].lengths)[sample];
+      if (layer == none && (given < 1 || given > batch[input].shape[1]))
+        throw TargetError(
+            sample, text("has the length ", given, ", but a length in its batch is from 1 to ", batch[input].shape[1]));
       const Index length = layer == none ? given : length_after(graph.layers[layer], layers[layer].input, given);
       if (length == 0) {
         throw TargetError(sample, text("is too short: it has ", given, " step(s) at layer ", layers[layer].path, ", ",

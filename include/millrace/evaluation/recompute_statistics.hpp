@@ -4,7 +4,6 @@
 #include <functional>
 #include <millrace/data/loader.hpp>
 #include <millrace/evaluation/diagnosis.hpp>
-#include <millrace/evaluation/evaluator.hpp>
 #include <millrace/model/model.hpp>
 
 namespace millrace {
@@ -32,8 +31,7 @@ void recompute_statistics(Model& model, const D& data, Extent batch_size = 128) 
     Tensor<double> sums({size});
     Tensor<double> weights({size});
     Tensor<double> momenta({size});
-    Loader loader(std::cref(data),
-                  detail::with_length_options({.batch_size = batch_size, .seed = model.options().seed}, model));
+    Loader loader(std::cref(data), {.batch_size = batch_size, .seed = model.options().seed});
     for (std::size_t measured_at = 0; const auto& batch : loader.epoch(0)) {
       const detail::DrawPosition before = model.draw_position();
       const Tensor<T> from_zero = after_pass_from(0, batch);

@@ -120,6 +120,8 @@ class CsvReader {
       advice = "remove the repeated header";
     } else if (file_.options.columns.empty() && row.line == table_.sample()[0].line) {
       advice = "name the columns that you want, or if it marks a gap, add it to the option missing";
+    } else if (row.line == table_.sample()[0].line) {
+      advice = "if it marks a gap, add it to the option missing, and otherwise leave this column out";
     }
     columns_.refuse(row, column, text("which is not a number; ", advice));
   }

@@ -39,7 +39,10 @@ auto predict_batch(Model& model, const Tensor<Stored>& samples) {
 /// the result is a `std::array` of such vectors.
 template <std::floating_point Result = float, class Model, class Stored>
 auto predict_batch(Model& model, const std::vector<Tensor<Stored>>& sequences) {
-  const auto outputs = model.run_forward(Model::erased(pad_sequences(sequences)), Mode::inference);
+  const auto differ = [](const Tensor<Stored>& a, const Tensor<Stored>& b) { return a.shape() != b.shape(); };
+  const bool needs_padding = std::adjacent_find(sequences.begin(), sequences.end(), differ) != sequences.end();
+  const auto outputs =
+      model.run_forward(Model::erased(needs_padding ? pad_sequences(sequences) : stack(sequences)), Mode::inference);
   return detail::one_or_array<Model::output_count>([&](std::size_t k) {
     const Tensor<Result> batch = detail::converted<Result>(download(model.backend(), outputs[k]));
     std::vector<Tensor<Result>> each(sequences.size());

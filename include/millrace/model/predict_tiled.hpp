@@ -38,6 +38,7 @@ void for_each_tile(Model& model, const Tensor<Stored>& image, const TileOptions&
                    const auto& visit) {
   static_assert(Model::input_count == 1 && Model::output_count == 1,
                 "millrace: tiled inference needs a model with one input and one output");
+  if (!image.lengths().empty()) fail<ShapeError>("tiled inference takes one image, but was given a padded batch");
   const auto [output, spans] = plan_tiles(model, image.shape(), options);
   start(output);
   for (const TileSpan& rows : spans[0]) {

@@ -74,9 +74,9 @@ class TraceLog {
 /// How a combinator makes one tensor of several.
 enum class Merging : std::uint8_t {
   concatenate,
-  concatenate_skip,  // The second tensor is padded or cropped to the first.
   add,
-  multiply
+  multiply,
+  concatenate_skip,  // The second tensor is padded or cropped to the first.
 };
 
 /// A layer that is made of others.

@@ -62,7 +62,15 @@ class Report {
   void on_finish(auto& run) { write(run, true); }
 
  private:
+  /// A saved model records the shape of its last sample, which must not depend on when the report was written.
   void write(auto& run, bool finished) {
+    AnyModel& model = *run.parts.model;
+    const Shapes shapes = model.is_built() ? model.input_shapes() : Shapes();
+    write_page(run, finished);
+    if (shapes.size() > 0 && shapes != model.input_shapes()) model.build_for(shapes);
+  }
+
+  void write_page(auto& run, bool finished) {
     file_.write(run, finished, [&]([[maybe_unused]] const ReportOptions& options) {
       std::string cards;
       if constexpr (!std::is_void_v<D>) {

@@ -13,6 +13,8 @@ MILLRACE_API LoaderOptions prepare_loading(AnyModel& model, const AnyDatastore& 
   check_option(options.window.value_or(1) > 0, "the window", options.window.value_or(1), "positive");
   if (options.window && (options.accumulation > 1 || options.keep_on_device || options.augment_on_device))
     fail("a run with a window cannot also have accumulation, keep_on_device or augment_on_device");
+  if (options.window && !model.takes_sequences())
+    fail("a run with a window needs a model whose input is Input<dynamic, channels>");
   const Seed seed = model.options().seed;
   const std::uint64_t step = model.draw_position().step;
   LoaderOptions loading{.batch_size = options.batch_size,

@@ -101,6 +101,7 @@ class AudioFolder : public detail::FileFolder<detail::AudioReader> {
 
   /// The sampling rate of every sample, for `log_mel`.
   Index rate() const { return rate_; }
+  Index channels() const { return channels_; }
 
  private:
   AudioFolder(const std::filesystem::path& folder, const FolderOptions& options, const AudioOptions& reading,
@@ -109,9 +110,11 @@ class AudioFolder : public detail::FileFolder<detail::AudioReader> {
     if (reading.rate != 0) detail::check_rate(reading.rate);
     *usual = detail::usual_format_of(files());
     rate_ = reading.rate != 0 ? reading.rate.value : usual->rate.value;
+    channels_ = reading.mono ? 1 : usual->channels.value;
   }
 
   Index rate_ = 0;
+  Index channels_ = 0;
 };
 
 /// The sounds under `folder`, as length x channels of floats from -1 to 1, with their classes.

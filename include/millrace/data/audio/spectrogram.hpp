@@ -95,8 +95,10 @@ class LogMel {
       : spectrogram_({window_for(rate, options), options.hop}), floor_(options.floor) {
     const double nyquist = static_cast<double>(rate) / 2;
     const double highest = options.highest != 0 ? options.highest : nyquist;
-    check_option(options.bands > 0 && options.bands <= spectrogram_.bins(), "the number of bands", options.bands,
-                 "from 1 to the bins of a window");
+    check_option(options.bands > 0, "the number of bands", options.bands, "positive");
+    if (options.bands > spectrogram_.bins())
+      fail("a window at ", rate, " Hz has ", spectrogram_.bins(), " bins, too few for ", options.bands,
+           " bands; use fewer bands, or a longer window");
     check_option(highest > 0 && highest <= nyquist, "the highest frequency", highest,
                  "positive, and at most half the sampling rate");
     check_option(options.lowest >= 0 && options.lowest < highest, "the lowest frequency", options.lowest,

@@ -76,7 +76,8 @@ MILLRACE_API FileTableRows::FileTableRows(std::filesystem::path table, const std
   const std::filesystem::path here = std::filesystem::current_path();
   std::unordered_map<std::string, std::size_t> first_lines;
   read_keys([&](const CsvFile& csv) { return header_with(csv, file_column, finder); },
-            [&](const CsvFile& csv, const CsvRow& row, std::string_view cell) {
+            [&](const CsvFile& csv, const CsvRow& row, std::size_t column) {
+              const std::string_view cell = row[column];
               add_item(finder.find(csv, row, std::string(cell)));
               const std::string whole = utf8((here / path_of(item_names().back())).lexically_normal());
               if (const auto [first, is_new] = first_lines.emplace(whole, row.line); !is_new)

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <map>
 #include <memory>
+#include <millrace/core/pixels.hpp>
 #include <millrace/data/sources/sequence_table_rows.hpp>
 #include <millrace/data/sources/table_columns.hpp>
 #include <string>
@@ -67,10 +68,16 @@ class SequenceTable {
     return {rows_, {std::move(firsts), {}}};
   }
 
-  /// The number of each sequence's class, which all its rows must name. The classes are `names`, or else those found,
-  /// in natural order. With `allow_missing`, a gap is `no_label`.
+  /// The number of each sequence's class, on which its rows must agree. The classes are `names`, or else those found,
+  /// in natural order. With `allow_missing`, some of the rows may have a gap, and a sequence with only gaps has
+  /// `no_label`.
   detail::TableColumns<std::vector<int>> classes(const std::string& column, std::vector<std::string> names = {}) const {
     detail::NamedTargets<std::vector<int>> found = rows_->classes(column, std::move(names));
+    for (const std::vector<std::size_t>& rows : rows_->sequences()) {
+      int named = no_label;
+      for (const std::size_t row : rows) named = named == no_label ? found.values[row] : named;
+      for (const std::size_t row : rows) found.values[row] = found.values[row] == no_label ? named : found.values[row];
+    }
     rows_->require_constant(
         column, [&](std::size_t row, std::size_t other) { return found.values[row] == found.values[other]; });
     for (std::size_t i = 0; i < size(); ++i)

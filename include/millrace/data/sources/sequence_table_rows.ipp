@@ -13,9 +13,11 @@ MILLRACE_API SequenceTableRows::SequenceTableRows(std::filesystem::path table, c
   std::unordered_map<std::string, std::size_t> numbers;
   std::size_t rows = 0;
   std::string comeback;
-  const auto add_row = [&](const CsvFile& csv, const CsvRow& row, std::string_view id) {
-    if (id.empty() || csv.is_marker(id))
-      csv.fail_at(row, "column ", quoted_start(id_column), " has no id; every row needs that of its sequence");
+  const auto add_row = [&](const CsvFile& csv, const CsvRow& row, std::size_t column) {
+    const std::string_view id = row[column];
+    if (id.empty() || csv.is_marker(id) || is_missing_label(id, row.cells[column].quoted))
+      csv.fail_at(row, "column ", quoted_start(id_column),
+                  " has no id; every row needs that of its sequence, in quotes if it is a word such as NA");
     const auto [entry, is_new] = numbers.emplace(id, ids_.size());
     if (is_new) {
       ids_.emplace_back(id);

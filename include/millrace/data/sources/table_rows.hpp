@@ -43,7 +43,7 @@ class TableRows {
   std::vector<std::string> columns_except(const std::vector<std::string>& left_out) const;
 
  protected:
-  using KeyVisitor = FunctionRef<void(const CsvFile& csv, const CsvRow& row, std::string_view key)>;
+  using KeyVisitor = FunctionRef<void(const CsvFile& csv, const CsvRow& row, std::size_t key_column)>;
 
   /// A derived class calls `read_keys` once, in its constructor.
   TableRows(std::filesystem::path table, const std::string& key_column, CsvOptions options);

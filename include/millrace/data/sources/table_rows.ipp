@@ -41,7 +41,7 @@ MILLRACE_API void TableRows::read_keys(FunctionRef<CsvHeader(const CsvFile&)> fi
   const std::size_t column = shape.column(layout_.columns[0]);
   CsvDataRows rows(csv, shape);
   while (const CsvRow* row = rows.next()) {
-    visit(csv, *row, (*row)[column]);
+    visit(csv, *row, column);
     lines_.push_back(row->line);
   }
   if (lines_.empty()) fail_file(path_, "it has no row below its header");
@@ -58,10 +58,12 @@ MILLRACE_API std::vector<std::string> TableRows::columns_except(const std::vecto
   CsvTable shape(csv, HeaderSearch(csv).find());
   std::set<std::size_t> unwanted{shape.column(layout_.columns[0])};
   for (const std::string& name : left_out) unwanted.insert(shape.column(name));
-  if (layout_.row_names.value_or(shape.is_unnamed(0))) unwanted.insert(0);
-  if (!layout_.row_names && shape.is_unnamed(0) && !shape.skips_first_column())
+  const bool seems_index =
+      shape.is_unnamed(0) || shape.heading(0) == "Unnamed: 0";  // as pandas calls one that it has read
+  if (layout_.row_names.value_or(seems_index)) unwanted.insert(0);
+  if (!layout_.row_names && seems_index && !shape.skips_first_column())
     warn_file("csv-row-names", path_,
-              "its first column has no heading, and was left out; give it one, or set row_names to true");
+              "its first column has no heading of its own, and was left out; give it one, or set row_names to true");
   std::vector<std::string> names;
   for (std::size_t column = 0; column < shape.width(); ++column) {
     if (unwanted.contains(column)) continue;

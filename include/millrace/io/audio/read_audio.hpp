@@ -41,12 +41,19 @@ Audio<T> read_audio(const std::filesystem::path& file) {
   check_length(sound.declared_frames());
 
   std::vector<T> samples;  // It grows with what is really there, which a damaged header may overstate.
+  double peak = 0;
   std::vector<double> block(detail::to_size(std::max<Index>(4096, sound.channels())));
   for (std::span<const double> values; !(values = sound.read(block)).empty();) {
-    for (const double value : values) samples.push_back(detail::saturated<T>(value * detail::loudest<T>));
+    for (const double value : values) {
+      peak = std::max(peak, std::abs(value));
+      samples.push_back(detail::saturated<T>(value * detail::loudest<T>));
+    }
     check_length(std::ssize(samples) / sound.channels());
   }
   if (samples.empty()) detail::fail_file(file, "it is an empty sound; leave it out");
+  if (peak > 16)
+    detail::warn_file("sound-range", file, "its real samples reach ", peak,
+                      ", far beyond the usual range from -1 to 1; scale it as the other sounds are");
   return {{{std::ssize(samples) / sound.channels(), sound.channels()}, samples}, sound.rate()};
 }
 

@@ -150,7 +150,8 @@ class Criterion : public detail::CriterionCore<typename Model::Scalar, typename 
   /// until the next call.
   template <class Stored>
   std::span<const Target> checked(const Shape& output, const Tensor<Stored>& stored) {
-    this->convert(output, erased(stored)[0], stored.lengths().empty() ? nullptr : stored.lengths().data());
+    if (!stored.lengths().empty()) detail::refuse_padded_device_targets();
+    this->convert(output, erased(stored)[0]);
     return targets();
   }
 

@@ -180,6 +180,7 @@ DeviceViews<T> CriterionCore<T, B>::compare(const DeviceView<T>* outputs, const 
   const DeviceView<T>& output = outputs[0];
   device_targets_ = targets.data;
   if (targets.on_device) {
+    if (output.lengths != nullptr || targets.lengths != nullptr) refuse_padded_device_targets();
     check_target_shape(rules_, output.shape, targets.shape);
   } else {
     const AnyView& converted = convert(output.shape, targets, output.lengths);

@@ -55,6 +55,9 @@ struct TargetRules {
 /// Runs `work` on one of `count` targets. If there are several, an error says which one it is about.
 void naming_target(std::size_t position, std::size_t count, FunctionRef<void()> work);
 
+/// Such targets could be neither checked against the lengths nor padded as the loss needs them.
+[[noreturn]] void refuse_padded_device_targets();
+
 /// Throws a `ShapeError` unless a batch's targets suit its outputs.
 void check_target_shape(const TargetRules& rules, const Shape& output, const Shape& targets);
 

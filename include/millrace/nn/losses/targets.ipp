@@ -19,6 +19,11 @@ MILLRACE_HOT_API void naming_target(std::size_t position, std::size_t count, Fun
   }
 }
 
+MILLRACE_API void refuse_padded_device_targets() {
+  fail<ShapeError>(
+      "targets for each step of a padded batch cannot stay in the backend's memory; pass them as a Tensor");
+}
+
 MILLRACE_HOT_API void check_target_shape(const TargetRules& rules, const Shape& output, const Shape& targets) {
   if (rules.takes_labels && output.back() < 2) {
     fail<ShapeError>("this loss needs a score for each of at least 2 classes, but the output is ", output.unstacked(),
