@@ -101,6 +101,15 @@ struct Recurrence {
   }
 };
 
+/// The gradients of a layer's two weights, which follow from a backward pass. The pointers are the first direction's.
+template <class T>
+struct RecurrentWeightGradients {
+  const T* input;  // samples x steps x `channels`
+  Index channels;
+  T* of_input_weight;
+  T* of_hidden_weight;
+};
+
 /// Does one step for the units from `unit` on that `lanes` covers. A forward step needs `open_gates` first. The CPU
 /// calls that for a whole row before it goes on, because short chains of arithmetic overlap better than one long chain.
 template <Cell Kind, bool IsBackward>

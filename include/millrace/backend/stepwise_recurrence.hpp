@@ -69,4 +69,19 @@ void recur(const B& backend, const Recurrence<T>& recurrence) {
   }
 }
 
+template <class T, Backend B>
+void add_weight_gradients(const B& backend, const Recurrence<T>& r, const RecurrentWeightGradients<T>& to) {
+  if constexpr (requires { backend.add_weight_gradients(r, to); }) {
+    backend.add_weight_gradients(r, to);
+  } else {
+    const Index rows = r.samples * r.rows.steps;
+    const Gemm<T> of_input{to.channels, r.gate_width(), rows, {to.input, true}, {r.gates}, to.of_input_weight, true};
+    const Gemm<T> of_hidden{r.width,          r.gate_width(),      rows, {r.previous, true},
+                            {r.hidden_gates}, to.of_hidden_weight, true};
+    gemm_each(backend, StridedGemms<T>{of_input, r.directions, 0, rows * r.gate_width(), r.parameter_step});
+    gemm_each(backend,
+              StridedGemms<T>{of_hidden, r.directions, rows * r.width, rows * r.gate_width(), r.parameter_step});
+  }
+}
+
 }  // namespace millrace::detail

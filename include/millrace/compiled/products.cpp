@@ -26,4 +26,9 @@ template void Cpu::recur<detail::Cell::lstm, true>(const detail::Recurrence<doub
 template void Cpu::recur<detail::Cell::gru, false>(const detail::Recurrence<double>&) const;
 template void Cpu::recur<detail::Cell::gru, true>(const detail::Recurrence<double>&) const;
 
+template void Cpu::add_weight_gradients(const detail::Recurrence<float>&,
+                                        const detail::RecurrentWeightGradients<float>&) const;
+template void Cpu::add_weight_gradients(const detail::Recurrence<double>&,
+                                        const detail::RecurrentWeightGradients<double>&) const;
+
 }  // namespace millrace

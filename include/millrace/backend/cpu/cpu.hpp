@@ -112,9 +112,13 @@ class Cpu {
   void convolve_weight_gradient(const Convolution& c, const T* input, const T* output_gradient,
                                 T* weight_gradient) const;
 
-  /// Internal.
+  /// Internal. These two serve LSTM and GRU.
   template <detail::Cell Kind, bool IsBackward, class T>
   void recur(const detail::Recurrence<T>& recurrence) const;
+
+  template <class T>
+  void add_weight_gradients(const detail::Recurrence<T>& recurrence,
+                            const detail::RecurrentWeightGradients<T>& to) const;
 
  private:
   struct Shared {

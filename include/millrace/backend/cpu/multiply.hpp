@@ -189,8 +189,10 @@ class Multiplier {
       Strip<T> strip{{0, p.rows}, {column, std::min(p.columns, column + width->columns)}, p.b, store_edge_};
       strip.b += (column >> panel_bits_) * p.b_panel_step + (column & (panel() - 1));
 
-      const Index left_over = p.rows % width->rows;
+      Index left_over = p.rows % width->rows;
       const bool short_tile = left_over > 0 && left_over <= short_rows;
+      if (p.rows > width->rows && left_over + width->rows == 2 * short_rows && short_tile)
+        left_over += width->rows;  // Two short tiles fit exactly.
       if (short_tile) strip.rows.end -= left_over;
       if (strip.rows.end > 0) width->tall(&p, &strip);
       strip.rows = {strip.rows.end, p.rows};

@@ -4,6 +4,7 @@
 #include <millrace/backend/cpu/cpu.hpp>
 #include <millrace/backend/cpu/gemm.hpp>
 #include <millrace/backend/cpu/recurrence.hpp>
+#include <millrace/backend/cpu/recurrent_gradients.hpp>
 
 // These are templates, but only on float and double, so in compiled mode no other file needs to parse the kernels.
 namespace millrace {
@@ -41,6 +42,12 @@ void Cpu::convolve_weight_gradient(const Convolution& c, const T* input, const T
 template <detail::Cell Kind, bool IsBackward, class T>
 void Cpu::recur(const detail::Recurrence<T>& recurrence) const {
   detail::cpu::Recurrer<T, Kind, IsBackward>(Turn(*shared_).machine, recurrence).run();
+}
+
+template <class T>
+void Cpu::add_weight_gradients(const detail::Recurrence<T>& recurrence,
+                               const detail::RecurrentWeightGradients<T>& to) const {
+  detail::cpu::add_weight_gradients(Turn(*shared_).machine, recurrence, to);
 }
 
 template <class T>

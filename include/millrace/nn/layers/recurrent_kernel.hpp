@@ -177,15 +177,9 @@ class RecurrentKernel {
 
   void add_parameter_gradients(const BackwardPass<T, B>& pass, const Layer& layer, const Recurrence<T>& r,
                                const T* input) const {
-    const Index gates = rows(pass) * gate_width();
-    const Gemm<T> of_input_weight{
-        layer.inputs, gate_width(), rows(pass), {input, true}, {r.gates}, pass.gradient(layer.input_weight), true};
-    const Gemm<T> of_hidden_weight{
-        width_, gate_width(), rows(pass), {r.previous, true}, {r.hidden_gates}, pass.gradient(layer.hidden_weight),
-        true};
-    gemm_each(pass.backend, StridedGemms<T>{of_input_weight, r.directions, 0, gates, r.parameter_step});
-    gemm_each(pass.backend,
-              StridedGemms<T>{of_hidden_weight, r.directions, rows(pass) * width_, gates, r.parameter_step});
+    add_weight_gradients(pass.backend, r,
+                         RecurrentWeightGradients<T>{input, layer.inputs, pass.gradient(layer.input_weight),
+                                                     pass.gradient(layer.hidden_weight)});
     pass.backend.for_each_index(r.directions * gate_width(), AddBiasGradients<T>{r, pass.gradient(layer.input_bias),
                                                                                  pass.gradient(layer.hidden_bias)});
   }
