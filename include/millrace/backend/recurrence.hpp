@@ -1,10 +1,10 @@
 #pragma once
 
 #include <cstdint>
+#include <millrace/backend/gate_functions.hpp>
 #include <millrace/backend/grid.hpp>
 #include <millrace/backend/operations.hpp>
 #include <millrace/core/lengths.hpp>
-#include <millrace/core/math.hpp>
 
 // The part of an LSTM or a GRU that goes step by step, and its arithmetic for one step of one sample. The products of
 // the inputs, and the weights' gradients, are ordinary products over all the steps at once.
@@ -122,11 +122,11 @@ MILLRACE_PORTABLE auto before_gate(const auto& lanes, Index column, const StepRo
 
 template <Cell Kind, class T>
 MILLRACE_PORTABLE void open_gates(const auto& lanes, Index unit, const StepRows<T>& r) {
-  lanes.store(r.gates + unit, math::sigmoid(before_gate(lanes, unit, r)));
-  lanes.store(r.gates + r.width + unit, math::sigmoid(before_gate(lanes, r.width + unit, r)));
+  lanes.store(r.gates + unit, gate_sigmoid(before_gate(lanes, unit, r)));
+  lanes.store(r.gates + r.width + unit, gate_sigmoid(before_gate(lanes, r.width + unit, r)));
   if constexpr (Kind == Cell::lstm) {
-    lanes.store(r.gates + 2 * r.width + unit, math::tanh(before_gate(lanes, 2 * r.width + unit, r)));
-    lanes.store(r.gates + 3 * r.width + unit, math::sigmoid(before_gate(lanes, 3 * r.width + unit, r)));
+    lanes.store(r.gates + 2 * r.width + unit, gate_tanh(before_gate(lanes, 2 * r.width + unit, r)));
+    lanes.store(r.gates + 3 * r.width + unit, gate_sigmoid(before_gate(lanes, 3 * r.width + unit, r)));
   }
 }
 
@@ -149,7 +149,7 @@ struct CellStep<Cell::lstm, false> {
     const auto cell = forget * old_cell + input * candidate;
     lanes.store(r.kept + unit, old_cell);
     lanes.store(r.cell + unit, cell);
-    replace_hidden(lanes, unit, r, out * math::tanh(cell));
+    replace_hidden(lanes, unit, r, out * gate_tanh(cell));
   }
 };
 
@@ -161,7 +161,7 @@ struct CellStep<Cell::gru, false> {
     const auto reset = lanes.load(r.gates + unit);
     const auto update = lanes.load(r.gates + r.width + unit);
     const auto remembered = lanes.load(r.product + third) + lanes.load(r.bias + third);
-    const auto candidate = math::tanh(lanes.load(r.gates + third) + reset * remembered);
+    const auto candidate = gate_tanh(lanes.load(r.gates + third) + reset * remembered);
     lanes.store(r.gates + third, candidate);
     lanes.store(r.kept + unit, remembered);
     replace_hidden(lanes, unit, r, candidate + update * (lanes.load(r.hidden + unit) - candidate));
@@ -179,7 +179,7 @@ struct CellStep<Cell::lstm, true> {
     const V candidate = lanes.load(r.gates + 2 * r.width + unit);
     const V out = lanes.load(r.gates + 3 * r.width + unit);
     const V old_cell = lanes.load(r.kept + unit);
-    const V squashed = math::tanh(forget * old_cell + input * candidate);
+    const V squashed = gate_tanh(forget * old_cell + input * candidate);
     const V of_hidden = hidden_gradient(lanes, unit, r);
     const V of_cell = lanes.load(r.cell + unit) + of_hidden * out * (V(1) - squashed * squashed);
     store_gradient(lanes, unit, r, of_cell * candidate * input * (V(1) - input));
