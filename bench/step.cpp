@@ -22,7 +22,11 @@ namespace {
 double step_flops(const mr::Summary& summary) {
   const auto first =
       std::find_if(summary.layers.begin(), summary.layers.end(), [](const auto& layer) { return layer.flops > 0; });
-  return static_cast<double>(summary.batch_size) * (3 * summary.flops - first->flops);
+  // Only a part of a recurrent layer's work is the product of its input.
+  const int gates = first->name.starts_with("LSTM(") ? 4 : (first->name.starts_with("GRU(") ? 3 : 0);
+  const double spared =
+      gates > 0 ? 2.0 * gates * static_cast<double>(first->input.elements() * first->output.back()) : first->flops;
+  return static_cast<double>(summary.batch_size) * (3 * summary.flops - spared);
 }
 
 struct Settings {

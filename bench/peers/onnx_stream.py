@@ -1,4 +1,4 @@
-"""Times ONNX Runtime on one step of a recurrent workload, with its state fed back. Prints JSON for each thread count."""
+"""Times ONNX Runtime on one step of a recurrent workload, with its state fed back. Prints JSON lines."""
 
 import argparse
 import io

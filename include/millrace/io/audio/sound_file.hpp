@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cstring>
 #include <memory>
+#include <millrace/core/index.hpp>
 #include <millrace/core/os/input_file.hpp>
 #include <millrace/io/audio/containers.hpp>
 #include <mutex>

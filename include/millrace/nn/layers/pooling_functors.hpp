@@ -1,6 +1,7 @@
 #pragma once
 
 #include <millrace/backend/backend.hpp>
+#include <millrace/core/lengths.hpp>
 #include <millrace/nn/fusion.hpp>
 #include <millrace/nn/layers/windows.hpp>
 

@@ -145,8 +145,8 @@ class RecurrentKernel {
     const auto name = [&](const char* tensor) { return recurrent_tensor_name(tensor, depth, direction); };
     return {inputs, setup.weight(name("weight_ih"), {inputs, gate_width()}, uniform, ParameterLayout::recurrent),
             setup.weight(name("weight_hh"), {width_, gate_width()}, uniform, ParameterLayout::recurrent),
-            setup.offset(name("bias_ih"), {gate_width()}, uniform),
-            setup.offset(name("bias_hh"), {gate_width()}, uniform)};
+            setup.offset(name("bias_ih"), Shape{gate_width()}, uniform),
+            setup.offset(name("bias_hh"), Shape{gate_width()}, uniform)};
   }
 
   /// `result` is the output of the whole stack, or its gradient.
