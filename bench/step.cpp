@@ -23,7 +23,9 @@ double step_flops(const mr::Summary& summary) {
   const auto first =
       std::find_if(summary.layers.begin(), summary.layers.end(), [](const auto& layer) { return layer.flops > 0; });
   // Only a part of a recurrent layer's work is the product of its input.
-  const int gates = first->name.starts_with("LSTM(") ? 4 : (first->name.starts_with("GRU(") ? 3 : 0);
+  int gates = 0;
+  if (first->name.starts_with("LSTM(")) gates = 4;
+  if (first->name.starts_with("GRU(")) gates = 3;
   const double spared =
       gates > 0 ? 2.0 * gates * static_cast<double>(first->input.elements() * first->output.back()) : first->flops;
   return static_cast<double>(summary.batch_size) * (3 * summary.flops - spared);

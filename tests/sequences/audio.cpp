@@ -11,7 +11,7 @@ namespace audio_tests {
 using namespace mr;  // NOLINT(*-using-namespace)
 
 /// Channel `c` has `c + 1` times the frequency.
-Tensor<float> tone(double hertz, int rate, Index length, Index channels = 1) {
+static Tensor<float> tone(double hertz, int rate, Index length, Index channels = 1) {
   Tensor<float> sound({length, channels});
   for (Index i = 0; i < std::ssize(sound); ++i) {
     const Index turns = i / channels * (i % channels + 1);
@@ -20,9 +20,9 @@ Tensor<float> tone(double hertz, int rate, Index length, Index channels = 1) {
   return sound;
 }
 
-std::filesystem::path write_sound(const test::ScratchFolder& folder, const std::string& name,
-                                  const Tensor<float>& sound, int rate = 8000,
-                                  int format = SF_FORMAT_WAV | SF_FORMAT_PCM_16) {
+static std::filesystem::path write_sound(const test::ScratchFolder& folder, const std::string& name,
+                                         const Tensor<float>& sound, int rate = 8000,
+                                         int format = SF_FORMAT_WAV | SF_FORMAT_PCM_16) {
   const std::filesystem::path path = folder.write(name, "");
   SF_INFO info{.frames = 0,
                .samplerate = rate,

@@ -9,14 +9,14 @@ namespace sequence_batch_tests {
 using namespace mr;  // NOLINT(*-using-namespace)
 
 /// Sample `i` holds `i + 1` in each of its steps.
-auto with_lengths(const std::vector<Index>& lengths) {
+static auto with_lengths(const std::vector<Index>& lengths) {
   std::vector<Tensor<float>> all;
   all.reserve(lengths.size());
   for (const Index length : lengths) all.emplace_back(Shape{length, 2}, static_cast<float>(all.size() + 1));
   return arrays(all, std::vector<int>(all.size()));
 }
 
-std::vector<Index> random_lengths(std::size_t count, Random random) {
+static std::vector<Index> random_lengths(std::size_t count, Random random) {
   std::vector<Index> lengths(count);
   for (Index& length : lengths) length = random.integer(10, 200);
   return lengths;
@@ -31,7 +31,7 @@ struct Epoch {
 };
 
 /// Also checks each batch's values, lengths and padding.
-Epoch read_epoch(const auto& data, const LoaderOptions& options, Index number = 0, Index first_batch = 0) {
+static Epoch read_epoch(const auto& data, const LoaderOptions& options, Index number = 0, Index first_batch = 0) {
   Epoch epoch;
   Loader loader(std::cref(data), options);
   for (const auto& batch : loader.epoch(number, first_batch)) {
@@ -150,7 +150,7 @@ TEST_CASE("a tensor's lengths follow its copies, and are checked") {
 }
 
 template <class Net, class In = Input<dynamic, 2>>
-History train_once(const auto& data, const auto& loss, TrainOptions options = {}) {
+static History train_once(const auto& data, const auto& loss, TrainOptions options = {}) {
   Model<In, Net, Cpu> model;
   options.progress = Progress::silent;
   return train(model, data, loss, SGD{}, options);

@@ -13,12 +13,12 @@ namespace sequence_run_tests {
 using namespace mr;  // NOLINT(*-using-namespace)
 using test::running_sums, test::TrackerModel;
 
-TrainOptions steps(Index count, std::optional<Index> window = {}) {
+static TrainOptions steps(Index count, std::optional<Index> window = {}) {
   return {.epochs = 9, .batch_size = 5, .max_steps = count, .progress = Progress::silent, .window = window};
 }
 
 template <class Stored>
-auto with_step_targets(const auto& make) {
+static auto with_step_targets(const auto& make) {
   return running_sums(9) | transform([make](auto sample) {
            Tensor<Stored> targets({sample.target.size(), make(0.0F).size()});
            for (std::size_t i = 0; i < sample.target.size(); ++i)

@@ -85,8 +85,8 @@ struct Recurrence {
   /// These two move one unit's state, or its gradient, into the working memory and out of it.
   MILLRACE_PORTABLE void begin(bool is_backward, Index direction, Index sample, Index unit) const {
     const Index own = direction * samples + sample;
-    const T* const given =
-        is_backward ? (last != nullptr ? last + (sample * directions + direction) * width : nullptr) : state[sample];
+    const T* given = is_backward ? nullptr : state[sample];
+    if (is_backward && last != nullptr) given = last + (sample * directions + direction) * width;
     hidden[own * width + unit] = given != nullptr ? given[unit] : 0;
     cell[own * width + unit] = given != nullptr && !is_backward && kind == Cell::lstm ? given[width + unit] : 0;
     for (Index gate = 0; is_backward && gate < 4; ++gate) bias_sums[(own * 4 + gate) * width + unit] = 0;

@@ -46,6 +46,14 @@ constexpr std::array<LayerExporter, sizeof...(Layers)> exporters_of(TypeList<Lay
   return {exporter_of<Layers>()...};
 }
 
+/// Reads a parameter from the layer that owns it. The tensor is empty if there is no such parameter.
+inline Tensor<float> weights_of(const AnyModel& model, const LayerInfo& layer, const std::string& name) {
+  const ParameterInfo* info = model.parameter_table().find(name);
+  if (info == nullptr && !layer.shares_with.empty())
+    info = model.parameter_table().find(layer.shares_with + name.substr(layer.path.size()));
+  return info != nullptr ? converted<float>(model.read_parameter(info->name)) : Tensor<float>();
+}
+
 /// Adds the nodes of each operation of a model's list. `values` has a place for each of the list's values, with the
 /// inputs filled in. `lengths` likewise has a place for each of its rules. There is an exporter for each layer.
 inline void add_operations(OnnxGraph& graph, const AnyModel& model, const Graph& list,
@@ -53,12 +61,7 @@ inline void add_operations(OnnxGraph& graph, const AnyModel& model, const Graph&
                            std::vector<Value>& lengths) {
   for (const Operation& operation : list.forward) {
     const LayerInfo& layer = model.layers()[operation.layer];
-    const auto read = [&](const std::string& name) {
-      const ParameterInfo* info = model.parameter_table().find(name);
-      if (info == nullptr && !layer.shares_with.empty())
-        info = model.parameter_table().find(layer.shares_with + name.substr(layer.path.size()));
-      return info != nullptr ? converted<float>(model.read_parameter(info->name)) : Tensor<float>();
-    };
+    const auto read = [&](const std::string& name) { return weights_of(model, layer, name); };
     const Index rank = list.values[operation.outputs[0]].shape.rank();
     const auto operand = [&](std::size_t k) {
       return with_rank(graph, values[operation.inputs[k]], list.values[operation.inputs[k]].shape.rank(), rank);

@@ -26,21 +26,24 @@ void add_weight_gradients(Machine& machine, const Recurrence<T>& r, const Recurr
     const auto corner_of = [&](Interval down, Interval across) {
       return (direction * rows + down.begin) * columns + across.begin;
     };
+    // Only the last third of a GRU's hidden gates differs from its gates.
+    const auto differs = [&](Interval across) { return r.kind == Cell::gru && across.end > 2 * r.width; };
+    const auto lookahead_for = [&](Interval down, Interval across) {
+      Lookahead ahead;
+      if (down.size() <= 0) return ahead;
+      const Index tiles = multiply.tiles(to.channels + r.width, width);
+      ahead.add_rows(r.gates + corner_of(down, across), down.size(), across.size(), columns, tiles);
+      if (differs(across))
+        ahead.add_rows(r.hidden_gates + corner_of(down, across), down.size(), across.size(), columns, tiles);
+      return ahead;
+    };
     for (Index slice = 0; slice * depth < rows; ++slice) {
       for (Index panel = own.begin; panel < own.end; ++panel) {
         const Interval down = block_of(rows, slice, depth);
         const Interval across = block_of(columns, panel, width);
         const Interval next_down = panel + 1 < own.end ? down : block_of(rows, slice + 1, depth);
         const Interval next_across = block_of(columns, panel + 1 < own.end ? panel + 1 : own.begin, width);
-        Lookahead ahead;
-        // Only the last third of a GRU's hidden gates differs from its gates.
-        const auto differs = [&](Interval of) { return r.kind == Cell::gru && of.end > 2 * r.width; };
-        const Index tiles = multiply.tiles(to.channels + r.width, width);
-        for (const T* gates : {r.gates, differs(next_across) ? r.hidden_gates : nullptr}) {
-          if (gates != nullptr && next_down.size() > 0)
-            ahead.add_rows(gates + corner_of(next_down, next_across), next_down.size(), next_across.size(), columns,
-                           tiles);
-        }
+        Lookahead ahead = lookahead_for(next_down, next_across);
         const auto pack_panel = [&](const T* gates) {
           pack<T>({gates + corner_of(down, across), columns, 1}, down.size(), across.size(), packed[thread], width);
         };

@@ -35,10 +35,8 @@ class Spectrogram {
     check_option(options.window >= 4 && options.window <= 1 << 20 && options.window % 2 == 0, "a spectrogram's window",
                  options.window, "even, and from 4 to 2^20");
     check_option(options.hop >= 0, "a spectrogram's hop", options.hop, "positive");
-    for (Index i = 0; i < options.window; ++i)
-      hann_.push_back(
-          (1 - std::cos(2 * std::numbers::pi * static_cast<double>(i) / static_cast<double>(options.window.value))) /
-          2);
+    const double turn = 2 * std::numbers::pi / static_cast<double>(options.window.value);
+    for (Index i = 0; i < options.window; ++i) hann_.push_back((1 - std::cos(turn * static_cast<double>(i))) / 2);
   }
 
   Index bins() const { return std::ssize(hann_) / 2 + 1; }

@@ -47,6 +47,7 @@ struct OnValues {
   Function function;
 
   template <class Item>
+  // NOLINTNEXTLINE(performance-unnecessary-value-param): most functions take the tensor over.
   auto operator()(Item item, const ReadContext& context) const {
     static_assert(!is_tuple<std::remove_cvref_t<decltype(input_in(item))>>,
                   "millrace: this step changes one tensor, and the sample has several inputs; choose one, as in "

@@ -60,7 +60,9 @@ class SoundFile {
   static sf_count_t tell(void* file) { return self(file).position_; }
 
   static sf_count_t seek(sf_count_t offset, int origin, void* file) {
-    const sf_count_t start = origin == SEEK_END ? size_of(file) : (origin == SEEK_CUR ? tell(file) : 0);
+    sf_count_t start = 0;
+    if (origin == SEEK_CUR) start = tell(file);
+    if (origin == SEEK_END) start = size_of(file);
     sf_count_t position = 0;
     if (__builtin_add_overflow(start, offset, &position) || position < 0) return -1;
     return self(file).position_ = position;

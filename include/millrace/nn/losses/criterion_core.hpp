@@ -188,10 +188,11 @@ DeviceViews<T> CriterionCore<T, B>::compare(const DeviceView<T>* outputs, const 
   }
   PaddedRows padding;
   if (output.lengths != nullptr) {
-    if (!rules_.takes_lengths)
+    if (!rules_.takes_lengths) {
       fail(
           "this loss cannot leave out the padding of sequences; use a batch size of 1, or see takes_lengths in "
           "docs/extending.md");
+    }
     padding = {lengths_.borrow({output.lengths, to_size(output.shape[0])}), output.shape[1]};
   }
   const Index size = output.shape.elements();

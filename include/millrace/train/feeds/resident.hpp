@@ -32,10 +32,11 @@ class ResidentRows {
   ResidentRows(const B& backend, std::size_t count) : backend_(backend), count_(count), batch_(backend) {}
 
   void append(const AnyView& batch) {
-    if (batch.lengths != nullptr)
+    if (batch.lengths != nullptr) {
       fail<ShapeError>(
           "keep_on_device needs samples of one shape, but these are sequences of different lengths; crop them, or "
           "leave it out");
+    }
     if (filled_ == 0) {
       row_ = {nullptr, batch.shape.unstacked(), batch.element, true};
       all_ = allocate_for_data(backend_, count_ * row_.bytes());

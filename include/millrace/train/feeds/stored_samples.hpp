@@ -114,10 +114,11 @@ class UploadedSamples final : public StoredSamples {
 
   void receive(const AnyBatch& batch, TargetCheck& check) override {
     naming_samples(erased_, batch, [&] {
-      if (is_padded(batch.inputs()) || is_padded(batch.targets()))
+      if (is_padded(batch.inputs()) || is_padded(batch.targets())) {
         fail<ShapeError>(
             "augment_on_device needs samples of one shape, but these are sequences of different lengths; crop them, or "
             "leave it out");
+      }
       check.check(batch.targets()[0]);
     });
     inputs_ = upload(batch.inputs()[0], input_memory_);
