@@ -15,7 +15,7 @@ namespace {
 
 using Sequences = std::vector<mr::Tensor<float>>;
 
-using Net = mr::Sequential<mr::LSTM<64>, mr::Dense<1, mr::PerStep, mr::FanInUniform>>;
+using Net = mr::Sequential<mr::GRU<64>, mr::Dense<1, mr::PerStep, mr::FanInUniform>>;
 
 /// A row has the engine's number, the cycle's number, and then the settings and the sensors.
 Sequences read_engines(const std::filesystem::path& file) {

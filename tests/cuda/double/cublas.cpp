@@ -103,7 +103,6 @@ cublasStatus_t cublasGemmEx(cublasHandle_t handle, cublasOperation_t on_a, cubla
   }
   return CUBLAS_STATUS_SUCCESS;
 }
-// NOLINTEND(readability-identifier-naming,readability-inconsistent-declaration-parameter-name)
 
 cublasStatus_t cublasGemmStridedBatchedEx(cublasHandle_t handle, cublasOperation_t on_a, cublasOperation_t on_b, int m,
                                           int n, int k, const void* alpha, const void* a, cudaDataType type, int lda,
@@ -124,3 +123,4 @@ cublasStatus_t cublasGemmStridedBatchedEx(cublasHandle_t handle, cublasOperation
   }
   return status;
 }
+// NOLINTEND(readability-identifier-naming,readability-inconsistent-declaration-parameter-name)
