@@ -33,7 +33,7 @@ void add_pass(detail::ModelCore<double, B>& model, const Tensor<double>& batch, 
   model.draw_position() = {0, first};
   const Tensor<double> output = download(model.backend(), test::forward(model, batch, Mode::training));
   std::vector<Tensor<double>> slopes;
-  slopes.reserve(to_size(batch.shape()[0]));
+  slopes.reserve(detail::to_size(batch.shape()[0]));
   for (Index i = 0; i < batch.shape()[0]; ++i)
     slopes.push_back(test::noise<double>(results.outputs.emplace_back(slice(output, i)).shape(), first + i));
   const test::OnDevice gradient(model.backend(),
