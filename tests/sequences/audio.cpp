@@ -7,11 +7,12 @@
 #include "support/warnings.hpp"
 
 namespace audio_tests {
+namespace {
 
 using namespace mr;  // NOLINT(*-using-namespace)
 
 /// Channel `c` has `c + 1` times the frequency.
-static Tensor<float> tone(double hertz, int rate, Index length, Index channels = 1) {
+Tensor<float> tone(double hertz, int rate, Index length, Index channels = 1) {
   Tensor<float> sound({length, channels});
   for (Index i = 0; i < std::ssize(sound); ++i) {
     const Index turns = i / channels * (i % channels + 1);
@@ -20,9 +21,9 @@ static Tensor<float> tone(double hertz, int rate, Index length, Index channels =
   return sound;
 }
 
-static std::filesystem::path write_sound(const test::ScratchFolder& folder, const std::string& name,
-                                         const Tensor<float>& sound, int rate = 8000,
-                                         int format = SF_FORMAT_WAV | SF_FORMAT_PCM_16) {
+std::filesystem::path write_sound(const test::ScratchFolder& folder, const std::string& name,
+                                  const Tensor<float>& sound, int rate = 8000,
+                                  int format = SF_FORMAT_WAV | SF_FORMAT_PCM_16) {
   const std::filesystem::path path = folder.write(name, "");
   SF_INFO info{.frames = 0,
                .samplerate = rate,
@@ -154,4 +155,5 @@ TEST_CASE("a spectrogram and its mel bands are PyTorch's") {
   CHECK_FAILS(ShapeError, "log_mel takes a sound", Tensor<float>({4, 4, 3}) | bands);
 }
 
+}  // namespace
 }  // namespace audio_tests

@@ -5,18 +5,19 @@
 #include "support/sequences.hpp"
 
 namespace sequence_batch_tests {
+namespace {
 
 using namespace mr;  // NOLINT(*-using-namespace)
 
 /// Sample `i` holds `i + 1` in each of its steps.
-static auto with_lengths(const std::vector<Index>& lengths) {
+auto with_lengths(const std::vector<Index>& lengths) {
   std::vector<Tensor<float>> all;
   all.reserve(lengths.size());
   for (const Index length : lengths) all.emplace_back(Shape{length, 2}, static_cast<float>(all.size() + 1));
   return arrays(all, std::vector<int>(all.size()));
 }
 
-static std::vector<Index> random_lengths(std::size_t count, Random random) {
+std::vector<Index> random_lengths(std::size_t count, Random random) {
   std::vector<Index> lengths(count);
   for (Index& length : lengths) length = random.integer(10, 200);
   return lengths;
@@ -31,7 +32,7 @@ struct Epoch {
 };
 
 /// Also checks each batch's values, lengths and padding.
-static Epoch read_epoch(const auto& data, const LoaderOptions& options, Index number = 0, Index first_batch = 0) {
+Epoch read_epoch(const auto& data, const LoaderOptions& options, Index number = 0, Index first_batch = 0) {
   Epoch epoch;
   Loader loader(std::cref(data), options);
   for (const auto& batch : loader.epoch(number, first_batch)) {
@@ -150,7 +151,7 @@ TEST_CASE("a tensor's lengths follow its copies, and are checked") {
 }
 
 template <class Net, class In = Input<dynamic, 2>>
-static History train_once(const auto& data, const auto& loss, TrainOptions options = {}) {
+History train_once(const auto& data, const auto& loss, TrainOptions options = {}) {
   Model<In, Net, Cpu> model;
   options.progress = Progress::silent;
   return train(model, data, loss, SGD{}, options);
@@ -230,4 +231,5 @@ TEST_CASE("a bad sequence is named, with the cure") {
   }
 }
 
+}  // namespace
 }  // namespace sequence_batch_tests

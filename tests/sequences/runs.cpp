@@ -9,16 +9,17 @@
 #include "support/warnings.hpp"
 
 namespace sequence_run_tests {
+namespace {
 
 using namespace mr;  // NOLINT(*-using-namespace)
 using test::running_sums, test::TrackerModel;
 
-static TrainOptions steps(Index count, std::optional<Index> window = {}) {
+TrainOptions steps(Index count, std::optional<Index> window = {}) {
   return {.epochs = 9, .batch_size = 5, .max_steps = count, .progress = Progress::silent, .window = window};
 }
 
 template <class Stored>
-static auto with_step_targets(const auto& make) {
+auto with_step_targets(const auto& make) {
   return running_sums(9) | transform([make](auto sample) {
            Tensor<Stored> targets({sample.target.size(), make(0.0F).size()});
            for (std::size_t i = 0; i < sample.target.size(); ++i)
@@ -176,4 +177,5 @@ TEST_CASE("a recurrent classifier is reported, saved, and exchanged with PyTorch
   CHECK((test::state_of(loaded) == test::state_of(model) && test::state_of(imported) == test::state_of(model)));
 }
 
+}  // namespace
 }  // namespace sequence_run_tests
