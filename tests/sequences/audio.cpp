@@ -1,4 +1,6 @@
 #include <millrace/audio.hpp>
+#include <millrace/data.hpp>
+#include <millrace/io/tensor_file.hpp>
 #include <numbers>
 
 #include "support/checks.hpp"

@@ -110,23 +110,23 @@ struct RecurrentWeightGradients {
   T* of_hidden_weight;
 };
 
-/// Does one step for the units from `unit` on that `lanes` covers. A forward step needs `open_gates` first. The CPU
+/// Does one step for the units from `unit` on that `lanes` covers. A forward step needs `activate_gates` first. The CPU
 /// calls that for a whole row before it goes on, because short chains of arithmetic overlap better than one long chain.
 template <Cell Kind, bool IsBackward>
 struct CellStep;
 
 template <class T>
-MILLRACE_PORTABLE auto before_gate(const auto& lanes, Index column, const StepRows<T>& r) {
+MILLRACE_PORTABLE auto preactivation(const auto& lanes, Index column, const StepRows<T>& r) {
   return lanes.load(r.gates + column) + (lanes.load(r.product + column) + lanes.load(r.bias + column));
 }
 
 template <Cell Kind, class T>
-MILLRACE_PORTABLE void open_gates(const auto& lanes, Index unit, const StepRows<T>& r) {
-  lanes.store(r.gates + unit, gate_sigmoid(before_gate(lanes, unit, r)));
-  lanes.store(r.gates + r.width + unit, gate_sigmoid(before_gate(lanes, r.width + unit, r)));
+MILLRACE_PORTABLE void activate_gates(const auto& lanes, Index unit, const StepRows<T>& r) {
+  lanes.store(r.gates + unit, gate_sigmoid(preactivation(lanes, unit, r)));
+  lanes.store(r.gates + r.width + unit, gate_sigmoid(preactivation(lanes, r.width + unit, r)));
   if constexpr (Kind == Cell::lstm) {
-    lanes.store(r.gates + 2 * r.width + unit, gate_tanh(before_gate(lanes, 2 * r.width + unit, r)));
-    lanes.store(r.gates + 3 * r.width + unit, gate_sigmoid(before_gate(lanes, 3 * r.width + unit, r)));
+    lanes.store(r.gates + 2 * r.width + unit, gate_tanh(preactivation(lanes, 2 * r.width + unit, r)));
+    lanes.store(r.gates + 3 * r.width + unit, gate_sigmoid(preactivation(lanes, 3 * r.width + unit, r)));
   }
 }
 
@@ -168,6 +168,18 @@ struct CellStep<Cell::gru, false> {
   }
 };
 
+template <class T>
+MILLRACE_PORTABLE auto hidden_gradient(const auto& lanes, Index unit, const StepRows<T>& r) {
+  return r.output != nullptr ? lanes.load(r.hidden + unit) + lanes.load(r.output + unit) : lanes.load(r.hidden + unit);
+}
+
+template <class T>
+MILLRACE_PORTABLE void store_gradient(const auto& lanes, Index column, const StepRows<T>& r, const auto& gradient) {
+  lanes.store(r.gates + column, gradient);
+  lanes.store(r.product + column, gradient);
+  lanes.store(r.bias_sums + column, lanes.load(r.bias_sums + column) + gradient);
+}
+
 /// A backward step leaves in `hidden` the part of its gradient that does not go through the weights.
 template <>
 struct CellStep<Cell::lstm, true> {
@@ -189,20 +201,6 @@ struct CellStep<Cell::lstm, true> {
     lanes.store(r.cell + unit, of_cell * forget);
     lanes.store(r.hidden + unit, V(0));
   }
-
-  template <class T>
-  MILLRACE_PORTABLE static auto hidden_gradient(const auto& lanes, Index unit, const StepRows<T>& r) {
-    return r.output != nullptr ? lanes.load(r.hidden + unit) + lanes.load(r.output + unit)
-                               : lanes.load(r.hidden + unit);
-  }
-
-  template <class T>
-  MILLRACE_PORTABLE static void store_gradient(const auto& lanes, Index column, const StepRows<T>& r,
-                                               const auto& gradient) {
-    lanes.store(r.gates + column, gradient);
-    lanes.store(r.product + column, gradient);
-    lanes.store(r.bias_sums + column, lanes.load(r.bias_sums + column) + gradient);
-  }
 };
 
 template <>
@@ -210,19 +208,18 @@ struct CellStep<Cell::gru, true> {
   template <class T>
   MILLRACE_PORTABLE static void apply(const auto& lanes, Index unit, const StepRows<T>& r) {
     using V = ValueOf<decltype(lanes)>;
-    using Lstm = CellStep<Cell::lstm, true>;
     const Index third = 2 * r.width + unit;
     const V reset = lanes.load(r.gates + unit);
     const V update = lanes.load(r.gates + r.width + unit);
     const V candidate = lanes.load(r.gates + third);
-    const V of_hidden = Lstm::hidden_gradient(lanes, unit, r);
+    const V of_hidden = hidden_gradient(lanes, unit, r);
     const V of_candidate = of_hidden * (V(1) - update) * (V(1) - candidate * candidate);
     const V of_remembered = of_candidate * reset;
     const V of_reset = of_remembered * lanes.load(r.kept + unit) * (V(1) - reset);
     const V of_update = of_hidden * (lanes.load(r.previous + unit) - candidate) * update * (V(1) - update);
-    Lstm::store_gradient(lanes, unit, r, of_reset);
-    Lstm::store_gradient(lanes, r.width + unit, r, of_update);
-    Lstm::store_gradient(lanes, third, r, of_candidate);
+    store_gradient(lanes, unit, r, of_reset);
+    store_gradient(lanes, r.width + unit, r, of_update);
+    store_gradient(lanes, third, r, of_candidate);
     lanes.store(r.product + third, of_remembered);
     lanes.store(r.hidden_gates + unit, of_reset);
     lanes.store(r.hidden_gates + r.width + unit, of_update);

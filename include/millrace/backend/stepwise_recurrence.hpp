@@ -17,7 +17,7 @@ struct StepOfBatch {
   MILLRACE_PORTABLE void operator()(const auto& lanes, const Site& site) const {
     const StepRows<T> rows = recurrence.at(site.sample, site.x, count);
     if (count < recurrence.rows.length_of(site.x)) {
-      if constexpr (!IsBackward) open_gates<Kind>(lanes, site.channel, rows);
+      if constexpr (!IsBackward) activate_gates<Kind>(lanes, site.channel, rows);
       CellStep<Kind, IsBackward>::apply(lanes, site.channel, rows);
     } else {
       clear_step(lanes, site.channel, rows, gates_of(Kind), IsBackward);

@@ -27,8 +27,8 @@ struct DatastoreReport {
 
   std::size_t samples = 0;
   std::vector<Problem> bad{};  ///< in order
-  std::vector<InputShape>
-      shapes{};  ///< the first 32 that occur. Only sequences may differ within a batch, in their length.
+  /// The first 32 shapes that occur. Only sequences may differ within a batch, in their length.
+  std::vector<InputShape> shapes{};
 
   std::vector<std::string> partition_faults{};  ///< of a stream that makes its own partitions
 

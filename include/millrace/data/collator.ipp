@@ -107,8 +107,8 @@ MILLRACE_HOT_API void Collator::pad(const BatchRef::Part& to, const TensorStorag
 
   std::vector<Length>& lengths = stacked.lengths();
   lengths.reserve(to_size(capacity_));
-  lengths.resize(to_size(place),
-                 static_cast<Length>(stacked.shape()[1]));  // Earlier samples may have needed no padding.
+  // Earlier samples may have needed no padding.
+  lengths.resize(to_size(place), static_cast<Length>(stacked.shape()[1]));
   lengths.push_back(static_cast<Length>(length));
   const Index steps = padding_->padded_length(std::max(length, stacked.shape()[1]));
   if (steps > stacked.shape()[1]) stacked.pad_to(steps, place, to.element_size);

@@ -37,8 +37,8 @@ class LengthGroups {
 
   std::vector<Length> lengths_;
   const LoaderOptions& options_;
-  Index
-      longest_usual_;  // A batch has at most this many steps for each sample of a full batch, unless it is one sample.
+  // A batch has at most this many steps for each sample of a full batch, unless the batch is one sample.
+  Index longest_usual_;
   std::vector<std::size_t> usual_;  // the samples that are no longer than that
   std::vector<std::size_t> order_;
   std::vector<double> keys_;       // of each sample

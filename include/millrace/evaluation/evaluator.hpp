@@ -29,8 +29,8 @@ inline std::vector<std::string> first_class_names(const AnyModel& model, const A
   return model.class_names().empty() ? data.class_names() : model.class_names();
 }
 
-/// Sets a loader's options for a model that may take sequences. Each padded length needs a list of its own, and a GPU
-/// records a graph for each, so it gets fewer of them.
+/// Sets a loader's options for a model that may take sequences. Each padded length needs its own list of operations.
+/// A GPU also records a graph for each length, so a GPU gets fewer buckets.
 inline LoaderOptions with_length_options(LoaderOptions options, const AnyModel& model, bool records_graphs = false) {
   options.group_by_length = model.takes_sequences();
   options.length_buckets = records_graphs ? 2 : 8;

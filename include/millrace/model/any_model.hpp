@@ -114,7 +114,7 @@ class AnyModel {
   std::unique_ptr<Network> plain_network(bool padded = false) const;
 
   /// The network again, for samples of another shape, which must need the same parameters.
-  std::unique_ptr<Network> network_for(const Shapes& sample, bool padded = false) const;
+  std::unique_ptr<Network> network_for(const Shapes& sample) const;
   bool is_double() const { return definition_->storage == StorageType::f64; }
   bool has_bf16_storage() const { return bf16_storage_; }
 

@@ -102,8 +102,8 @@ MILLRACE_API std::unique_ptr<Network> AnyModel::plain_network(bool padded) const
                                    Fusions::none(), false, padded);
 }
 
-MILLRACE_API std::unique_ptr<Network> AnyModel::network_for(const Shapes& sample, bool padded) const {
-  std::unique_ptr<Network> bound = bind(sample, options_, padded);
+MILLRACE_API std::unique_ptr<Network> AnyModel::network_for(const Shapes& sample) const {
+  std::unique_ptr<Network> bound = bind(sample, options_);
   check_same_parameters(bound->blueprint());
   return bound;
 }

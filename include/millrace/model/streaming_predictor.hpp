@@ -30,8 +30,8 @@ class StreamingPredictor {
         output_(detail::to_size(network_->blueprint().outputs[0].elements())) {
     memory_.reserve(detail::to_index(network_->plan(1, false).bytes));
     reset();
-    run(Model::batch_of_one(
-        Tensor<T>({1, model.input_shape().back()})));  // The backend now has all the memory that it needs.
+    // A trial step makes the backend allocate all the memory that later steps need.
+    run(Model::batch_of_one(Tensor<T>({1, model.input_shape().back()})));
     reset();
   }
 

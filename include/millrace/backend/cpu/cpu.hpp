@@ -112,7 +112,7 @@ class Cpu {
   void convolve_weight_gradient(const Convolution& c, const T* input, const T* output_gradient,
                                 T* weight_gradient) const;
 
-  /// Internal. These two serve LSTM and GRU.
+  /// Internal. The next two functions run the steps of an LSTM or a GRU, and add up its weights' gradients.
   template <detail::Cell Kind, bool IsBackward, class T>
   void recur(const detail::Recurrence<T>& recurrence) const;
 

@@ -19,16 +19,16 @@ struct GateRows {
     using Pack = typename Isa::template PackOf<T>;
     for (Index i = 0; i < count; ++i) {
       const StepRows<T> own = rows[i];
-      if constexpr (!IsBackward) for_each_vector<Pack, OpenGates>(own.width, own, rows[i + 1]);
+      if constexpr (!IsBackward) for_each_vector<Pack, ActivateGates>(own.width, own, rows[i + 1]);
       for_each_vector<Pack, GateRows>(own.width, own, rows[i + 1]);
     }
   }
 
-  struct OpenGates {
+  struct ActivateGates {
     MILLRACE_INLINE static void vector(const auto& lanes, Index unit, const StepRows<T>& rows,
                                        const StepRows<T>& next) {
       prefetch_gates(next.gates, unit);
-      open_gates<Kind>(lanes, unit, rows);
+      activate_gates<Kind>(lanes, unit, rows);
     }
   };
 

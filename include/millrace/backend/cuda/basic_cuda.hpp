@@ -189,7 +189,7 @@ class BasicCuda {
       for_each<T>(Grid::matrix(product.rows, product.columns), Deliver<T, Result, Result>{product.c, in_place});
   }
 
-  /// Internal.
+  /// Internal. Runs a strided batch of products in one launch.
   template <class T>
   void gemm_each(const StridedGemms<T>& products) const {
     submit([products, precision = precision_](Context& context) { context.blas().multiply(products, precision); });

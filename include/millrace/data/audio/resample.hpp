@@ -69,8 +69,8 @@ class Resampler {
   using Spectrum = std::vector<std::complex<double>>;
 
   static constexpr Index most_ratio = 1000;
-  static constexpr Index largest_factor =
-      6000;  // A transform's time for each sample grows with the factors of its size.
+  // An FFT's time for each sample grows with the prime factors of its size.
+  static constexpr Index largest_factor = 6000;
 
   static bool has_large_factor(Index size) {
     for (Index factor = 2; factor <= std::min(size, largest_factor); ++factor) {

@@ -65,8 +65,8 @@ class Spectrogram {
         frame[i] = hann_[i] * sound(mirrored(start + to_index(i), sound.length()), row % sound.channels());
       fft.transform_real(frame.data(), spectrum.data());
       for (std::size_t k = 1; k < half; ++k) power[k] = std::norm(spectrum[k]);
-      power.front() =
-          spectrum[0].real() * spectrum[0].real();  // The first and the last bin are real, and share an entry.
+      // The first and the last bin are real, and share an entry.
+      power.front() = spectrum[0].real() * spectrum[0].real();
       power.back() = spectrum[0].imag() * spectrum[0].imag();
       write(power, result.data() + row * width);
     }

@@ -58,8 +58,8 @@ MILLRACE_API std::vector<std::string> TableRows::columns_except(const std::vecto
   CsvTable shape(csv, HeaderSearch(csv).find());
   std::set<std::size_t> unwanted{shape.column(layout_.columns[0])};
   for (const std::string& name : left_out) unwanted.insert(shape.column(name));
-  const bool seems_index =
-      shape.is_unnamed(0) || shape.heading(0) == "Unnamed: 0";  // as pandas calls one that it has read
+  // pandas gives the name "Unnamed: 0" to an index column that it has read back.
+  const bool seems_index = shape.is_unnamed(0) || shape.heading(0) == "Unnamed: 0";
   if (layout_.row_names.value_or(seems_index)) unwanted.insert(0);
   if (!layout_.row_names && seems_index && !shape.skips_first_column())
     warn_file("csv-row-names", path_,

@@ -52,8 +52,8 @@ inline bool seems_more_sound(std::string_view rest, bool is_big_endian) {
 
 /// Compares the declared size of a WAV or AIFF file's samples with what the file holds.
 inline void check_chunks(std::string_view bytes, const std::filesystem::path& file) {
-  constexpr std::uint64_t unknown_size =
-      0x7F000000;  // A program that writes to a pipe cannot go back, and leaves a huge size.
+  // A program that writes to a pipe cannot go back, and leaves a huge size.
+  constexpr std::uint64_t unknown_size = 0x7F000000;
   const bool is_big_endian = bytes.starts_with("RIFX") || bytes.starts_with("FORM");
   std::uint64_t long_size = 0;
   for (std::size_t at = 12; at + 8 <= bytes.size();) {
