@@ -38,6 +38,7 @@ struct Selection {
     for_each_untuned(if_chosen);
     for_each_backbone(if_chosen);
     for_each_recurrent(if_chosen);
+    if_chosen(transformer);
   }
 
  private:
@@ -48,6 +49,7 @@ struct Selection {
     for_each_untuned(add);
     for_each_backbone(add);
     for_each_recurrent(add);
+    add(transformer);
     return all;
   }
 

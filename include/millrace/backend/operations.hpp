@@ -1,5 +1,6 @@
 #pragma once
 
+#include <millrace/backend/gelu.hpp>
 #include <millrace/backend/grid.hpp>
 #include <millrace/core/index.hpp>
 #include <millrace/core/math.hpp>
@@ -64,7 +65,8 @@ struct Gemm {
   Result* c = nullptr;
   bool accumulate = false;
   Epilogue<T, Result> epilogue{};
-  bool lower_only = false;  ///< only the lower triangle of `c` is needed; the rest may hold anything
+  bool lower_only = false;           ///< only the lower triangle of `c` is needed; the rest may hold anything
+  detail::GeluStage<Result> gelu{};  ///< Internal
 };
 
 template <class T, class... Rest>

@@ -1,4 +1,4 @@
-// The CPU's dense, convolution and recurrent kernels.
+// The CPU's dense, convolution, recurrent and attention kernels.
 #include <millrace/backend/cpu/products.ipp>
 
 namespace millrace {
@@ -30,5 +30,10 @@ template void Cpu::add_weight_gradients(const detail::Recurrence<float>&,
                                         const detail::RecurrentWeightGradients<float>&) const;
 template void Cpu::add_weight_gradients(const detail::Recurrence<double>&,
                                         const detail::RecurrentWeightGradients<double>&) const;
+
+template void Cpu::attend<false>(const detail::Attention<float>&) const;
+template void Cpu::attend<true>(const detail::Attention<float>&) const;
+template void Cpu::attend<false>(const detail::Attention<double>&) const;
+template void Cpu::attend<true>(const detail::Attention<double>&) const;
 
 }  // namespace millrace

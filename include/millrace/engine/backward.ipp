@@ -89,6 +89,10 @@ class Differentiation {
     backward.memory = forward.memory;
     backward.kept = forward.kept;
     backward.pooling = forward.pooling;
+    if (const Operation* before = graph_.producer_of(forward.inputs[0]); before != nullptr && before->gelu != none) {
+      backward.gelu = before->gelu;
+      backward.slopes = before->slopes;
+    }
     if (recomputes_mask) backward.relu = forward.relu;
     // A product reads its input only for its weight's gradient.
     const bool is_frozen_product = graph_.is_product(forward) && graph_.layers[forward.layer].frozen;

@@ -25,6 +25,7 @@ struct LayerDefinition {
 struct NetworkDefinition {
   Shapes inputs;               // as declared, so they may have dynamic extents
   std::size_t dynamic_widths;  // the number of layers whose width is given at run time
+  unsigned id_inputs;          // It has a bit for each input that an `Embedding` reads.
   StorageType storage;
   BackendTraits backend;
   Shapes (*trace)(const Shapes& inputs, Widths widths, TraceLog& log);
@@ -76,7 +77,7 @@ constexpr auto branch_kernel_for(TypeList<Layers...> /*layers*/) {
 
 template <class T, Backend B>
 inline constexpr BackendTraits traits_of{TakesOutputLayout<B>, ReducesResults<B>, MasksInExtraPass<B>,
-                                         HasBf16Kernels<B, T>};
+                                         HasBf16Kernels<B, T>, FusesGelu<B>};
 
 template <class Net>
 Shapes trace_network(const Shapes& inputs, Widths widths, TraceLog& log) {
@@ -95,6 +96,7 @@ template <class In, class Net, class T, Backend B>
 const NetworkDefinition& definition_of() {
   static constexpr NetworkDefinition definition{declared_shapes<In>,
                                                 static_trace<In, Net>.widths.wanted(),
+                                                static_trace<In, Net>.id_inputs,
                                                 sizeof(T) == 8 ? StorageType::f64 : StorageType::f32,
                                                 traits_of<T, B>,
                                                 &trace_network<Net>,

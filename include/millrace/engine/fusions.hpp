@@ -20,8 +20,9 @@ struct Fusions {
   bool relu_masks = true;      ///< a ReLU's backward pass is applied by the operation before or after it
   bool concatenations = true;  ///< the parts of a concatenation are written and read in place
   bool norm_sums = true;       ///< a batch norm's sums are taken in the pass that writes their terms
+  bool gelus = true;  ///< a GELU is applied by the dense layer before it, and its slope by the dense layer after it
 
-  static constexpr Fusions none() { return {false, false, false, false, false, false, false}; }
+  static constexpr Fusions none() { return {false, false, false, false, false, false, false, false}; }
 };
 
 /// The operations that a model runs, after fusion. It prints as a list.

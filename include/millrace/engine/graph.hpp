@@ -70,12 +70,15 @@ struct Operation {
   ValueId saved_output = none;
   ValueId kept = none;
   ValueId scratch = none;
+  ValueId workspace = none;
   bool finishes_gradients = false;  // No later operation adds to the gradients of `Graph::parameter_owner`.
 
   // What the rewrites have fused into it, in the order in which they apply to the result.
   LayerId folded_norm = none;
   ValueId residual = none;
-  LayerId relu = none;  // In a backward operation, this ReLU's mask applies to the incoming gradient.
+  LayerId relu = none;    // In a backward operation, this ReLU's mask applies to the incoming gradient.
+  LayerId gelu = none;    // In a backward operation, this is the GELU before the layer.
+  ValueId slopes = none;  // of that GELU. The forward pass writes them in training, and the backward pass reads them.
   LayerId pooling = none;
   ValueId relu_mask = none;
   std::size_t sums_for = none;  // the position in the same list of a batch norm that needs sums over the result
@@ -106,6 +109,7 @@ struct BoundLayer {
   bool keeps_length = false;   // Its output has as many steps as its input, whatever their number.
   bool is_stepwise = false;    // Each step of its output depends on the same step of its input alone.
   Index first_state = 0;       // where its part of a sample's carried state starts
+  Index first_cached = 0;      // where its part of a step's cache starts
 
   bool keeps_values() const { return memory.kept + memory.kept_per_sample > 0; }
 
@@ -120,6 +124,7 @@ struct BackendTraits {
   bool reduces_results = false;          // See `ReducesResults`.
   bool relu_mask_in_extra_pass = false;  // See `MasksInExtraPass`.
   bool bf16_kernels = false;             // See `HasBf16Kernels`.
+  bool fuses_gelu = false;               // See `FusesGelu`.
 };
 
 /// How the lengths of some values in a padded batch follow from the batch.
@@ -152,6 +157,7 @@ struct Graph {
   std::vector<LengthRule> length_rules{};  // empty unless the graph is for padded batches
   std::vector<EqualLengths> equal_lengths{};
   Index state_size = 0;  // the elements that the recurrent layers can carry from pass to pass, for each sample
+  Index cache_size = 0;  // the elements that the attention layers keep for each step that is streamed
 
   ValueId add_value(const Value& value);
 

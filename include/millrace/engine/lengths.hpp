@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <millrace/core/any_view.hpp>
 #include <millrace/core/lengths.hpp>
 #include <millrace/core/linkage.hpp>
@@ -20,9 +21,15 @@ void note_use_of_steps(BoundLayer& layer, const LayerInfo& info);
 /// Gives lengths to each value that follows a sequence input, or refuses a layer that cannot take them.
 void add_length_rules(Graph& graph, const Shapes& declared_inputs, const std::vector<LayerInfo>& layers);
 
-/// Refuses a network whose output for a step depends on later steps, or on earlier ones through anything but a
-/// recurrent layer's state. `user` names what needs that.
-void require_causal_state(const Graph& graph, const std::vector<LayerInfo>& layers, const char* user);
+/// The ways to take a sequence piece by piece.
+enum class Pieces : std::uint8_t {
+  windows,  // Training carries only the recurrent layers' state.
+  steps,    // A streaming predictor also counts the steps, and caches attention's keys and values.
+};
+
+/// Refuses a network whose output for a step depends on later steps, or on earlier ones through anything that is not
+/// carried from piece to piece.
+void require_causal_state(const Graph& graph, const std::vector<LayerInfo>& layers, Pieces pieces);
 
 /// The lengths of one batch. It has a row for each of a graph's rules, with each sample's length and then their sum.
 class LengthTable {

@@ -72,18 +72,19 @@ MILLRACE_API void add_length_rules(Graph& graph, const Shapes& declared_inputs, 
   }
 }
 
-MILLRACE_API void require_causal_state(const Graph& graph, const std::vector<LayerInfo>& layers, const char* user) {
+MILLRACE_API void require_causal_state(const Graph& graph, const std::vector<LayerInfo>& layers, Pieces pieces) {
+  const bool streams = pieces == Pieces::steps;
   for (const Operation& operation : graph.forward) {
     const BoundLayer& layer = graph.layers[operation.layer];
     const auto is_flat = [&](ValueId value) { return graph.values[value].shape.rank() == 1; };
     const auto flat_inputs = std::count_if(operation.inputs.begin(), operation.inputs.end(), is_flat);
     if (flat_inputs == std::ssize(operation.inputs) && is_flat(operation.outputs[0])) continue;
-    const bool carries = layer.role.kind == LayerKind::recurrent && !layer.role.bidirectional;
+    const bool carries = layer.role.causal && (streams || layer.role.kind == LayerKind::recurrent);
     if (flat_inputs == 0 && (layer.infer == nullptr || layer.is_stepwise || carries)) continue;
     const LayerInfo& info = layers[operation.layer];
-    fail(
-        user, " takes a sequence piece by piece, but layer ", info.path, ", ", info.name,
-        ", reads steps of other pieces; use only forward LSTM and GRU layers, and layers that work on each step alone");
+    fail(streams ? "a StreamingPredictor" : "a run with a window", " takes a sequence piece by piece, but layer ",
+         info.path, ", ", info.name, ", reads steps of other pieces; use only forward LSTM and GRU layers, ",
+         streams ? "causal attention, positions, " : "", "and layers that work on each step alone");
   }
 }
 

@@ -36,6 +36,8 @@ inline std::string describe(const Graph& graph, const std::vector<Operation>& li
   if (operation.folded_norm != none) line += joint + layer(operation.folded_norm);
   if (operation.residual != none) line += ", plus " + value_names(graph, {operation.residual});
   if (operation.relu != none) line += joint + layer(operation.relu);
+  if (operation.gelu != none)
+    line += ", then " + text(operation.kind == backward ? "backward " : "", layer(operation.gelu));
   if (operation.pooling != none) line += joint + layer(operation.pooling);
   if (operation.relu_mask != none) line += ", masked by " + value_names(graph, {operation.relu_mask});
   if (graph.kind_of(operation) == LayerKind::batch_norm && operation.scratch != none)

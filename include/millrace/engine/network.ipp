@@ -75,7 +75,8 @@ MILLRACE_API void Network::bind_layers(const NetworkDefinition& definition) {
          .varies_in_training = definition.layers[id].varies_in_training,
          .infer = definition.layers[id].infer,
          .takes_lengths = definition.layers[id].takes_lengths,
-         .first_state = std::exchange(lowered_.state_size, lowered_.state_size + setup.memory.state)});
+         .first_state = std::exchange(lowered_.state_size, lowered_.state_size + setup.memory.state),
+         .first_cached = std::exchange(lowered_.cache_size, lowered_.cache_size + setup.memory.cache)});
     note_use_of_steps(lowered_.layers[id], blueprint_.layers[id]);
     if (const LayerId owner = owner_of_parameters(blueprint_.layers, id); owner != id) {
       BoundLayer& layer = lowered_.layers[id];

@@ -57,11 +57,13 @@ inline void absorb_and_delay(Operation& producer, Operation& reader) {
 }
 
 /// How much it gains to add a residual in this operation, or 0 if it cannot. A pooling's backward pass gains most,
-/// because it can read a slice in place. A slice gains more than a product, for which a GPU needs another pass.
+/// because it can read a slice in place. A slice and the backward pass of a layer norm gain more than a product, for
+/// which a GPU needs another pass.
 inline int gain_from_residual(const Graph& graph, const Operation* operation) {
   if (operation == nullptr || operation->residual != none) return 0;
   if (operation->kind == backward && is_pooling(graph, *operation)) return 3;
   if (operation->kind == slice) return 2;
+  if (operation->kind == backward && graph.kind_of(*operation) == LayerKind::layer_norm) return 2;
   return graph.is_product(*operation) || (operation->kind == forward && is_norm(graph, *operation)) ? 1 : 0;
 }
 
@@ -115,6 +117,30 @@ inline bool fold_norm(Graph& graph, Operation& norm) {
   product->relu = norm.relu;
   product->memory.kept = norm.memory.kept;
   absorb_and_delay(*product, norm);
+  return true;
+}
+
+/// At inference, a GELU is applied by the dense layer before it, if that layer has no residual and no ReLU, and nothing
+/// else reads its result.
+inline bool fuse_gelu(Graph& graph, Operation& gelu) {
+  if (!graph.backend.fuses_gelu || graph.kind_of(gelu) != LayerKind::gelu) return false;
+  Operation* dense = sole_producer(graph, gelu.inputs[0]);
+  if (dense == nullptr || graph.kind_of(*dense) != LayerKind::dense) return false;
+  if (dense->residual != none || dense->relu != none || dense->gelu != none) return false;
+  dense->gelu = gelu.layer;
+  absorb(*dense, gelu);
+  return true;
+}
+
+/// In training, another dense layer must also be the GELU's only reader. The first layer writes the GELU's slopes, and
+/// the backward pass of the second one multiplies its result by them.
+inline bool fuse_gelu_and_slopes(Graph& graph, Operation& gelu) {
+  if (graph.kind_of(gelu) != LayerKind::gelu) return false;
+  const ValueId result = gelu.outputs[0];
+  const Operation* reader = sole_reader(graph, result);
+  if (reader == nullptr || graph.kind_of(*reader) != LayerKind::dense || reader->inputs[0] != result) return false;
+  if (!fuse_gelu(graph, gelu)) return false;
+  producer_of(graph, result)->slopes = graph.add_value({graph.values[result].shape, graph.values[result].storage});
   return true;
 }
 

@@ -27,6 +27,15 @@ inline void add_kept_values(Graph& graph) {
   }
 }
 
+inline void add_workspaces(Graph& graph) {
+  for (std::vector<Operation>* list : {&graph.forward, &graph.backward}) {
+    for (Operation& operation : *list) {
+      if (const Index size = operation.memory.workspace_per_sample; size > 0)
+        operation.workspace = graph.add_value({Shape{size}, graph.values[operation.outputs[0]].storage});
+    }
+  }
+}
+
 /// Marks the last operation that adds to each layer's gradients. Fusions move operations, so this must follow them.
 /// Frozen layers are left out: replicas must send their buckets at the same points, whether or not they skip those
 /// layers.
@@ -45,6 +54,8 @@ MILLRACE_API void rewrite(Graph& graph, const Fusions& fusions, bool training, b
   if (fusions.relus) run_pass(graph, graph.forward, "relus", passes::fuse_relu);
   if (fusions.poolings) run_pass(graph, graph.forward, "poolings", passes::fuse_pooling);
   if (fusions.folded_norms && !training) run_pass(graph, graph.forward, "folded_norms", passes::fold_norm);
+  if (fusions.gelus)
+    run_pass(graph, graph.forward, "gelus", training ? passes::fuse_gelu_and_slopes : passes::fuse_gelu);
   add_kept_values(graph);
 
   if (training) add_backward_pass(graph);
@@ -53,6 +64,7 @@ MILLRACE_API void rewrite(Graph& graph, const Fusions& fusions, bool training, b
   if (fusions.norm_sums) run_pass(graph, graph.backward, "norm_sums", passes::complete_in_norm_sums);
 
   mark_finished_gradients(graph);
+  add_workspaces(graph);
 
   // An operation with conversions around it works on copies of its own, which it cannot share with its neighbours.
   const bool shares_values = !bf16_storage || graph.backend.bf16_kernels;

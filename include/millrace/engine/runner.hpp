@@ -67,6 +67,12 @@ class Runner {
   /// Makes the recurrent layers start from `state`, and leave theirs in it. It has `Graph::state_size` for each sample.
   void carry(T* state) { state_ = {state, graph_.state_size}; }
 
+  /// Makes this pass step `step` of one sequence. `cache` has `Graph::cache_size` for each step up to this one.
+  void stream(Index step, T* cache) {
+    pass_.first_step = step;
+    pass_.cache = {cache, graph_.cache_size};
+  }
+
   const Graph& graph() const { return graph_; }
   DeviceView<T> view(ValueId value) const {
     return {at<T>(value), graph_.values[value].shape.stacked(pass_.batch),
@@ -173,12 +179,13 @@ class Runner {
   void run_forward(const Operation& operation) const {
     const ValueId input = operation.inputs[0];
     const ValueId output = operation.outputs[0];
-    ForwardPass<T, B, S> pass{pass_of(operation.layer, input), at<S>(input), at<S>(output), at<T>(operation.kept)};
+    ForwardPass<T, B, S> pass{pass_of(operation, input), at<S>(input), at<S>(output), at<T>(operation.kept)};
     pass.fused.epilogue.relu = operation.relu != none;
     pass.fused.epilogue.added = at<S>(operation.residual);
     pass.fused.input_step = graph_.values[input].pixel_step;
     pass.fused.layout.pixel_step = graph_.values[output].pixel_step;
     pass.fused.pooling = windows_of(operation.pooling);
+    pass.fused.gelu = gelu_of<S>(operation, GeluPass::forward);
     if (operation.folded_norm != none) {
       norm(operation.folded_norm).fold(pass_, pass.kept);
       pass.fused.epilogue.scale = pass.kept;
@@ -201,7 +208,7 @@ class Runner {
 
   template <class S>
   BackwardPass<T, B, S> backward_pass(const Operation& operation) const {
-    return {pass_of(operation.layer, operation.outputs[0]),
+    return {pass_of(operation, operation.outputs[0]),
             at<S>(operation.saved_input),
             at<S>(operation.saved_output),
             at<S>(operation.inputs[0]),
@@ -212,7 +219,13 @@ class Runner {
              .residual = strided<S>(operation.residual),
              .relu_mask = strided<S>(operation.relu_mask),
              .pooling = windows_of(operation.pooling),
-             .other_gradient = at<S>(operation.inputs.size() > 1 ? operation.inputs[1] : none)}};
+             .other_gradient = at<S>(operation.inputs.size() > 1 ? operation.inputs[1] : none),
+             .gelu = gelu_of<S>(operation, GeluPass::backward)}};
+  }
+
+  template <class S>
+  GeluStage<S> gelu_of(const Operation& operation, GeluPass direction) const {
+    return {operation.gelu != none ? direction : GeluPass::none, at<S>(operation.slopes)};
   }
 
   template <class S>
@@ -260,13 +273,16 @@ class Runner {
 
   /// A frozen layer runs as it does at inference, so a frozen norm uses its running statistics and leaves them alone.
   /// `input` is the layer's input, or its gradient.
-  LayerPass<T, B> pass_of(LayerId layer, ValueId input) const {
+  LayerPass<T, B> pass_of(const Operation& operation, ValueId input) const {
+    const BoundLayer& layer = graph_.layers[operation.layer];
     LayerPass<T, B> own = pass_;
     own.lengths = lengths_of(input);
-    own.state = state_.from(graph_.layers[layer].first_state);
-    own.frozen = graph_.layers[layer].frozen;
+    own.state = state_.from(layer.first_state);
+    own.cache = pass_.cache.from(layer.first_cached);
+    own.workspace = at<T>(operation.workspace);
+    own.frozen = layer.frozen;
     own.training = own.training && !own.frozen;
-    if (inspects_) own.training = own.training && graph_.layers[layer].trains_in_inspection();
+    if (inspects_) own.training = own.training && layer.trains_in_inspection();
     return own;
   }
 

@@ -61,8 +61,9 @@ class Bf16Rewrite {
     const BoundLayer& layer = graph_.layers[operation.layer];
     // A convolution overwrites its weight's gradient in bf16, but the uses of a shared weight have to add theirs up.
     if (operation.kind == OperationKind::backward && layer.is_shared && graph_.convolves(operation.layer)) return false;
-    // Rounding errors would build up over the steps of a recurrence.
-    return layer.is_built_in && layer.role.kind != LayerKind::recurrent && !is_last_[operation.layer];
+    // Rounding errors would build up over the steps of a recurrence, and bf16 cannot hold an id.
+    const bool needs_fp32 = layer.role.kind == LayerKind::recurrent || layer.role.kind == LayerKind::embedding;
+    return layer.is_built_in && !needs_fp32 && !is_last_[operation.layer];
   }
 
   /// A value stays in fp32 if it is written in fp32 and something reads it in fp32.
@@ -89,6 +90,8 @@ class Bf16Rewrite {
       use_of(*operand).has_fp32_reader |= !rounds;
     }
     for (const ValueId output : operation.outputs) use_of(output).has_bf16_writer |= rounds;
+    if (operation.workspace != none) use_of(operation.workspace).is_kept = true;
+    if (operation.slopes != none && !operation.in_bf16) use_of(operation.slopes).is_kept = true;
     if (operation.kept == none) return;
     use_of(operation.kept).is_kept = true;
     if (operation.kind == OperationKind::forward && operation.pooling != none && operation.in_bf16) {

@@ -167,7 +167,7 @@ auto measure_scaling(const D& data, const ScalingOptions& options = {}) {
 }
 
 /// Sets a model's input scaling to `measure_scaling` of a datastore. Where an output's last layer is a `Rescale`, that
-/// is set from the scaling of the output's targets. All the scalings are saved with the model.
+/// is set from the scaling of the output's targets. Ids stay unscaled. All the scalings are saved with the model.
 template <class Model, class D>
 void fit_scaling(Model& model, const D& data, const ScalingOptions& options = {}) {
   if constexpr (detail::require_mini_batchable<D>() && detail::require_indexed<D>()) {
@@ -186,7 +186,9 @@ void fit_scaling(Model& model, const D& data, const ScalingOptions& options = {}
       const ItemOf<D> first = read_item(data, 0);
       model.build_for(detail::sample_shapes(Model::batch_of_one(first.input).values));
     }
-    for (std::size_t k = 0; k < of_inputs.size(); ++k) model.set_scaling(of_inputs[k], k);
+    for (std::size_t k = 0; k < of_inputs.size(); ++k) {
+      if (!model.takes_ids(k)) model.set_scaling(of_inputs[k], k);
+    }
     for (std::size_t k = 0; k < rescaled.size(); ++k) {
       if (rescaled[k]) detail::set_rescale(model, k, of_targets[k]);
     }

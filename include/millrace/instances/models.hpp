@@ -6,11 +6,13 @@
 #include <millrace/backend/cpu/cpu.hpp>
 #include <millrace/model/model_core.hpp>
 #include <millrace/nn/layers/activations.hpp>
+#include <millrace/nn/layers/attention.hpp>
 #include <millrace/nn/layers/batch_norm.hpp>
 #include <millrace/nn/layers/dense.hpp>
 #include <millrace/nn/layers/dropout.hpp>
 #include <millrace/nn/layers/flatten.hpp>
 #include <millrace/nn/layers/group_norm.hpp>
+#include <millrace/nn/layers/layer_norm.hpp>
 #include <millrace/nn/layers/pooling.hpp>
 #include <millrace/nn/layers/prelu.hpp>
 #include <millrace/nn/layers/recurrent.hpp>
@@ -56,6 +58,10 @@
       LayerSetup&, const RecurrentOptions&);                                                                           \
   declare std::unique_ptr<AnyKernel> make_kernel<T, Cpu, RecurrentKernel<Cell::gru, T, Cpu>>(LayerSetup&,              \
                                                                                              const RecurrentOptions&); \
+  declare std::unique_ptr<AnyKernel> make_kernel<T, Cpu, LayerNormKernel<T, Cpu>>(LayerSetup&,                         \
+                                                                                  const LayerNormOptions&);            \
+  declare std::unique_ptr<AnyKernel> make_kernel<T, Cpu, AttentionKernel<T, Cpu>>(LayerSetup&,                         \
+                                                                                  const AttentionOptions&);            \
   declare std::unique_ptr<AnyKernel> make_multiply_kernel<T, Cpu>(LayerSetup&);                                        \
   declare std::unique_ptr<AnyKernel> make_kernel<T, Cpu, Flatten::Bound<T, Cpu>>(LayerSetup&);                         \
   declare std::unique_ptr<AnyKernel> make_kernel<T, Cpu, ChannelwiseKernel<PReLUFunction, T, Cpu>>(LayerSetup&,        \

@@ -93,12 +93,15 @@ class AnyModel {
     return std::any_of(definition_->inputs.begin(), definition_->inputs.end(), is_sequence_input);
   }
 
+  /// Whether an `Embedding` reads an input, which is then never scaled.
+  bool takes_ids(std::size_t input) const { return (definition_->id_inputs >> input & 1U) != 0; }
+
   /// The lengths of an output's samples, if the batch that was accepted last is padded. Otherwise it is null.
   const Length* output_lengths(std::size_t output) const {
     return lengths_.row(lowered().values[lowered().outputs[output]].lengths);
   }
 
-  /// Builds the model for a batch's shapes, and checks its element types.
+  /// Builds the model for a batch's shapes, and checks its element types, ids and lengths.
   void accept(const AnyViews& batch, Mode mode);
 
   void set_sigmoid_outputs(std::vector<std::size_t> outputs) { options_.sigmoid_outputs = std::move(outputs); }

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <millrace/engine/listing.hpp>
+#include <millrace/engine/table_limits.hpp>
 #include <millrace/model/any_model.hpp>
 #include <millrace/model/option_checks.hpp>
 #include <millrace/nn/losses/targets.hpp>
@@ -180,8 +181,12 @@ MILLRACE_API void AnyModel::set_class_names(std::vector<std::string> names) {
 
 MILLRACE_API void AnyModel::set_scaling(const InputScaling& scaling, std::size_t input) {
   check_scaling(scaling, part_of(is_built() ? input_shapes() : definition_->inputs, input, "input").back());
-  apply_scaling(scaling, input);
-  scaling_in(options_, input) = scaling;
+  const InputScaling unscaled{.divisor = 1};
+  if (takes_ids(input) && scaling != InputScaling{} && scaling != unscaled)
+    fail("input ", input,
+         " of the model holds the ids for an Embedding, so it cannot be scaled; leave its scaling unset");
+  apply_scaling(takes_ids(input) ? unscaled : scaling, input);
+  scaling_in(options_, input) = takes_ids(input) ? unscaled : scaling;
   if (feature_cache_) feature_cache_->clear();
 }
 
@@ -228,8 +233,11 @@ MILLRACE_HOT_API void AnyModel::accept(const AnyViews& batch, Mode mode) {
   const bool padded = is_padded(batch);
   if (!is_built() || sample != networks_.back().sample || padded != network().is_padded()) build_for(sample, padded);
   if (padded) lengths_.fill(lowered(), layers(), batch);
-  for (std::size_t k = 0; k < batch.size(); ++k)
-    input_types_[k].check(batch[k], scaling_in(options_, k), mode == Mode::training);
+  check_positions(lowered(), layers(), lengths_, batch[0].shape[0]);
+  check_ids(lowered(), layers(), batch);
+  for (std::size_t k = 0; k < batch.size(); ++k) {
+    if (!takes_ids(k)) input_types_[k].check(batch[k], scaling_in(options_, k), mode == Mode::training);
+  }
 }
 
 MILLRACE_HOT_API void AnyModel::check_padded(const AnyView& part, std::size_t input) const {

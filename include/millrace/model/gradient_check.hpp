@@ -76,8 +76,10 @@ GradientReport checked_gradients(Model& model, const Loss& loss, const Inputs& i
   }
   GradientReport report;
   Inputs changed = inputs;
+  std::size_t next_input = 0;
   for_each_part(changed, [&](Tensor<double>& input) {
-    const std::size_t k = report.entries.size();
+    const std::size_t k = next_input++;
+    if (model.takes_ids(k)) return;
     const Tensor<double> original = input;
     report.entries.push_back(compare_gradient(part_name("input", k, Model::input_count), original, input_gradients[k],
                                               options, [&](const Tensor<double>& moved) {
@@ -102,8 +104,8 @@ GradientReport checked_gradients(Model& model, const Loss& loss, const Inputs& i
 
 }  // namespace detail
 
-/// Checks the gradients of a model's layers and of a loss against finite differences, on one batch. Frozen layers
-/// are left out. The model must be in `Fp64`, and is left as it was. Keep inputs away from kinks such as a ReLU's.
+/// Checks the gradients of a model's layers and of a loss against finite differences, on one batch. Frozen layers and
+/// ids are left out. The model must be in `Fp64`, and is left as it was. Keep inputs away from kinks such as a ReLU's.
 template <class Model, class Loss, class Target>
 GradientReport check_gradients(Model& model, const Loss& loss, const Tensor<double>& inputs,
                                const Tensor<Target>& targets, const GradientCheckOptions& options = {}) {

@@ -17,6 +17,11 @@ enum class LayerKind : std::uint8_t {
   average_pool,
   relu,
   recurrent,
+  gelu,
+  layer_norm,
+  embedding,
+  positions,
+  attention,
 };
 
 struct LayerRole {
@@ -24,8 +29,8 @@ struct LayerRole {
   bool has_bias = false;
   bool tiles = false;  // whether the layer is a pooling whose `windows` lie side by side, with no padding
   Windows windows{};
-  bool transposed = false;     // whether a dense layer's weight is outputs x inputs
-  bool bidirectional = false;  // of a recurrent layer
+  bool transposed = false;  // whether a dense layer's weight is outputs x inputs
+  bool causal = false;      // whether the layer can take a sequence piece by piece, although it looks at earlier steps
 };
 
 /// The work of other layers that a built-in layer does in its forward pass.
@@ -35,6 +40,7 @@ struct ForwardFusion {
   Index input_step = 0;              // the step between pixels, if the input is a slice of a wider image
   OutputLayout<T> layout{};          // the output's layout
   const Windows* pooling = nullptr;  // a max pooling that follows a batch norm's ReLU
+  GeluStage<S> gelu{};               // the GELU after a dense layer
 };
 
 /// An array that is laid out as a layer's input, or as some channels of a wider image.
@@ -54,6 +60,7 @@ struct BackwardFusion {
   ResultReducer<T>* reducer = nullptr;  // reduces the input's gradient
   const Windows* pooling = nullptr;     // as in the forward pass
   const S* other_gradient = nullptr;    // A batch norm has still to add this to the output's gradient.
+  GeluStage<S> gelu{};                  // the GELU before a dense layer
 
   Epilogue<T, S> epilogue() const { return {.added = residual.data, .gate = relu_mask.data}; }
 };

@@ -108,6 +108,13 @@ struct NguyenWidrow {
   }
 };
 
+/// A fixed deviation, whatever the fans. Transformers often use 0.02.
+template <double Deviation>
+struct NormalWith {
+  static_assert(Deviation > 0, "millrace: the deviation of a NormalWith must be positive");
+  static Initializer initializer(double /*fan_in*/, double /*fan_out*/) { return Initializer::normal(Deviation); }
+};
+
 /// All zero: for the last layer of a residual branch, which then starts by changing nothing.
 struct Zeros {
   static Initializer initializer(double /*fan_in*/, double /*fan_out*/) { return Initializer::constant(0); }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <millrace/backend/draw.hpp>
 #include <millrace/backend/parameters.hpp>
 #include <millrace/core/lengths.hpp>
 #include <millrace/nn/fusion.hpp>
@@ -39,17 +40,8 @@ struct LayerMemory {
   Index kept = 0;                 ///< elements that last from the forward pass to the backward one
   Index kept_per_sample = 0;      ///< further elements that are kept for each sample of the batch
   Index state = 0;  ///< Internal. The elements of a sample's state, which may be carried to the next pass.
-};
-
-/// Selects the random numbers of a training pass. The struct lives in the backend's memory.
-struct Draw {
-  std::uint64_t key = 0;   ///< from the model's seed and the step
-  Index first_sample = 0;  ///< where this batch starts in the whole batch, if it is one replica's share
-
-  /// The key for `lanes.uniform`, given `LayerSetup::random_key` and a sample of the batch.
-  MILLRACE_PORTABLE std::uint64_t key_for(std::uint64_t layer, Index sample) const {
-    return detail::derive_key(key ^ layer, static_cast<std::uint64_t>(first_sample + sample));
-  }
+  Index cache = 0;  ///< Internal. The elements that a streaming predictor keeps for each step.
+  Index workspace_per_sample = 0;  ///< Internal. These elements last for one pass, in either direction.
 };
 
 namespace detail {
@@ -92,6 +84,9 @@ class LayerSetup {
   /// Different for each layer of the network.
   std::uint64_t random_key() const { return detail::derive_key(0, layer_.path); }
 
+  /// Internal. See `LayerInfo::table_rows`.
+  Index table_rows() const { return layer_.table_rows; }
+
   Shape input;
   Shape output;
   LayerMemory memory;
@@ -132,6 +127,13 @@ struct LayerPass {
 
   /// Internal. If the pass goes on from an earlier one, this has a row with each sample's `LayerMemory::state`.
   detail::StridedRows<T> state{};
+
+  /// Internal. A streaming predictor's pass is step `first_step` of one sequence. `cache` then has a row with
+  /// `LayerMemory::cache` for each step up to that one.
+  Index first_step = 0;
+  detail::StridedRows<T> cache{};
+
+  T* workspace = nullptr;  ///< Internal. See `LayerMemory::workspace_per_sample`.
 
   const T* value(Parameter parameter) const { return parameters.master_values() + parameter.offset; }
 

@@ -30,7 +30,11 @@
   X(needs_sequence, "it needs a sequence, length x channels; put it before Flatten, a global pooling or LastStep")   \
   X(needs_flat_or_steps,                                                                                             \
     "it needs a flat input; put Flatten or a global pooling before it, give the recurrent layer LastStep, or tag "   \
-    "this one PerStep")
+    "this one PerStep")                                                                                              \
+  X(needs_pixels, "it needs an image, height x width x channels; for length x channels use LearnedPositions")        \
+  X(heads, "its number of heads must divide its input's width")                                                      \
+  X(needs_ids, "it needs one of the model's inputs as it is, with an id for each step, as in Input<dynamic, 1>")     \
+  X(too_long, "its input has more steps than it has positions; give it more positions, or use a shorter input")
 
 namespace millrace {
 
@@ -55,7 +59,17 @@ struct Inferred {
 
   Shape shape;
   Misfit misfit = Misfit::none;
+  Index table_rows = 0;  ///< Internal. See `LayerInfo::table_rows`.
 };
+
+namespace detail {
+
+/// `output`, if the input is a sequence.
+constexpr Inferred sequence_or_refusal(const Shape& input, const Shape& output) {
+  return input.rank() == 2 ? output : Inferred::refuse({dynamic, dynamic}, Misfit::needs_sequence);
+}
+
+}  // namespace detail
 
 /// The run-time widths of a network's `dynamic` layers, handed out in the layers' order.
 class Widths {

@@ -23,6 +23,8 @@ enum class TagKind : std::uint8_t {
   bidirectional,
   last_step,
   stacked,
+  causal,
+  dropout,
   initializer
 };
 
@@ -83,6 +85,9 @@ struct LastStep : detail::NumberTag<detail::TagKind::last_step, 1> {};
 template <Index Count>
 struct Stacked : detail::NumberTag<detail::TagKind::stacked, Count> {};
 
+/// Lets each step attend only to itself and to earlier steps.
+struct Causal : detail::NumberTag<detail::TagKind::causal, 1> {};
+
 namespace detail {
 
 template <class Tag>
@@ -113,8 +118,21 @@ struct TagSet {
     return value;
   }
 
-  static Initializer initializer(Index fan_in, Index fan_out) {
-    Initializer (*rule)(double, double) = &HeUniform::initializer;
+  /// The rate of a `Dropout` among the tags, or 0.
+  static constexpr double dropout_rate() {
+    double rate = 0;
+    [[maybe_unused]] const auto take = [&]<class Tag>(TypeList<Tag>) {
+      if constexpr (kind_of<Tag>() == TagKind::dropout) rate = Tag::options.rate;
+    };
+    (take(TypeList<Tags>{}), ...);
+    return rate;
+  }
+
+  static Initializer initializer(Index fan_in, Index fan_out) { return initializer_or<HeUniform>(fan_in, fan_out); }
+
+  template <class Default>
+  static Initializer initializer_or(Index fan_in, Index fan_out) {
+    Initializer (*rule)(double, double) = &Default::initializer;
     [[maybe_unused]] const auto take = [&]<class Tag>(TypeList<Tag>) {
       if constexpr (InitializerTag<Tag>) rule = &Tag::initializer;
     };

@@ -8,6 +8,7 @@
 #include <millrace/core/linkage.hpp>
 #include <millrace/core/parts.hpp>
 #include <millrace/core/type_list.hpp>
+#include <millrace/nn/fusion.hpp>
 #include <millrace/nn/shape_rule.hpp>
 #include <string>
 #include <utility>
@@ -31,6 +32,8 @@ struct LayerInfo {
   double seconds_backward = 0;
   /// Inside a later use of a `Shared`, the position of the layer whose parameters it uses.
   std::string shares_with{};
+  /// The ids of an `Embedding`, or the steps of a sequence's `LearnedPositions`. It is 0 for other layers.
+  Index table_rows = 0;
 };
 
 /// A factor on the learning rate of a layer and of all the layers inside it. `layer` is a position, or
@@ -135,6 +138,7 @@ struct TracedValue {
 
   Shape shape;
   std::size_t layer = no_layer;  // the layer that gave it, counted as in `layers_of`
+  unsigned input_bit = 0;        // It is set if the value is an input of the network, by that input's number.
 };
 
 using TracedValues = Parts<TracedValue>;
@@ -156,6 +160,7 @@ struct Trace {
   Shape refused{};  // what the last layer got, if it failed
   bool seems_channels_first = false;
   std::array<FirstUse, most_shared_keys> shared{};
+  unsigned id_inputs = 0;  // the bits of the inputs that an `Embedding` reads
 
   constexpr bool failed() const { return last.misfit != Misfit::none; }
 
@@ -173,7 +178,15 @@ struct Trace {
       Layer::trace(*this);
     } else if (takes_one<Layer>()) {
       const Shape input = values[0].shape;
-      finish<Layer>(input, infer_output<Layer>(input, widths));
+      Inferred result = infer_output<Layer>(input, widths);
+      if constexpr (requires { requires Layer::role.kind == LayerKind::embedding; }) {
+        id_inputs |= values[0].input_bit;
+        if (values[0].input_bit == 0) result = Inferred::refuse({dynamic, 1}, Misfit::needs_ids);
+      } else if (log == nullptr && result.table_rows > 0 && input[0] > result.table_rows) {
+        // At run time the steps may include padding, so the model checks each sample's length instead.
+        result = Inferred::refuse({result.table_rows, input.back()}, Misfit::too_long);
+      }
+      finish<Layer>(input, result);
     }
   }
 
@@ -271,7 +284,7 @@ template <class Net>
 constexpr Trace traced(const Shapes& inputs, Widths widths = Widths(), TraceLog* log = nullptr) {
   Trace trace{.widths = widths, .log = log};
   for (const Shape& input : inputs) {
-    trace.values.push_back({input});
+    trace.values.push_back({.shape = input, .input_bit = 1U << trace.values.size()});
     trace.seems_channels_first |= input.rank() > 1 && input[0] > 0 && input[0] <= 4 && input.back() > 4;
   }
   trace.through<Net>();

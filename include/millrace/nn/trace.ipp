@@ -26,6 +26,7 @@ MILLRACE_API void TraceLog::record(std::string name, const Shape& input, double 
                      reason_for(result.misfit));
   }
   layers.push_back({path(), std::move(name), input, result.shape, flops, reach});
+  layers.back().table_rows = result.table_rows;
   ++branches_.back().next;
 }
 

@@ -65,7 +65,7 @@ MILLRACE_HOT_API void BatchWindows::cut(const AnyView& from, const BatchRef::Par
 }
 
 MILLRACE_API void require_trainable_in_windows(const AnyModel& model) {
-  require_causal_state(model.lowered(), model.layers(), "a run with a window");
+  require_causal_state(model.lowered(), model.layers(), Pieces::windows);
   for (const Shape& output : model.output_shapes()) {
     if (output.rank() != 2)
       fail("a run with a window needs an output for each step, but the network gives ", output, "; leave out LastStep");

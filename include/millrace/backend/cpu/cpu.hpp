@@ -3,10 +3,12 @@
 #include <cstddef>
 #include <cstring>
 #include <memory>
+#include <millrace/backend/attention.hpp>
 #include <millrace/backend/backend.hpp>
 #include <millrace/backend/cpu/grid_loops.hpp>
 #include <millrace/backend/cpu/precision_log.hpp>
 #include <millrace/backend/cpu/steps.hpp>
+#include <millrace/backend/cpu/vector_rows.hpp>
 #include <millrace/backend/output_layout.hpp>
 #include <millrace/backend/recurrence.hpp>
 #include <millrace/core/float_mode.hpp>
@@ -36,6 +38,7 @@ class Cpu {
   using Memory = detail::HostMemory;
   static constexpr bool shares_host_memory = true;
   static constexpr std::string_view kind = "cpu";
+  static constexpr bool gelu_in_products = true;
 
   Cpu() : Cpu(CpuOptions{}) {}
   explicit Cpu(const CpuOptions& options);
@@ -89,6 +92,12 @@ class Cpu {
     detail::cpu::for_each_index(Turn(*shared_).machine, count, functor);
   }
 
+  /// Internal. See `detail::pass_over_rows`.
+  template <class T, class Functor>
+  void pass_over_rows(Index rows, Index width, Index cost, const Functor& functor) const {
+    detail::cpu::pass_over_rows<T>(Turn(*shared_).machine, Grid::matrix(rows, width), cost, functor);
+  }
+
   /// Internal. See `ReducesResults`.
   template <class T, class Functor>
   void reduce_pixels(const Functor& functor, Index start, Index pixels, Index channels,
@@ -119,6 +128,10 @@ class Cpu {
   template <class T>
   void add_weight_gradients(const detail::Recurrence<T>& recurrence,
                             const detail::RecurrentWeightGradients<T>& to) const;
+
+  /// Internal. See `AttendsInTiles`.
+  template <bool IsBackward, class T>
+  void attend(const detail::Attention<T>& attention) const;
 
  private:
   struct Shared {

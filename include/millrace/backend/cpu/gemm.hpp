@@ -62,7 +62,8 @@ void multiply_block(const Multiplier<T>& multiply, const Gemm<T>& g, GemmBlock b
             .inner = {depth.size(), a.column_step, in_place ? b.row_step : width},
             .accumulate = g.accumulate || depth.begin > 0,
             .epilogue = depth.end == g.depth ? g.epilogue.from(columns.begin, corner) : Epilogue<T>{},
-            .lookahead = &ahead});
+            .lookahead = &ahead,
+            .gelu = depth.end == g.depth ? g.gelu.from(corner) : GeluStage<T>{}});
 }
 
 /// Each task computes a block of the result. It packs B one cache-sized panel at a time, and reads A in place. The

@@ -46,10 +46,11 @@ struct Product {
   bool accumulate = false;
   Epilogue<T> epilogue{};
   Lookahead* lookahead = nullptr;
+  GeluStage<T> gelu{};
 };
 
-/// Finishes a tile that sticks out of the result, or has a long epilogue, from a copy of it in memory.
-template <class T>
+/// Finishes a tile that sticks out of the result, or has a long epilogue or a GELU, from a copy of it in memory.
+template <class T, bool HasGelu>
 struct StoreEdge {
   template <class Isa>
   MILLRACE_INLINE static void run(const T* tile, Index tile_width, const Product<T>* p, Interval rows,
@@ -65,7 +66,9 @@ struct StoreEdge {
     const Index at = row_start + left + first;
     auto value = ValueOf<decltype(lanes)>::load(tile + first);
     if (p.accumulate) value += lanes.load(p.c + at);
-    lanes.store(p.c + at, p.epilogue(lanes, value, left + first, at));
+    value = p.epilogue(lanes, value, left + first, at);
+    if constexpr (HasGelu) value = p.gelu(lanes, value, at);
+    lanes.store(p.c + at, value);
   }
 };
 
@@ -94,7 +97,7 @@ struct Tiles {
       if (p.lookahead != nullptr) p.lookahead->step();
       Tile<Pack> tile;
       sum(tile, p, strip->b, row, rows);
-      if (rows == height && strip->columns.size() == width && !p.epilogue.is_long()) {
+      if (rows == height && strip->columns.size() == width && !p.epilogue.is_long() && p.gelu.pass == GeluPass::none) {
         store(tile, p, row, strip->columns.begin);
       } else {
         alignas(64) std::array<T, cells * Pack::lanes> spilled;
@@ -186,7 +189,10 @@ class Multiplier {
     for (Index column = 0; column < p.columns;) {
       const Width* width = widths_.data();
       while (width->columns - lanes_ >= p.columns - column) ++width;
-      Strip<T> strip{{0, p.rows}, {column, std::min(p.columns, column + width->columns)}, p.b, store_edge_};
+      Strip<T> strip{{0, p.rows},
+                     {column, std::min(p.columns, column + width->columns)},
+                     p.b,
+                     p.gelu.pass == GeluPass::none ? store_edge_ : store_gelu_};
       strip.b += (column >> panel_bits_) * p.b_panel_step + (column & (panel() - 1));
 
       Index left_over = p.rows % width->rows;
@@ -235,12 +241,14 @@ class Multiplier {
   template <class Isa, bool Paired>
   constexpr Multiplier(Isa /*isa*/, std::bool_constant<Paired> /*paired*/)
       : lanes_(Isa::template PackOf<T>::lanes),
-        store_edge_(&Isa::template entry<StoreEdge<T>, const T*, Index, const Product<T>*, Interval, Interval>),
+        store_edge_(&Isa::template entry<StoreEdge<T, false>, const T*, Index, const Product<T>*, Interval, Interval>),
+        store_gelu_(&Isa::template entry<StoreEdge<T, true>, const T*, Index, const Product<T>*, Interval, Interval>),
         widths_{width<Isa, Isa::registers / 8, Paired>(), width<Isa, 2, Paired>(), width<Isa, 1, Paired>()},
         panel_bits_(std::countr_zero(to_size(widths_[0].columns))) {}
 
   Index lanes_;
   typename Strip<T>::Edge store_edge_;
+  typename Strip<T>::Edge store_gelu_;
   std::array<Width, 3> widths_;  // widest first
   int panel_bits_;
 };

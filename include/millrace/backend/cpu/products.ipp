@@ -1,5 +1,6 @@
 #pragma once
 
+#include <millrace/backend/cpu/attention.hpp>
 #include <millrace/backend/cpu/convolution.hpp>
 #include <millrace/backend/cpu/cpu.hpp>
 #include <millrace/backend/cpu/gemm.hpp>
@@ -48,6 +49,11 @@ template <class T>
 void Cpu::add_weight_gradients(const detail::Recurrence<T>& recurrence,
                                const detail::RecurrentWeightGradients<T>& to) const {
   detail::cpu::add_weight_gradients(Turn(*shared_).machine, recurrence, to);
+}
+
+template <bool IsBackward, class T>
+void Cpu::attend(const detail::Attention<T>& attention) const {
+  detail::cpu::attend<IsBackward>(Turn(*shared_).machine, attention);
 }
 
 template <class T>

@@ -24,6 +24,7 @@ class BasicCuda {
   static constexpr bool shares_host_memory = false;
   static constexpr std::string_view kind = "gpu";
   static constexpr bool relu_mask_in_extra_pass = true;
+  static constexpr bool gelu_in_products = true;
 
   BasicCuda() : BasicCuda(CudaOptions{}) {}
 
@@ -185,8 +186,12 @@ class BasicCuda {
   void gemm(const Gemm<T, Factor, Result>& product) const {
     submit([product, precision = precision_](Context& context) { context.blas().multiply(product, precision); });
     const Destination<T, Result> in_place{product.c, product.columns, product.epilogue};
-    if (in_place.changes_values())
-      for_each<T>(Grid::matrix(product.rows, product.columns), Deliver<T, Result, Result>{product.c, in_place});
+    const Grid result = Grid::matrix(product.rows, product.columns);
+    if (product.gelu.pass != GeluPass::none) {
+      for_each<T>(result, DeliverThroughGelu<T, Result>{product.c, product.epilogue, product.gelu});
+    } else if (in_place.changes_values()) {
+      for_each<T>(result, Deliver<T, Result, Result>{product.c, in_place});
+    }
   }
 
   /// Internal. Runs a strided batch of products in one launch.

@@ -44,4 +44,19 @@ struct Deliver {
   }
 };
 
+/// Applies the epilogue and a GELU to a matrix, in place.
+template <class T, class S>
+struct DeliverThroughGelu {
+  S* matrix;
+  Epilogue<T, S> epilogue;
+  GeluStage<S> gelu;
+
+  bool allows_wide_lanes() const { return epilogue.allows_wide_lanes() && wide_aligned(matrix, gelu.slopes); }
+
+  MILLRACE_PORTABLE void operator()(const auto& lanes, const Site& site) const {
+    const auto value = epilogue(lanes, lanes.load(matrix + site.index), site.channel, site.index);
+    lanes.store(matrix + site.index, gelu(lanes, value, site.index));
+  }
+};
+
 }  // namespace millrace::detail::cuda

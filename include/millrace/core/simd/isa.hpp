@@ -36,6 +36,13 @@ template <class Native>
 void square_root(Native& v) {
   for (unsigned lane = 0; lane < sizeof(v) / sizeof(v[0]); ++lane) v[lane] = std::sqrt(v[lane]);
 }
+/// For floats of up to a million. It would be shorter to add a large number and subtract it, but -ffast-math undoes
+/// that.
+template <class Native>
+void round_lanes(Native& v) {
+  const Native away = v + (v < 0 ? Native{} - 0.5F : Native{} + 0.5F);
+  v = __builtin_convertvector(__builtin_convertvector(away, Vector<std::int32_t, 4>::Type), Native);
+}
 template <class Native, class T>
 void load_first(Native& v, const T* from, int count) {
   for (int lane = 0; lane < count; ++lane) v[lane] = from[lane];
@@ -67,6 +74,9 @@ MILLRACE_TARGET inline __m256i first_words(int count) {
 }
 MILLRACE_TARGET inline void square_root(__m256& v) { v = _mm256_sqrt_ps(v); }
 MILLRACE_TARGET inline void square_root(__m256d& v) { v = _mm256_sqrt_pd(v); }
+MILLRACE_TARGET inline void round_lanes(__m256& v) {
+  v = _mm256_round_ps(v, _MM_FROUND_TO_NEAREST_INT | _MM_FROUND_NO_EXC);
+}
 MILLRACE_TARGET inline void load_first(__m256& v, const float* from, int count) {
   v = _mm256_maskload_ps(from, first_words(count));
 }
@@ -110,6 +120,9 @@ constexpr Bits first_bits(int count) {
 // The masked forms, because g++ 12 warns about its own header in the plain ones.
 MILLRACE_TARGET inline void square_root(__m512& v) { v = _mm512_maskz_sqrt_ps(first_bits<__mmask16>(16), v); }
 MILLRACE_TARGET inline void square_root(__m512d& v) { v = _mm512_maskz_sqrt_pd(first_bits<__mmask8>(8), v); }
+MILLRACE_TARGET inline void round_lanes(__m512& v) {
+  v = _mm512_maskz_cvtepi32_ps(0xFFFF, _mm512_maskz_cvtps_epi32(0xFFFF, v));
+}
 // The processor must have AVX-512 BF16. In assembly, so that it needs no instruction set of its own here.
 MILLRACE_TARGET inline __m512 dot_pairs([[maybe_unused]] const float* a, [[maybe_unused]] __m512 b, __m512 sum) {
 #if !defined(__CUDA_ARCH__)

@@ -1,5 +1,5 @@
 // The vector types of one instruction set. `isa.hpp` includes this once in each set's namespace, after
-// defining MILLRACE_TARGET, `vector_bytes`, `vector_registers`, `square_root`, `widen`, `load_first` and `store_first`.
+// defining MILLRACE_TARGET, `vector_bytes`, `vector_registers`, `square_root`, `round_lanes`, `widen`, `load_first` and `store_first`.
 //
 // Every operation carries the target attribute, since g++ takes a broadcast or a comparison apart
 // lane by lane if it first meets it in a function without one.
@@ -82,6 +82,28 @@ class Pack : public AnyPack {
     return Pack(__builtin_convertvector(__builtin_convertvector(bits, Words), Native) * T(0x1p-24));
   }
 
+  /// 0, 1, 2 and so on.
+  MILLRACE_TARGET static Pack lane_numbers() {
+    Native numbers{};
+    MILLRACE_UNROLL
+    for (int lane = 0; lane < lanes; ++lane) numbers[lane] = static_cast<T>(lane);
+    return Pack(numbers);
+  }
+
+  /// The sum of the lanes.
+  MILLRACE_TARGET T total() const {
+    using Part = typename Vector<T, 16 / sizeof(T)>::Type;
+    Part parts[vector_bytes / 16];  // NOLINT(*-avoid-c-arrays): a template argument would lose the attribute
+    __builtin_memcpy(parts, &native_, sizeof parts);
+    MILLRACE_UNROLL
+    for (int i = 1; i < vector_bytes / 16; ++i) parts[0] += parts[i];
+    if constexpr (sizeof(T) == 4) {
+      return (parts[0][0] + parts[0][2]) + (parts[0][1] + parts[0][3]);
+    } else {
+      return parts[0][0] + parts[0][1];
+    }
+  }
+
   MILLRACE_TARGET static Pack select(const Mask& mask, const Pack& a, const Pack& b) {
     return Pack(mask.bits_ ? a.native_ : b.native_);
   }
@@ -106,6 +128,13 @@ class Pack : public AnyPack {
   /// Each lane rounded towards zero. It must fit in 32 bits.
   MILLRACE_TARGET Pack truncated() const {
     return Pack(__builtin_convertvector(__builtin_convertvector(native_, Words), Native));
+  }
+
+  /// Each lane rounded to the nearest whole number.
+  MILLRACE_TARGET Pack rounded() const {
+    Native native = native_;
+    round_lanes(native);
+    return Pack(native);
   }
 
   MILLRACE_TARGET Pack root() const {

@@ -74,6 +74,25 @@ MILLRACE_INLINE V vector_exp(const V& x) {
   return Split::or_overflow(x, math::select(x < V(Split::lowest), V(0), result));
 }
 
+/// exp(x) for an x that is not positive, or not by much. In float, it takes half the work of `vector_exp`, and its
+/// error is that of rounding x once.
+template <class V>
+MILLRACE_INLINE V vector_exp_nonpositive(const V& x) {
+  if constexpr (is_single<V>) {
+    // An exponent of -127 has the bits of zero. The polynomial is the minimax one for 2 to the power of `rest`.
+    const V power = math::max(x * V(std::numbers::log2e), V(-127));
+    const V exponent = power.rounded();
+    const V rest = power - exponent;
+    V sum = V::multiply_add(V(0.00132647273), rest, V(0.00967151279));
+    sum = V::multiply_add(sum, rest, V(0.0555073374));
+    sum = V::multiply_add(sum, rest, V(0.240222421));
+    sum = V::multiply_add(sum, rest, V(0.693146978));
+    return V::multiply_add(sum, rest, V(1)) * exponent.power_of_two();
+  } else {
+    return vector_exp(x);
+  }
+}
+
 template <class V>
 MILLRACE_INLINE V vector_expm1(const V& x) {
   const SplitExponential<V> split(x);
@@ -92,7 +111,8 @@ MILLRACE_INLINE V vector_erf(const V& x) {
   if constexpr (is_single<V>) {
     const V t = V(1) / (V(1) + V(0.3275911) * math::abs(x));
     const V tail = V(1.421413741) + t * (V(-1.453152027) + t * V(1.061405429));
-    const V magnitude = V(1) - t * (V(0.254829592) + t * (V(-0.284496736) + t * tail)) * vector_exp(-(x * x));
+    const V magnitude =
+        V(1) - t * (V(0.254829592) + t * (V(-0.284496736) + t * tail)) * vector_exp_nonpositive(-(x * x));
     return math::select(x < V(0), -magnitude, magnitude);
   } else {
     return lane_by_lane(x, [](double value) { return std::erf(value); });

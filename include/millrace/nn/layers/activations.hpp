@@ -1,7 +1,7 @@
 #pragma once
 
+#include <millrace/backend/gelu.hpp>
 #include <millrace/nn/layers/elementwise.hpp>
-#include <numbers>
 #include <string>
 
 namespace millrace {
@@ -39,16 +39,12 @@ struct GELUFunction {
   static std::string name() { return "GELU"; }
 
   template <class V>
-  MILLRACE_PORTABLE static V normal_share_below(const V& x) {
-    return V(0.5) + V(0.5) * math::erf(x * V(1 / std::numbers::sqrt2));
-  }
-  template <class V>
   MILLRACE_PORTABLE static V value(const V& x) {
-    return x * normal_share_below(x);
+    return GeluAt<V>(x).value;
   }
   template <class V>
   MILLRACE_PORTABLE static V slope(const V& x) {
-    return normal_share_below(x) + x * math::exp(V(-0.5) * x * x) * V(std::numbers::inv_sqrtpi / std::numbers::sqrt2);
+    return GeluAt<V>(x).slope;
   }
 };
 
@@ -168,6 +164,9 @@ struct SoftplusFunction {
 
 template <>
 inline constexpr LayerKind kind_of_function<ReLUFunction> = LayerKind::relu;
+
+template <>
+inline constexpr LayerKind kind_of_function<GELUFunction> = LayerKind::gelu;
 
 }  // namespace detail
 

@@ -56,7 +56,9 @@ class DenseKernel {
                                  {pass.template factor<S>(weight_), transposed_},
                                  pass.output,
                                  false,
-                                 bias_.epilogue(pass)});
+                                 bias_.epilogue(pass),
+                                 false,
+                                 pass.fused.gelu});
   }
 
   template <class S = T>
@@ -79,7 +81,9 @@ class DenseKernel {
                                  {pass.template factor<S>(weight_), !transposed_},
                                  pass.input_gradient,
                                  false,
-                                 pass.fused.epilogue()});
+                                 pass.fused.epilogue(),
+                                 false,
+                                 pass.fused.gelu});
   }
 
  private:

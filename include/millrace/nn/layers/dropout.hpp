@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <millrace/nn/layer.hpp>
+#include <millrace/nn/tags.hpp>
 #include <string>
 
 namespace millrace {
@@ -71,12 +72,14 @@ class DropoutKernel {
 
 }  // namespace detail
 
-/// In training, zeroes each element with probability `Rate` and scales the others up to make up for it.
+/// In training, zeroes each element with probability `Rate` and scales the others up to make up for it. It is also a
+/// tag for `SelfAttention`.
 template <double Rate>
 struct Dropout {
   static_assert(Rate >= 0 && Rate < 1,
                 "millrace: a Dropout's rate must be at least 0 and below 1, as in Dropout<0.25>");
 
+  static constexpr detail::TagKind kind = detail::TagKind::dropout;
   static constexpr detail::DropoutOptions options{Rate};
   static constexpr detail::LayerRole role{};
   static constexpr Index reach = 0;

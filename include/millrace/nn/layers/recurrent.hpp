@@ -20,7 +20,7 @@ class RecurrentLayer {
  public:
   static constexpr RecurrentOptions options{Set::template value_or<stacked>({1, 1}).x, 1 + Set::count(bidirectional),
                                             Set::count(last_step) > 0};
-  static constexpr LayerRole role{.kind = LayerKind::recurrent, .bidirectional = options.directions == 2};
+  static constexpr LayerRole role{.kind = LayerKind::recurrent, .causal = options.directions == 1};
 
   static std::string name() {
     return text(Kind == Cell::lstm ? "LSTM(" : "GRU(", Shape{Width},

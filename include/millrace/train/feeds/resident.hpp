@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <millrace/data/batch_source.hpp>
 #include <millrace/data/on_device/device_chain.hpp>
+#include <millrace/engine/table_limits.hpp>
 #include <millrace/evaluation/diagnosis.hpp>
 #include <millrace/train/feeds/device_feed.hpp>
 #include <millrace/train/feeds/sample_store.hpp>
@@ -102,6 +103,7 @@ class ResidentFeed final : public DeviceFeed<T, B> {
     reader.start_epoch(0);
     while (const AnyBatch* read = reader.next()) {
       naming_samples(*stored_, *read, [&] {
+        check_ids(model.lowered(), model.layers(), read->inputs());
         for (std::size_t k = 0; k < inputs_.size(); ++k) inputs_[k].append(read->inputs()[k]);
         for (std::size_t k = 0; k < targets_.size(); ++k) {
           const Shape outputs = model.output_shape(criterion.first_output_of(k)).stacked(std::ssize(read->indices()));
