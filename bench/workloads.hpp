@@ -73,11 +73,12 @@ void for_each_recurrent(const auto& visit) {
   visit(Workload<mr::Input<100, 40>, Gru, 32>{"gru"});
 }
 
+template <mr::Index Steps>
 using Transformer =
-    mr::Sequential<mr::Dense<128, mr::PerStep, mr::FanInUniform>, mr::LearnedPositions<128>,
+    mr::Sequential<mr::Dense<128, mr::PerStep, mr::FanInUniform>, mr::LearnedPositions<Steps>,
                    mr::Repeat<4, mr::TransformerBlock<128, 4>>, mr::LayerNorm, mr::GlobalAveragePool, mr::Dense<10>>;
 
-inline constexpr Workload<mr::Input<128, 16>, Transformer, 32> transformer{"transformer"};
+inline constexpr Workload<mr::Input<128, 16>, Transformer<128>, 32> transformer{"transformer"};
 
 void for_each_backbone(const auto& visit) {
   visit(Workload<mr::Input<224, 224, 3>, mr::ResNet50<10>, 8>{"resnet50"});

@@ -15,12 +15,29 @@ namespace mr = millrace;
 
 namespace {
 
-using Net = mr::Sequential<mr::GRU<64, mr::Bidirectional, mr::LastStep>, mr::Dense<mr::dynamic, mr::FanInUniform>>;
+using Head = mr::Dense<mr::dynamic, mr::FanInUniform>;
+using Gru = mr::Sequential<mr::GRU<64, mr::Bidirectional, mr::LastStep>, Head>;
+using Lstm = mr::Sequential<mr::LSTM<64, mr::Bidirectional, mr::LastStep>, Head>;
+using Convolutions =
+    mr::Sequential<mr::Repeat<3, mr::Conv1d<64, 5>, mr::LayerNorm, mr::ReLU>, mr::GlobalAveragePool, Head>;
+using Transformer = mr::Sequential<mr::Conv1d<64, 3>, mr::SinusoidalPositions,
+                                   mr::Repeat<2, mr::TransformerBlock<64, 4, mr::Dropout<0.1>>>, mr::LayerNorm,
+                                   mr::GlobalAveragePool, Head>;
+
+/// Calls `program(network, learning_rate)`.
+void with_network(const std::string& name, const auto& program) {
+  if (name == "gru") return program(Gru{}, 5e-3);
+  if (name == "lstm") return program(Lstm{}, 5e-3);
+  if (name == "conv") return program(Convolutions{}, 5e-3);
+  if (name == "transformer") return program(Transformer{}, 2e-3);
+  throw mr::Error("there is no network named \"" + name + "\"; there are gru, lstm, conv and transformer");
+}
 
 struct Flags : example::TrainingFlags {
   explicit Flags(example::CommandLine& line) : TrainingFlags(line), scaling(line) {
     line.positional(train);
     line.flag("--test", "TEST", test, "the sequences to test on, in the same form as TRAIN");
+    line.flag("--network", "NAME", network, "gru (default), lstm, conv or transformer");
     line.flag("--epochs", "N", epochs, "passes over the training sequences (default: 30)");
     line.flag("--batch-size", "N", batch_size, "sequences in a step (default: 32)");
     line.toggle("--skip-bad", skip_bad, "leaves out the sequences that cannot be read, and lists them");
@@ -40,6 +57,7 @@ struct Flags : example::TrainingFlags {
   example::ScalingFlags scaling;
   std::vector<std::string> train;
   std::string test;
+  std::string network = "gru";
   int epochs = 30;
   int batch_size = 32;
   bool skip_bad = false;
@@ -58,11 +76,11 @@ void classify(const auto& all_training, const auto& all_test, const Flags& flags
   if (training.class_names().size() < 2)
     throw mr::DataError(flags.train[0] + " has only the class " + training.class_names()[0]);
 
-  flags.on_device([&]<class Backend>(const Backend& device) {
+  const auto fit = [&]<class Backend, class Net>(const Backend& device, Net /*network*/, double learning_rate) {
     mr::Model<mr::Input<mr::dynamic, mr::dynamic>, Net, Backend> model(
         {.seed = flags.seed, .class_names = training.class_names()}, device);
     mr::fit_scaling(model, training, flags.scaling.applied_to({}));
-    const mr::History history = mr::train(model, training, mr::CrossEntropy{}, mr::Adam{.learning_rate = 5e-3},
+    const mr::History history = mr::train(model, training, mr::CrossEntropy{}, mr::Adam{.learning_rate = learning_rate},
                                           {.epochs = flags.epochs,
                                            .batch_size = flags.batch_size,
                                            .schedule = mr::cosine_schedule(),
@@ -76,6 +94,9 @@ void classify(const auto& all_training, const auto& all_test, const Flags& flags
     std::cout << "classes=" << training.class_names().size() << " samples=" << training.size()
               << " skipped=" << all_training.size() + all_test.size() - training.size() - test.size()
               << " test_accuracy=" << result.accuracy.value_or(0) << '\n';
+  };
+  flags.on_device([&](const auto& device) {
+    with_network(flags.network, [&](auto network, double learning_rate) { fit(device, network, learning_rate); });
   });
 }
 

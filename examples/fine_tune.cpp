@@ -1,5 +1,5 @@
-// Adapts a network that was trained on ImageNet to a folder of your own pictures.
-// The weights are timm's, by Ross Wightman, under the Apache 2.0 licence.
+// Adapts a network that was trained on many photographs to a folder of your own pictures.
+// The weights are timm's, by Ross Wightman, or those of DINOv2, by Meta. Both are under the Apache 2.0 licence.
 
 #include <cstddef>
 #include <filesystem>
@@ -34,7 +34,9 @@ void with_network(const std::string& name, const auto& program) {
   if (name == "resnet18") return program(mr::ResNet18<mr::dynamic>{});
   if (name == "resnet50") return program(mr::ResNet50<mr::dynamic>{});
   if (name == "efficientnet_b0") return program(mr::EfficientNetB0<mr::dynamic>{});
-  throw mr::Error("there is no network named \"" + name + "\"; there are resnet18, resnet50 and efficientnet_b0");
+  if (name == "dinov2_small") return program(mr::DINOv2Small<mr::dynamic>{});
+  throw mr::Error("there is no network named \"" + name +
+                  "\"; there are resnet18, resnet50, efficientnet_b0 and dinov2_small");
 }
 
 /// All but the head comes from the file. The head learns at the full rate, and the rest at `body_rate` of it.
@@ -113,12 +115,11 @@ void run(int count, char** arguments) {
       "usage: fine_tune FOLDER --weights FILE [FLAGS]\n       fine_tune predict IMAGE... --weights FILE\n"
       "Gives a pretrained network a new head, and trains it on the pictures under FOLDER, which has a subfolder for "
       "each class.\n"
-      "FILE is the model.safetensors of timm/resnet18.a1_in1k, timm/resnet50.a1_in1k or timm/efficientnet_b0.ra_in1k "
-      "on "
-      "Hugging Face: hf download timm/resnet18.a1_in1k model.safetensors");
+      "FILE is the model.safetensors of timm/resnet18.a1_in1k, timm/resnet50.a1_in1k, timm/efficientnet_b0.ra_in1k or "
+      "facebook/dinov2-small on Hugging Face: hf download timm/resnet18.a1_in1k model.safetensors");
   Tuning tuning;
   command_line.flag("--network", "NAME", tuning.network,
-                    "resnet18 (default), resnet50 or efficientnet_b0; predict finds it in FILE");
+                    "resnet18 (default), resnet50, efficientnet_b0 or dinov2_small; predict finds it in FILE");
   command_line.flag("--size", "N", tuning.size, "the side that pictures are brought to (default: 224)");
   command_line.flag("--body-rate", "F", tuning.body_rate,
                     "the pretrained layers' share of the learning rate, such as 0.1 (default: 0, frozen)");

@@ -29,7 +29,7 @@ endfunction()
 include(cuda/programs.cmake)
 
 # One program for each area of the library.
-foreach(group train branches sequences data nn engine solvers parallel backend io optim core promises)
+foreach(group train branches sequences attention data nn engine solvers parallel backend io optim core promises)
   file(GLOB sources CONFIGURE_DEPENDS ${group}/*.cpp)
   add_executable(test_${group} ${sources})
   target_link_libraries(test_${group} PRIVATE test_main)
@@ -45,6 +45,7 @@ add_library(test_allocations OBJECT support/allocations.cpp)
 target_include_directories(test_allocations PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(test_train PRIVATE test_allocations)
 target_link_libraries(test_solvers PRIVATE test_allocations)
+target_link_libraries(test_attention PRIVATE test_allocations)
 target_link_libraries(test_sequences PRIVATE test_allocations millrace::audio)
 
 add_subdirectory(compile_errors)

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import pairwise
 
-from torch import Tensor, cat, nn
+from torch import Tensor, cat, nn, randn
 from torchvision import models
 
 
@@ -102,6 +102,37 @@ class LastStep(nn.Module):
         return cat([hidden[-2], hidden[-1]], dim=1) if self.layer.bidirectional else hidden[-1]
 
 
+class TransformerBlock(nn.Module):
+    """A block with its norms first, over PyTorch's fused attention."""
+
+    def __init__(self, width: int, heads: int) -> None:
+        super().__init__()
+        self.heads = heads
+        self.before = nn.Sequential(nn.LayerNorm(width), nn.Linear(width, 3 * width))
+        self.after = nn.Linear(width, width)
+        self.dense = nn.Sequential(
+            nn.LayerNorm(width), nn.Linear(width, 4 * width), nn.GELU(), nn.Linear(4 * width, width)
+        )
+
+    def forward(self, x: Tensor) -> Tensor:
+        parts = (part.unflatten(2, (self.heads, -1)).transpose(1, 2) for part in self.before(x).chunk(3, dim=2))
+        attended: Tensor = x + self.after(nn.functional.scaled_dot_product_attention(*parts).transpose(1, 2).flatten(2))
+        result: Tensor = attended + self.dense(attended)
+        return result
+
+
+class Encoder(nn.Sequential):
+    """Adds learned positions to a sequence, and gives the mean of its steps after some blocks."""
+
+    def __init__(self, steps: int, width: int, heads: int, depth: int) -> None:
+        super().__init__(*(TransformerBlock(width, heads) for _ in range(depth)), nn.LayerNorm(width))
+        self.positions = nn.Parameter(0.02 * randn(steps, width))
+
+    def forward(self, x: Tensor) -> Tensor:
+        encoded: Tensor = super().forward(x + self.positions)
+        return encoded.mean(1)
+
+
 WORKLOADS = {
     "mlp": Workload(lambda: dense_head([784, 256, 128, 10]), (128, 1, 28, 28)),
     "cnn": Workload(lambda: pooled_stages([1, 32, 64], (3, 3), (2, 2)) + dense_head([3136, 128, 10]), (128, 1, 28, 28)),
@@ -125,4 +156,5 @@ WORKLOADS = {
     "gru": Workload(
         lambda: [LastStep(nn.GRU(40, 64, batch_first=True, bidirectional=True)), nn.Linear(128, 10)], (32, 100, 40)
     ),
+    "transformer": Workload(lambda: [nn.Linear(16, 128), Encoder(128, 128, 4, 4), nn.Linear(128, 10)], (32, 128, 16)),
 }

@@ -39,6 +39,7 @@
 #include <millrace/data/views/transform.hpp>
 #include <millrace/data/views/weighted.hpp>
 #include <millrace/data/views/zip.hpp>
+#include <millrace/io/characters.hpp>
 #include <millrace/io/csv.hpp>
 #include <millrace/io/npy.hpp>
 #include <millrace/io/raw.hpp>

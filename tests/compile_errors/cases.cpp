@@ -27,6 +27,23 @@ static_assert(MiniBatchable<Pipe> && std::movable<Line> && std::movable<OnImages
 OnImages<Sequential<Sequential<Conv2d<8, 3>, MaxPool<2>>, Dense<10>>> model;
 #endif
 
+#ifdef CASE_heads_do_not_divide
+// says: its number of heads must divide its input's width
+// shows: Gets<-1, 30>, Needs<-1, 32>
+Model<Input<dynamic, 30>, SelfAttention<4>, Cpu> model;
+#endif
+
+#ifdef CASE_embedding_after_a_layer
+// says: it needs one of the model's inputs as it is, with an id for each step
+Model<Input<dynamic, 1>, Sequential<ReLU, Embedding<10, 4>>, Cpu> model;
+#endif
+
+#ifdef CASE_too_few_positions
+// says: its input has more steps than it has positions
+// shows: <LearnedPositions<8>, Gets<9, 4>, Needs<8, 4>
+Model<Input<8, 4>, Sequential<ClassToken, LearnedPositions<8>>, Cpu> model;
+#endif
+
 #ifdef CASE_dense_on_sequence
 // says: give the recurrent layer LastStep, or tag this one PerStep
 // shows: <Dense<10>, Gets<-1, 8>

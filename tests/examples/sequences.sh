@@ -17,6 +17,10 @@ trends=(classify_sequences train.csv --test test.csv --id run --label trend)
 refuses 'line 2: column "time" holds "12:00"' "${trends[@]}"
 expect '^classes=2 samples=20 skipped=0 test_accuracy=1$' "${trends[@]}" --ignore time --strict --onnx trends.onnx --report page.html
 [[ -s trends.onnx && -s page.html ]]
+for network in lstm conv transformer; do
+  expect 'test_accuracy=1$' "${trends[@]}" --ignore time --strict --network "$network" --epochs 10
+done
+refuses 'there is no network named "rnn"' "${trends[@]}" --ignore time --network rnn
 refuses 'a table needs --id COLUMN and --label COLUMN' classify_sequences train.csv --test test.csv
 
 python3 - <<'END'
@@ -47,3 +51,8 @@ for window in 100 8; do
 done
 echo 20 >>engines/truth.txt
 refuses 'one number for each of the 3 test engines' remaining_life engines
+
+for _ in {1..60}; do printf 'the mill is by the café\r\n'; done >verse.txt
+expect '^characters=1440 alphabet=15 validation_loss=[01]\.' language_model verse.txt --steps 30 --batch-size 2 --sample 80 --strict --onnx verse.onnx
+head -c 100 verse.txt >short.txt
+refuses 'short.txt: it has 94 characters' language_model short.txt

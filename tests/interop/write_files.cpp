@@ -81,6 +81,24 @@ void export_sequences() {
   }
 }
 
+/// The padding is longer than the learned positions.
+void export_transformers(const Tensor<std::uint8_t>& photos) {
+  export_with_example<Input<37, 50, 3>, ViT<3, 8, 5, 8, 2, 1>>("vit", {}, photos);
+  export_with_example<Input<dynamic>, GPT<9, 20, 8, 2, 2>>("gpt", {.input = {3}}, test::labels({2, 11}, 9));
+  using Net = Sequential<Embedding<9, 6, NormalWith<1.0>>, LearnedPositions<7>, SelfAttention<3, Causal, NoBias>,
+                         SinusoidalPositions, RMSNorm, ClassToken, transformer::DINOv2Block<6, 2>, FirstStep,
+                         LayerNormWith<1e-5, NoBias>>;
+  Model<Input<dynamic, 1>, Net, Cpu> model({.input = {2, 1}});
+  stir(model);
+  save_onnx<int>(model, "encoder.onnx", {.lengths = true});
+  Tensor<int> ids = test::labels({3, 9, 1}, 9);
+  ids.set_lengths(std::vector{7, 1, 4});
+  ids(1, 5, 0) = 1000;
+  write_npy(ids, "encoder.input.npy");
+  write_npy(Tensor<std::int64_t>({3}, {7, 1, 4}), "encoder.input_lengths.npy");
+  write_npy(predict_batch(model, ids), "encoder.output.npy");
+}
+
 }  // namespace
 
 int main() {
@@ -93,6 +111,7 @@ int main() {
   export_with_example<Image, EfficientNetB0<5>>("efficientnet", small, bytes);
   export_two_inputs_and_outputs(bytes);
   export_sequences();
+  export_transformers(bytes);
   export_with_example<Image, VDSR<4, 8, 3>>("vdsr", small, test::noise({1, 9, 20, 3}));
   export_with_example<Image,
                       Sequential<ConvTranspose2d<12, 3, Stride<2>, Groups<3>>, PReLU, PixelShuffle<2>,

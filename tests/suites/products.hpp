@@ -71,6 +71,7 @@ void check_gemm(const B& backend, mr::Random random, bool in_bf16 = false) {
   };
   mr::Gemm<T> g{extent(), extent(), extent(), {nullptr, random.chance(0.5)}, {nullptr, random.chance(0.5)}};
   if (random.chance(0.1) && g.rows < 70) g.depth = 1100;
+  if (B::shares_host_memory && random.chance(0.15) && g.depth * g.columns < 6000) g.rows += 600;
   g.accumulate = random.chance(0.5);
   INFO(backend.description(), ": ", g.rows, "x", g.columns, "x", g.depth, ", transposed ", g.a.transposed,
        g.b.transposed);

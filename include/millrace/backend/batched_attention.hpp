@@ -218,8 +218,8 @@ void attend(const B& backend, const Attention<T, S>& attention, [[maybe_unused]]
   if constexpr (AttendsInTiles<B, T>) {
     backend.template attend<IsBackward>(attention);
   } else {
-    if constexpr (requires { backend.template try_attend<IsBackward>(attention); }) {
-      if (backend.template try_attend<IsBackward>(attention)) return;
+    if constexpr (requires { backend.template try_attend<IsBackward>(attention, workspace); }) {
+      if (backend.template try_attend<IsBackward>(attention, workspace)) return;
     }
     const BatchedAttention<T, S, B> batched(backend, attention, workspace);
     IsBackward ? batched.backward() : batched.forward();

@@ -56,6 +56,7 @@
 #include <millrace/data/views/stratify.ipp>
 #include <millrace/data/views/subset.ipp>
 #include <millrace/data/views/weighted.ipp>
+#include <millrace/io/characters.ipp>
 #include <millrace/io/csv.ipp>
 #include <millrace/io/element_type.ipp>
 #include <millrace/io/idx.ipp>

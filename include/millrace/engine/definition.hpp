@@ -25,13 +25,14 @@ struct LayerDefinition {
 struct NetworkDefinition {
   Shapes inputs;               // as declared, so they may have dynamic extents
   std::size_t dynamic_widths;  // the number of layers whose width is given at run time
-  unsigned id_inputs;          // It has a bit for each input that an `Embedding` reads.
+
   StorageType storage;
   BackendTraits backend;
   Shapes (*trace)(const Shapes& inputs, Widths widths, TraceLog& log);
   ValueIds (*lower)(Lowering& list, const ValueIds& inputs);
   std::span<const LayerDefinition> layers;                       // in the order of the trace
   std::unique_ptr<AnyKernel> (*make_branch_kernel)() = nullptr;  // null if the network has no branches
+  unsigned id_inputs = 0;  // It has a bit for each input that an `Embedding` reads.
 };
 
 template <class T, Backend B, class Bound>
@@ -96,13 +97,14 @@ template <class In, class Net, class T, Backend B>
 const NetworkDefinition& definition_of() {
   static constexpr NetworkDefinition definition{declared_shapes<In>,
                                                 static_trace<In, Net>.widths.wanted(),
-                                                static_trace<In, Net>.id_inputs,
+
                                                 sizeof(T) == 8 ? StorageType::f64 : StorageType::f32,
                                                 traits_of<T, B>,
                                                 &trace_network<Net>,
                                                 &lower_network<Net>,
                                                 layer_definitions<T, B, decltype(layers_of<Net>())>,
-                                                branch_kernel_for<T, B>(layers_of<Net>())};
+                                                branch_kernel_for<T, B>(layers_of<Net>()),
+                                                static_trace<In, Net>.id_inputs};
   return definition;
 }
 

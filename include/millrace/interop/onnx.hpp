@@ -8,6 +8,7 @@
 #include <millrace/core/utf8.hpp>
 #include <millrace/interop/onnx_layers.hpp>
 #include <millrace/interop/onnx_recurrent.hpp>
+#include <millrace/interop/onnx_transformer.hpp>
 #include <millrace/io/json.hpp>
 #include <millrace/model/model.hpp>
 #include <span>
@@ -143,7 +144,10 @@ inline void write(const AnyModel& model, std::span<const LayerExporter> exporter
     values[list.inputs[k]] =
         with_channels_moved(graph, scale(graph, name, scaling_in(model.options(), k), types[k].usual_divisor),
                             model.input_shape(k).rank(), true);
-    graph.declare(true, name, types[k].code, with_free_size(model.input_shape(k), list));
+    // The one axis of flat ids is their length.
+    const bool has_free_length = model.takes_ids(k) && model.declared_shape(k) == Shape{dynamic};
+    graph.declare(true, name, types[k].code,
+                  has_free_length ? Shape{dynamic, dynamic} : with_free_size(model.input_shape(k), list));
     if (const LengthsId id = list.values[list.inputs[k]].lengths; id != none) {
       graph.declare(true, lengths[id] = name + "_lengths", onnx_type<Index>(), {dynamic});
       values[list.inputs[k]] = with_zero_padding(graph, values[list.inputs[k]], lengths[id]);

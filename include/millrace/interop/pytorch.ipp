@@ -17,7 +17,8 @@ MILLRACE_API std::map<std::string, std::string> import_state_dict(AnyModel& mode
   const SafetensorsFile file(path);
   if (file.metadata("format").starts_with("millrace")) fail_file(path, "it is in Millrace's own layout; use load");
   const PyTorchLayouts layouts = pytorch_layouts(model, options);
-  const ModuleMatcher matcher(file, table, layouts, options, may_leave_modules);
+  const StateDict state(file, model);
+  const ModuleMatcher matcher(state, table, layouts, options, may_leave_modules);
   matcher.check_all_taken();
   std::map<std::string, std::string> pairs = matcher.pairs();
 
@@ -25,14 +26,13 @@ MILLRACE_API std::map<std::string, std::string> import_state_dict(AnyModel& mode
   for (const ParameterInfo& info : table) {
     const auto pair = pairs.find(std::string(owner_of(info.name)));
     if (pair == pairs.end()) continue;
-    const StoredTensor& stored = file.at(tensor_name(pair->second, own_name(info.name)));
+    const std::string name = tensor_name(pair->second, own_name(info.name));
     const PyTorchLayout& layout = layouts.at(info.name);
-    Tensor<double> values =
-        model.is_double() ? decode_doubles(stored, path) : converted<double>(decode_floats(stored, path));
+    Tensor<double> values = state.read(name);
     if (values.size() == 1 && info.layout == ParameterLayout::channels)
       values = Tensor<double>(layout.theirs, values[0]);
     if (values.shape() != layout.theirs) {
-      fail_file(path, "its tensor ", stored.name, " is ", values.shape(), ", but the model's ", info.name, " needs ",
+      fail_file(path, "its tensor ", name, " is ", values.shape(), ", but the model's ", info.name, " needs ",
                 layout.theirs, ModuleMatcher::hint);
     }
     imported[info.name] = layout.to_ours(values);

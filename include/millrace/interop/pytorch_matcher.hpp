@@ -6,7 +6,7 @@
 #include <millrace/core/warning.hpp>
 #include <millrace/interop/pytorch_layout.hpp>
 #include <millrace/interop/pytorch_modules.hpp>
-#include <millrace/io/safetensors.hpp>
+#include <millrace/interop/pytorch_state_dict.hpp>
 #include <optional>
 #include <set>
 #include <string>
@@ -18,13 +18,12 @@ namespace millrace::detail {
 /// shapes.
 class ModuleMatcher {
  public:
-  [[gnu::cold]] ModuleMatcher(const SafetensorsFile& file, const ParameterTable& table, const PyTorchLayouts& layouts,
+  [[gnu::cold]] ModuleMatcher(const StateDict& file, const ParameterTable& table, const PyTorchLayouts& layouts,
                               const PyTorchOptions& options, bool may_leave_modules)
       : path_(file.path()) {
-    for (const StoredTensor& tensor : file.tensors()) {
-      const std::string name(owner_of(tensor.name));
-      if (own_name(tensor.name) == "num_batches_tracked") continue;
-      modules_.try_emplace(name, Module{name}).first->second.tensors.emplace(own_name(tensor.name), tensor.shape);
+    for (const auto& [tensor, entry] : file.entries()) {
+      const std::string name(owner_of(tensor));
+      modules_.try_emplace(name, Module{name}).first->second.tensors.emplace(own_name(tensor), entry.shape);
     }
     for (const ParameterInfo& info : table) {
       const std::string name(owner_of(info.name));
@@ -121,7 +120,9 @@ class ModuleMatcher {
       if (module == nullptr) fail_file(path_, "it has no module left for layer ", layers[i]->name, " of the model");
       partners_[layers[i]] = module;
       if (chosen.has_rival) contested_.insert(layers[i]);
-      if (module->name == layers[i]->name || are_projections(*layers[i], *module)) settled_.insert(module);
+      if (module->name == layers[i]->name || are_projections(*layers[i], *module) ||
+          (i + 1 == layers.size() && is_final_norm(*module)))
+        settled_.insert(module);
     }
   }
 
@@ -129,6 +130,12 @@ class ModuleMatcher {
   static bool are_projections(const Module& layer, const Module& module) {
     const auto holds = [](const Module& named, const char* word) { return named.name.find(word) != std::string::npos; };
     return holds(layer, ".skip.") && (holds(module, "downsample") || holds(module, "shortcut"));
+  }
+
+  /// Whether a module has one of the usual names for the layer norm at the end of a transformer.
+  static bool is_final_norm(const Module& module) {
+    const std::string_view name = own_name(module.name);
+    return module.kind() == 1 && (name == "norm" || name == "layernorm" || name == "ln_f");
   }
 
   /// Whether a module is in the same block as the module of the previous layer, which is of another kind. That ties a

@@ -8,6 +8,7 @@
 #include <millrace/core/warning.hpp>
 #include <millrace/io/csv_delimiter.hpp>
 #include <millrace/io/csv_options.hpp>
+#include <millrace/io/csv_other_formats.hpp>
 #include <millrace/io/csv_rows.hpp>
 #include <millrace/io/element_type.hpp>
 #include <millrace/io/text_file.hpp>
@@ -29,7 +30,10 @@ namespace millrace::detail {
 class CsvFile {
  public:
   [[gnu::cold]] CsvFile(Bytes bytes, const std::filesystem::path& file, const CsvOptions& chosen)
-      : path(file), options(chosen), source(as_text(bytes), chosen.encoding, file), delimiter(chosen.delimiter) {
+      : path(file),
+        options(chosen),
+        source(unless_other_format(as_text(bytes), file), chosen.encoding, file),
+        delimiter(chosen.delimiter) {
     const int header_line = options.header_line.value_or(no_header);
     check_option(header_line >= 0, "header_line", header_line, "a line counted from 1, or 0 for no header");
     check_option(!options.data_line || *options.data_line > header_line, "data_line", options.data_line.value_or(0),

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <algorithm>
-#include <array>
 #include <filesystem>
 #include <millrace/core/error.hpp>
 #include <millrace/core/names.hpp>
@@ -12,7 +11,7 @@
 #include <string_view>
 #include <utility>
 
-// Turns the bytes of a CSV file into UTF-8. Only .ipp files include this header.
+// Turns the bytes of a text file into UTF-8. Only .ipp files include this header.
 namespace millrace::detail {
 
 inline constexpr std::string_view utf8_mark = "\xEF\xBB\xBF";
@@ -54,41 +53,12 @@ inline std::string_view without_marks(std::string_view source) {
   return source;
 }
 
-/// Names the format and the cure if a file starts as one that is often taken for a CSV file.
-[[gnu::cold]] inline void refuse_other_formats(std::string_view bytes, const std::filesystem::path& file) {
-  struct Format {
-    std::string_view start;
-    const char* advice;
-  };
-  static constexpr std::array<Format, 15> formats{{
-      {"PK\3\4", "a spreadsheet or an archive; save it as CSV, or unzip it"},
-      {"\xD0\xCF\x11\xE0", "a spreadsheet or an archive; save it as CSV"},
-      {"\x1F\x8B", "compressed with gzip; unpack it with gunzip"},
-      {"BZh91AY&SY", "compressed with bzip2; unpack it with bunzip2"},
-      {"\xFD\x37zXZ", "compressed with xz; unpack it with unxz"},
-      {"\x28\xB5\x2F\xFD", "compressed with Zstandard; unpack it with unzstd"},
-      {"\x93NUMPY", "a NumPy array; read it with read_npy"},
-      {"PAR1\x15", "a Parquet file; save it as CSV"},
-      {{"ARROW1\0", 7}, "an Arrow or Feather file; save it as CSV"},
-      {"\x89HDF", "an HDF5 file; save it as CSV"},
-      {"MATLAB 5.0 MAT", "a MAT-file; save it as CSV"},
-      {"MATLAB 7.3 MAT", "a MAT-file; save it as CSV"},
-      {"\x80\4\x95", "a Python pickle; save it as CSV"},
-      {"\x80\5\x95", "a Python pickle; save it as CSV"},
-      {"<!DOCTYPE ", "a web page, as a failed download can be; fetch the CSV file itself"},
-  }};
-  for (const Format& format : formats) {
-    if (bytes.starts_with(format.start)) fail_file(file, "it is ", format.advice);
-  }
-}
-
 /// A file's text in UTF-8. Bytes that need no conversion are not copied, so they must outlive it.
 class TextFile {
  public:
   /// With no `encoding`, a file is UTF-16 if it has that byte-order mark, UTF-8 if it is valid as that, and otherwise
   /// Windows-1252.
   [[gnu::cold]] TextFile(std::string_view bytes, const std::string& encoding, const std::filesystem::path& file) {
-    refuse_other_formats(bytes, file);
     const std::string_view unusual = without_ascii_ends(bytes);
     if (!encoding.empty()) {
       check_byte_order_mark(bytes, encoding, file);
@@ -100,7 +70,7 @@ class TextFile {
       const char* utf16 = bytes[0] == '\xFF' ? "UTF-16LE" : "UTF-16BE";
       bytes = converted_ = convert_text(bytes.substr(2, bytes.size() / 2 * 2 - 2), utf16, file);
     } else if (unusual.find('\0') != std::string_view::npos) {
-      fail_file(file, "it is binary, or UTF-16 with no byte-order mark; save it as UTF-8 CSV, or set the encoding");
+      fail_file(file, "it is binary, or UTF-16 with no byte-order mark; save it as UTF-8, or set the encoding");
     } else if (!is_utf8(unusual)) {
       assumed_windows_1252_ = true;
       bytes = converted_ = as_utf8(without_marks(bytes));

@@ -87,6 +87,9 @@ class AnyModel {
   /// `build`, with a shape for each input.
   void build_for(const Shapes& sample, bool padded = false);
 
+  /// An input's shape in the model's type, which may have dynamic extents.
+  const Shape& declared_shape(std::size_t input) const { return definition_->inputs[input]; }
+
   /// Whether an input is declared as length x channels, with a dynamic length.
   bool takes_sequences(std::size_t input) const { return is_sequence_input(definition_->inputs[input]); }
   bool takes_sequences() const {

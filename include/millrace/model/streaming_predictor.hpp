@@ -58,6 +58,7 @@ class StreamingPredictor {
   /// Takes the channels of the next step as they are stored, from a `Tensor`, a `std::array`, a `std::span` or the
   /// like. The result lasts until the next call.
   template <class Values>
+    requires(!Element<Values>)
   std::span<const T> step(const Values& values) {
     using Stored = std::remove_cvref_t<decltype(*std::data(values))>;
     const Index channels = network_->blueprint().inputs[0].back();

@@ -1,6 +1,8 @@
 #pragma once
 
 #include <algorithm>
+#include <millrace/backend/cpu/banded_gemm.hpp>
+#include <millrace/backend/cpu/gemm_block.hpp>
 #include <millrace/backend/cpu/machine.hpp>
 #include <millrace/backend/cpu/multiply.hpp>
 #include <millrace/backend/cpu/packing.hpp>
@@ -8,29 +10,13 @@
 
 namespace millrace::detail::cpu {
 
-/// A block of a product.
-struct GemmBlock {
-  Interval rows;
-  Interval columns;
-  Interval depth;
-};
-
-template <class T>
-Strided<T> block_of_b(const Gemm<T>& g, const GemmBlock& block) {
-  const Index row_step = g.b.transposed ? 1 : g.columns;
-  const Index column_step = g.b.transposed ? g.depth : 1;
-  return {g.b.data + block.depth.begin * row_step + block.columns.begin * column_step, row_step, column_step};
-}
-
 /// Lists what to prefetch for the block `next`: its part of B, and its part of the result if no earlier
 /// block wrote there.
 template <class T>
 Lookahead looking_at(const Gemm<T>& g, const GemmBlock& next, Index steps) {
   Lookahead ahead;
   if (next.depth.size() == 0) return ahead;
-  const Strided<T> b = block_of_b(g, next);
-  g.b.transposed ? ahead.add_rows(b.data, next.columns.size(), next.depth.size(), b.column_step, steps)
-                 : ahead.add_rows(b.data, next.depth.size(), next.columns.size(), b.row_step, steps);
+  look_at(ahead, block_of_b(g, next), next.depth.size(), next.columns.size(), steps);
   if (next.depth.begin == 0)
     ahead.add_rows(g.c + next.rows.begin * g.columns + next.columns.begin, next.rows.size(), next.columns.size(),
                    g.columns, steps);
@@ -45,38 +31,24 @@ void multiply_block(const Multiplier<T>& multiply, const Gemm<T>& g, GemmBlock b
   if (g.lower_only) rows.begin = std::max(rows.begin, columns.begin);
   if (rows.size() <= 0) return;
   const Index width = multiply.packed_width(g.columns);
-  const Strided<T> a{g.a.data, g.a.transposed ? 1 : g.depth, g.a.transposed ? g.rows : 1};
   const Strided<T> b = block_of_b(g, block);
   // A panel that a single tile reads is not worth a copy.
   const bool in_place = rows.size() <= 4 && b.column_step == 1 && columns.size() == width;
   if (!in_place) pack(b, depth.size(), columns.size(), packed, width);
   Lookahead ahead = in_place ? Lookahead() : looking_at(g, next, multiply.tiles(rows.size(), width));
-  const Index corner = rows.begin * g.columns + columns.begin;
-  multiply({.rows = rows.size(),
-            .columns = columns.size(),
-            .a = a.data + rows.begin * a.row_step + depth.begin * a.column_step,
-            .a_rows = {a.row_step},
-            .b = in_place ? b.data : packed,
-            .c = g.c + corner,
-            .c_rows = {g.columns},
-            .inner = {depth.size(), a.column_step, in_place ? b.row_step : width},
-            .accumulate = g.accumulate || depth.begin > 0,
-            .epilogue = depth.end == g.depth ? g.epilogue.from(columns.begin, corner) : Epilogue<T>{},
-            .lookahead = &ahead,
-            .gelu = depth.end == g.depth ? g.gelu.from(corner) : GeluStage<T>{}});
+  multiply(
+      product_of(g, block, block_of_a(g, block), in_place ? b.data : packed, in_place ? b.row_step : width, ahead));
 }
 
-/// Each task computes a block of the result. It packs B one cache-sized panel at a time, and reads A in place. The
-/// depth is split by the shape alone, so the division into tasks cannot change a sum.
+/// Each task computes a block of the result. It packs B one cache-sized panel at a time, and reads A in place.
 template <class T>
 void gemm(Machine& machine, const Multiplier<T>& multiply, const Gemm<T>& g) {
   if (g.rows == 0 || g.columns == 0) return;
-  constexpr Index panel_bytes = 16384;
+  if (BandedGemm<T>::suits(g)) return BandedGemm<T>(machine, multiply, g).run();
   constexpr Index min_task_flops = 200'000;
   const Index width = multiply.packed_width(g.columns);
   const Index panels = divide_up(g.columns, width);
-  const Index max_depth = std::max<Index>(128, panel_bytes / (width * to_index(sizeof(T))));
-  const Index slices = std::max<Index>(1, divide_up(g.depth, max_depth));
+  const Index slices = depth_slices(g, width);
 
   const Index wanted =
       std::clamp<Index>(2 * g.rows * g.columns * g.depth / min_task_flops, 1, Index{2} * machine.threads());
@@ -88,7 +60,7 @@ void gemm(Machine& machine, const Multiplier<T>& multiply, const Gemm<T>& g) {
       std::min(bands, least_blocks > wanted ? round_up(least_blocks, machine.threads()) : least_blocks);
   const Index column_blocks = std::min(panels, divide_up(wanted, row_blocks));
 
-  const PerThread<T> packed = machine.per_thread<T>(Scratch::first, max_depth * width);
+  const PerThread<T> packed = machine.per_thread<T>(Scratch::first, divide_up(g.depth, slices) * width);
 
   machine.run(row_blocks * column_blocks, [&](Index task, int thread) {
     const Interval own_bands = even_share(bands, task / column_blocks, row_blocks);
