@@ -1,11 +1,9 @@
 // cuDNN's graph API, as plain loops that believe only what their descriptors say.
 
+#include "cudnn.hpp"
+
 #include <array>
 #include <cmath>
-#include <cstring>
-#include <map>
-
-#include "runtime.hpp"
 
 // NOLINTBEGIN(readability-identifier-naming,readability-inconsistent-declaration-parameter-name): NVIDIA's names
 struct cudnnContext {
@@ -15,89 +13,12 @@ struct cudnnContext {
 namespace {
 
 using fake::machine;
-using Numbers = std::array<std::int64_t, 4>;
-using Values = std::vector<double>;
-
-struct Descriptor {
-  template <class T = std::int64_t>
-  T get(cudnnBackendAttributeName_t name) const {
-    T value{};
-    const std::vector<std::byte>& bytes = attributes.at(name);
-    std::memcpy(static_cast<void*>(&value), bytes.data(), std::min(bytes.size(), sizeof value));
-    return value;
-  }
-
-  const Descriptor& part(cudnnBackendAttributeName_t name) const { return *static_cast<Descriptor*>(get<void*>(name)); }
-
-  double factor(cudnnBackendAttributeName_t name) const {
-    return attributes.at(name).size() == sizeof(double) ? get<double>(name) : get<float>(name);
-  }
-
-  /// A graph's. The list ends in nulls.
-  std::array<const Descriptor*, 5> operations() const {
-    return get<std::array<const Descriptor*, 5>>(CUDNN_ATTR_OPERATIONGRAPH_OPS);
-  }
-
-  cudnnBackendDescriptorType_t type;
-  std::map<int, std::vector<std::byte>> attributes{};
-  bool finalized = false;
-  fake::Engine engine{};
-  const Descriptor* graph = nullptr;
-};
+using fake::cudnn::Descriptor;
+using fake::cudnn::Numbers;
+using fake::cudnn::Tensor;
+using fake::cudnn::Values;
 
 Descriptor& descriptor(void* handle) { return *static_cast<Descriptor*>(handle); }
-
-struct Tensor {
-  Tensor(const Descriptor& described, const Descriptor& arguments)
-      : extents(described.get<Numbers>(CUDNN_ATTR_TENSOR_DIMENSIONS)),
-        strides(described.get<Numbers>(CUDNN_ATTR_TENSOR_STRIDES)),
-        type(described.get<cudnnDataType_t>(CUDNN_ATTR_TENSOR_DATA_TYPE)),
-        is_virtual(described.get<bool>(CUDNN_ATTR_TENSOR_IS_VIRTUAL)) {
-    const auto ids = arguments.get<std::array<std::int64_t, 5>>(CUDNN_ATTR_VARIANT_PACK_UNIQUE_IDS);
-    const auto pointers = arguments.get<std::array<std::byte*, 5>>(CUDNN_ATTR_VARIANT_PACK_DATA_POINTERS);
-    for (std::size_t i = 0; i < ids.size(); ++i) {
-      if (ids[i] == described.get(CUDNN_ATTR_TENSOR_UNIQUE_ID)) data = pointers[i];
-    }
-    if (reinterpret_cast<std::intptr_t>(data) % described.get(CUDNN_ATTR_TENSOR_BYTE_ALIGNMENT) != 0)
-      fake::violation("a tensor is less aligned than its descriptor says");
-    if (!is_virtual && !fake::on_device(data, size() * element_bytes()))
-      fake::violation("a convolution left its memory");
-  }
-
-  std::size_t size() const { return static_cast<std::size_t>(extents[0] * strides[0]); }
-  std::size_t element_bytes() const {
-    if (type == CUDNN_DATA_BFLOAT16) return 2;
-    return type == CUDNN_DATA_DOUBLE ? 8 : 4;
-  }
-  std::size_t place(const Numbers& at) const {
-    return static_cast<std::size_t>(at[0] * strides[0] + at[1] * strides[1] + at[2] * strides[2] + at[3] * strides[3]);
-  }
-
-  Values read(unsigned dropped_bits = 0) const {
-    Values values(size());
-    if (type == CUDNN_DATA_DOUBLE) return std::memcpy(values.data(), data, 8 * size()), values;
-    for (std::size_t i = 0, bytes = element_bytes(); i < size(); ++i) {
-      float value = 0;
-      std::memcpy(reinterpret_cast<std::byte*>(&value) + (4 - bytes), data + i * bytes, bytes);
-      values[i] = fake::rounded(value, dropped_bits);
-    }
-    return values;
-  }
-
-  void write(const Values& values) const {
-    if (type == CUDNN_DATA_DOUBLE) return void(std::memcpy(data, values.data(), 8 * size()));
-    for (std::size_t i = 0, bytes = element_bytes(); i < size(); ++i) {
-      const float value = fake::rounded(static_cast<float>(values[i]), bytes == 2 ? 16 : 0);
-      std::memcpy(data + i * bytes, reinterpret_cast<const std::byte*>(&value) + (4 - bytes), bytes);
-    }
-  }
-
-  Numbers extents;  // N, C, H, W
-  Numbers strides;
-  cudnnDataType_t type;
-  bool is_virtual;
-  std::byte* data = nullptr;
-};
 
 struct Convolution {
   std::array<Tensor, 3> tensors;  // x, w, y
@@ -165,7 +86,7 @@ struct Execution {
         result(convolution.tensors[convolution.unknown]),
         engine(chosen) {
     const auto operations = graph.operations();
-    for (std::size_t i = 1; operations[i] != nullptr; ++i) {
+    for (std::size_t i = 1; i < operations.size(); ++i) {
       const Descriptor& function = operations[i]->part(CUDNN_ATTR_OPERATION_POINTWISE_PW_DESCRIPTOR);
       if (function.get<cudnnPointwiseMode_t>(CUDNN_ATTR_POINTWISE_MODE) == CUDNN_POINTWISE_ADD) {
         terms.emplace_back(operations[i]->part(CUDNN_ATTR_OPERATION_POINTWISE_BDESC), arguments);
@@ -185,7 +106,7 @@ struct Execution {
     for (double& value : values) {
       if (relu) value = engine.relu_hides_nans ? std::fmax(value, 0.0) : std::max(value, 0.0);
     }
-    result.write(values);
+    for (std::size_t i = 0; i < values.size(); ++i) result.write(i, values[i]);
     machine().milliseconds += engine.milliseconds;
   }
 
@@ -199,7 +120,7 @@ struct Execution {
 /// The engines that the heuristics list. The fallback list is empty.
 std::vector<fake::Engine> engines_for(const Descriptor& heuristics) {
   if (heuristics.get<cudnnBackendHeurMode_t>(CUDNN_ATTR_ENGINEHEUR_MODE) == CUDNN_HEUR_MODE_FALLBACK) return {};
-  const bool is_fused = heuristics.part(CUDNN_ATTR_ENGINEHEUR_OPERATION_GRAPH).operations()[1] != nullptr;
+  const bool is_fused = heuristics.part(CUDNN_ATTR_ENGINEHEUR_OPERATION_GRAPH).operations().size() > 1;
   std::vector<fake::Engine> engines = machine().engines;
   std::erase_if(engines, [&](const fake::Engine& engine) { return is_fused && !engine.fuses; });
   return engines;
@@ -207,7 +128,7 @@ std::vector<fake::Engine> engines_for(const Descriptor& heuristics) {
 
 }  // namespace
 
-std::size_t cudnnGetVersion() { return CUDNN_VERSION; }
+std::size_t cudnnGetVersion() { return machine().cudnn_version; }
 const char* cudnnGetErrorString(cudnnStatus_t /*status*/) { return "a pretended error"; }
 void cudnnGetLastErrorString(char* message, std::size_t /*size*/) { *message = '\0'; }
 
@@ -292,9 +213,12 @@ cudnnStatus_t cudnnBackendExecute(cudnnHandle_t handle, cudnnBackendDescriptor_t
                                                static_cast<std::size_t>(engine.workspace))) {
     return CUDNN_STATUS_BAD_PARAM;
   }
+  const bool attends = is_attention(*configuration.graph);
+  if (attends && machine().attention_fault == fake::AttentionFault::refuses) return CUDNN_STATUS_NOT_SUPPORTED;
   machine().engines_used.insert(engine.number);
   machine().inexact_products += engine.note == CUDNN_NUMERICAL_NOTE_TENSOR_CORE ? 1 : 0;
-  fake::enqueue(handle->stream, Execution(*configuration.graph, arguments, engine));
+  fake::enqueue(handle->stream, attends ? attention_of(*configuration.graph, arguments)
+                                        : Execution(*configuration.graph, arguments, engine));
   return CUDNN_STATUS_SUCCESS;
 }
 // NOLINTEND(readability-identifier-naming,readability-inconsistent-declaration-parameter-name)

@@ -41,6 +41,16 @@ struct Engine {
   double milliseconds = 0;
 };
 
+/// What may be wrong with cuDNN's fused attention.
+enum class AttentionFault : std::uint8_t {
+  none,
+  refuses,
+  ignores_masks,
+  logarithms_in_base_two,
+  skips_last_row,  // of each product that it stores
+  drifts,          // from run to run, whatever the graph
+};
+
 /// The kinds of wait between the host and the streams.
 enum class Wait : std::uint8_t { none, host_for_copy, compute_for_copy, copy_for_compute, compute_for_compute };
 
@@ -58,6 +68,8 @@ struct Machine {
                               {.number = 3, .workspace = 1000},
                               {0}};
   bool engines_load = true;
+  std::size_t cudnn_version = CUDNN_VERSION;
+  AttentionFault attention_fault = AttentionFault::none;
   bool computes_products = true;  // if not, memory starts as zeros and every product is zero, which is quick
   Wait ignored = Wait::none;
   BarrierSite skipped_barrier{};
@@ -80,6 +92,7 @@ struct Machine {
   std::size_t bytes_uploaded = 0;
   std::size_t bytes_allocated = 0;
   long inexact_products = 0;  // on tensor cores
+  long fused_attentions = 0;  // passes that have run, in graphs too
   long all_reduces = 0;
   double milliseconds = 0;  // that the engines pretend to have taken
 };

@@ -1,5 +1,5 @@
 // The real cuDNN can plan for a card from its description alone. This asks it, through the backend's own
-// code, for every convolution of the reference workloads.
+// code, for every convolution of the reference workloads, and for fused attention.
 
 #include <millrace/backend/cuda/convolution.hpp>
 #include <string_view>
@@ -73,19 +73,23 @@ std::vector<cuda::ConvolutionProblem> problems_of_the_workloads(mr::Precision pr
   return std::exchange(Listener::heard, {});
 }
 
-cuda::EngineSearch search_for(const cuda::ConvolutionProblem& problem) {
+const cuda::Descriptor& described_h100() {
   static const cuda::Descriptor card = [] {
     cuda::Descriptor described(CUDNN_BACKEND_DEVICEPROP_DESCRIPTOR);
     described.set_all<char>(CUDNN_ATTR_DEVICEPROP_JSON_REPRESENTATION, {h100.data(), h100.size() + 1});
     described.finalize();
     return described;
   }();
-  return {problem, {nullptr, &card}};
+  return card;
+}
+
+cuda::EngineSearch search_for(const auto& problem, bool deterministic = true) {
+  return {problem, {nullptr, &described_h100(), deterministic}};
 }
 
 /// The engine that a run on an idle H100 gets.
 cuda::Engine engine_for(const cuda::ConvolutionProblem& problem) {
-  const std::optional<cuda::ConvolutionPlan> plan = search_for(problem).next_plan();
+  const std::optional<cuda::ExecutionPlan> plan = search_for(problem).next_plan();
   REQUIRE_MESSAGE(plan.has_value(), to_string(problem));
   CHECK_MESSAGE(plan->workspace_bytes() <= cuda::workspace_limit_for(std::size_t{78} << 30U), to_string(problem));
   return plan->engine();
@@ -156,4 +160,27 @@ TEST_CASE("depthwise layers get the first choice") {
       CHECK_MESSAGE(!engine.is_last_resort, to_string(problem));
     }
   }
+}
+
+// These engines are compiled at run time too, and only a driver can load the result.
+TEST_CASE("attention gets cuDNN's first choice in both passes, with any masks, deterministic or not") {
+  for (const auto& [steps, head_width] : {std::pair(37, 8), {197, 64}, {256, 32}, {4096, 128}, {512, 256}}) {
+    for (unsigned flags = 0; flags < 16; ++flags) {
+      const auto is_set = [&](unsigned bit) { return (flags >> bit & 1U) != 0; };
+      const cuda::AttentionProblem problem{8, 4, steps, head_width, is_set(0), is_set(1), is_set(2)};
+      const std::optional<cuda::Engine> engine = search_for(problem, is_set(3)).next_engine();
+      REQUIRE_MESSAGE(engine.has_value(), to_string(problem));
+      CHECK_MESSAGE(engine->rank == 0, to_string(problem));
+      CHECK_MESSAGE(!engine->is_last_resort, to_string(problem));
+    }
+  }
+}
+
+TEST_CASE("attention has no engine unless 8 divides the head width, nor a backward one above a width of 256") {
+  const auto has_engine = [](mr::Index head_width, bool is_backward) {
+    return search_for(cuda::AttentionProblem{8, 4, 64, head_width, true, false, is_backward}).next_engine().has_value();
+  };
+  CHECK_FALSE(has_engine(12, false));
+  CHECK_FALSE(has_engine(12, true));
+  CHECK_FALSE(has_engine(264, true));
 }

@@ -6,6 +6,7 @@
 #include <memory>
 #include <millrace/backend/backend.hpp>
 #include <millrace/backend/cuda/convolution.hpp>
+#include <millrace/backend/cuda/fused_attention.hpp>
 #include <millrace/backend/cuda/late_finish.hpp>
 #include <millrace/backend/cuda/steps.hpp>
 #include <millrace/backend/output_layout.hpp>
@@ -198,6 +199,12 @@ class BasicCuda {
   template <class T>
   void gemm_each(const StridedGemms<T>& products) const {
     submit([products, precision = precision_](Context& context) { context.blas().multiply(products, precision); });
+  }
+
+  /// Internal. See `detail::attend`. Only attention in bf16 storage can be fused.
+  template <bool IsBackward>
+  bool try_attend(const Bf16Attention& attention, float* workspace) const {
+    return FusedAttention<BasicCuda>(*this, *context_, attention, IsBackward, workspace).try_submit();
   }
 
   /// The convolution follows `layout.pixel_step`, and never calls a reducer.

@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <millrace/backend/cuda/attention_plans.hpp>
 #include <millrace/backend/cuda/blas.hpp>
 #include <millrace/backend/cuda/cudnn.hpp>
 #include <millrace/backend/cuda/launch_shapes.hpp>
@@ -61,6 +62,7 @@ class Context {
   const std::shared_ptr<Queue> queue;
   Uploads uploads;
   Cudnn cudnn;
+  AttentionPlans attention_plans{*queue, cudnn};
   StepTimer* timer = nullptr;  ///< set while a timed step is submitted
 
  private:

@@ -13,6 +13,7 @@
 #include <millrace/backend/cuda/engine_search.hpp>
 #include <millrace/backend/cuda/options.hpp>
 #include <optional>
+#include <span>
 #include <string>
 #include <utility>
 
@@ -64,10 +65,33 @@ class Cudnn {
     forget_plans();
   }
 
+  /// Starts cuDNN if need be.
+  PlanTarget target() {
+    if (!handle_) start();
+    return {handle_.get(), nullptr, deterministic_};
+  }
+
+  /// Returns the search's next plan whose workspace there is room for.
+  std::optional<ExecutionPlan> next_that_fits(EngineSearch& search, const auto& problem) {
+    const std::size_t limit = std::min(workspace_limit_, workspace_at_hand());
+    bool has_noted = false;
+    while (auto plan = search.next_plan()) {
+      if (plan->workspace_bytes() <= limit) return plan;
+      if (std::exchange(has_noted, true)) continue;
+      queue_->note(text("the ", problem, " passes over an engine that needs ", byte_size(plan->workspace_bytes()),
+                        " of workspace; the free memory allows ", byte_size(limit)));
+    }
+    return std::nullopt;
+  }
+
+  bool try_execute(const ExecutionPlan& plan, std::span<const void* const> tensors) {
+    return plan.try_execute(handle_.get(), tensors, workspace_.reserve(queue_, plan.workspace_bytes()));
+  }
+
  private:
   struct Known {
     ConvolutionProblem problem;
-    std::optional<ConvolutionPlan> plan;
+    std::optional<ExecutionPlan> plan;
   };
 
   /// Limits the cache of plans, which would otherwise grow without bound if the image size keeps changing.
@@ -76,17 +100,12 @@ class Cudnn {
   /// Leaves half of the free memory for the step's later allocations.
   std::size_t workspace_at_hand() const { return workspace_.size() + queue_->memory_free() / 2; }
 
-  bool try_execute(const ConvolutionPlan& plan, const ConvolutionTensors& tensors) {
-    return plan.try_execute(handle_.get(), tensors, workspace_.reserve(queue_, plan.workspace_bytes()));
-  }
-
   [[gnu::cold]] bool run_first(const ConvolutionProblem& problem, const ConvolutionTensors& tensors) {
-    if (!handle_) start();
     if (known_.size() == most_plans) {
       picks_.by_problem.clear();
       forget_plans();
     }
-    std::optional<ConvolutionPlan> plan = run_chosen(problem, tensors);
+    std::optional<ExecutionPlan> plan = run_chosen(problem, tensors);
     watch_for_exit();
     if (plan && problem.has_relu() && !lets_nans_through(*plan, problem, tensors)) {
       queue_->note("some ReLUs take a pass of their own, because cuDNN's fused ReLU would hide a NaN");
@@ -103,7 +122,7 @@ class Cudnn {
   }
 
   /// Runs the engine that the checkpoint names, or else the fastest by timing, or else the heuristics' first choice.
-  std::optional<ConvolutionPlan> run_chosen(const ConvolutionProblem& problem, const ConvolutionTensors& tensors) {
+  std::optional<ExecutionPlan> run_chosen(const ConvolutionProblem& problem, const ConvolutionTensors& tensors) {
     if (const auto pick = picks_.by_problem.find(to_string(problem)); pick != picks_.by_problem.end()) {
       if (pick->second.rank == EnginePicks::none.rank) return std::nullopt;
       if (auto plan = run_pick(pick->second, problem, tensors)) return plan;
@@ -114,8 +133,8 @@ class Cudnn {
     return run_first_that_works(problem, tensors);
   }
 
-  std::optional<ConvolutionPlan> run_pick(const Engine& pick, const ConvolutionProblem& problem,
-                                          const ConvolutionTensors& tensors) {
+  std::optional<ExecutionPlan> run_pick(const Engine& pick, const ConvolutionProblem& problem,
+                                        const ConvolutionTensors& tensors) {
     EngineSearch search(problem, target());
     while (const std::optional<Engine> engine = search.next_engine()) {
       if (engine->rank != pick.rank || engine->number != pick.number) continue;
@@ -127,8 +146,8 @@ class Cudnn {
   }
 
   /// A plan that builds can still refuse its first execution.
-  std::optional<ConvolutionPlan> run_first_that_works(const ConvolutionProblem& problem,
-                                                      const ConvolutionTensors& tensors) {
+  std::optional<ExecutionPlan> run_first_that_works(const ConvolutionProblem& problem,
+                                                    const ConvolutionTensors& tensors) {
     EngineSearch search(problem, target());
     while (auto plan = next_that_fits(search, problem)) {
       if (try_execute(*plan, tensors)) return plan;
@@ -137,7 +156,7 @@ class Cudnn {
   }
 
   /// The timing runs write to a temporary buffer, because the real result may hold a sum that is being accumulated.
-  std::optional<ConvolutionPlan> run_fastest(const ConvolutionProblem& problem, const ConvolutionTensors& tensors) {
+  std::optional<ExecutionPlan> run_fastest(const ConvolutionProblem& problem, const ConvolutionTensors& tensors) {
     const auto unknown = static_cast<std::size_t>(problem.unknown);
     const std::size_t bytes = to_size(problem.sizes()[unknown]) * (problem.is_double ? sizeof(double) : sizeof(float));
     if (bytes > queue_->memory_free() / 2) {
@@ -149,7 +168,7 @@ class Cudnn {
     trial[unknown] = result.data();
 
     EngineSearch search(problem, target());
-    std::optional<ConvolutionPlan> fastest;
+    std::optional<ExecutionPlan> fastest;
     double least_seconds = std::numeric_limits<double>::infinity();
     for (int tried = 0; tried < timed_engines_; ++tried) {
       auto plan = next_that_fits(search, problem);
@@ -166,7 +185,7 @@ class Cudnn {
 
   /// A fused ReLU that turned a NaN into 0 would hide the NaN, and cuDNN does not say which engines do that. So this
   /// function runs the plan with a bias of NaNs, and then runs the real convolution again.
-  bool lets_nans_through(const ConvolutionPlan& plan, const ConvolutionProblem& problem,
+  bool lets_nans_through(const ExecutionPlan& plan, const ConvolutionProblem& problem,
                          const ConvolutionTensors& tensors) {
     const auto [input, weights, output, bias, residual] = tensors;
     const DeviceMemory nans(queue_, to_size(problem.geometry.filters) * sizeof(float));
@@ -174,14 +193,14 @@ class Cudnn {
     const bool in_bf16 = problem.precision == Precision::bf16;
     float first = 0;
     Bfloat16 first_in_bf16{};
-    try_execute(plan, {input, weights, output, nans.data(), residual});
+    try_execute(plan, ConvolutionTensors{input, weights, output, nans.data(), residual});
     copy_async(in_bf16 ? static_cast<void*>(&first_in_bf16) : &first, output,
                in_bf16 ? sizeof(Bfloat16) : sizeof(float), cudaMemcpyDeviceToHost, queue_->stream());
     queue_->finish();
     return std::isnan(in_bf16 ? static_cast<float>(first_in_bf16) : first) && try_execute(plan, tensors);
   }
 
-  double seconds_for(const ConvolutionPlan& plan, const ConvolutionTensors& tensors) {
+  double seconds_for(const ExecutionPlan& plan, const ConvolutionTensors& tensors) {
     constexpr int repeats = 8;
     const Event start = make_event(cudaEventDefault);
     const Event end = make_event(cudaEventDefault);
@@ -191,20 +210,6 @@ class Cudnn {
     wait_on_host(end);
     return seconds_between(start, end);
   }
-
-  std::optional<ConvolutionPlan> next_that_fits(EngineSearch& search, const ConvolutionProblem& problem) {
-    const std::size_t limit = std::min(workspace_limit_, workspace_at_hand());
-    bool has_noted = false;
-    while (auto plan = search.next_plan()) {
-      if (plan->workspace_bytes() <= limit) return plan;
-      if (std::exchange(has_noted, true)) continue;
-      queue_->note(text("the ", problem, " passes over an engine that needs ", byte_size(plan->workspace_bytes()),
-                        " of workspace; the free memory allows ", byte_size(limit)));
-    }
-    return std::nullopt;
-  }
-
-  PlanTarget target() const { return {handle_.get(), nullptr, deterministic_}; }
 
   void start() {
     cudnnHandle_t handle = nullptr;

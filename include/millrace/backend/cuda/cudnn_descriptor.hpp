@@ -33,6 +33,7 @@ constexpr cudnnBackendAttributeType_t attribute_type() {
   if (is_same_v<T, cudnnDataType_t>) return CUDNN_TYPE_DATA_TYPE;
   if (is_same_v<T, cudnnConvolutionMode_t>) return CUDNN_TYPE_CONVOLUTION_MODE;
   if (is_same_v<T, cudnnPointwiseMode_t>) return CUDNN_TYPE_POINTWISE_MODE;
+  if (is_same_v<T, cudnnReduceTensorOp_t>) return CUDNN_TYPE_REDUCTION_OPERATOR_TYPE;
   if (is_same_v<T, cudnnNanPropagation_t>) return CUDNN_TYPE_NAN_PROPOGATION;
   if (is_same_v<T, cudnnBackendHeurMode_t>) return CUDNN_TYPE_HEUR_MODE;
   if (is_same_v<T, cudnnBackendNumericalNote_t>) return CUDNN_TYPE_NUMERICAL_NOTE;
@@ -54,7 +55,7 @@ class Descriptor {
   void set_all(cudnnBackendAttributeName_t name, std::span<const T> values) const {
     check(cudnnBackendSetAttribute(get(), name, attribute_type<T>(), static_cast<std::int64_t>(values.size()),
                                    static_cast<const void*>(values.data())),
-          "describe a convolution");
+          "describe an operation");
   }
 
   template <class T>
@@ -95,7 +96,7 @@ class Descriptor {
     return status == CUDNN_STATUS_SUCCESS;
   }
 
-  void finalize() const { check(cudnnBackendFinalize(get()), "accept a convolution"); }
+  void finalize() const { check(cudnnBackendFinalize(get()), "accept an operation"); }
 
  private:
   Owned<cudnnBackendDescriptor_t, cudnnBackendDestroyDescriptor> owned_;

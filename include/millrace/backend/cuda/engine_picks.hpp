@@ -2,7 +2,7 @@
 
 #include <cstdint>
 #include <map>
-#include <millrace/backend/cuda/convolution_plan.hpp>
+#include <millrace/backend/cuda/execution_plan.hpp>
 #include <sstream>
 #include <string>
 

@@ -5,7 +5,9 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
-#include <millrace/backend/cuda/convolution_plan.hpp>
+#include <millrace/backend/cuda/attention_graph.hpp>
+#include <millrace/backend/cuda/convolution_graph.hpp>
+#include <millrace/backend/cuda/execution_plan.hpp>
 #include <optional>
 #include <utility>
 #include <vector>
@@ -24,12 +26,10 @@ struct PlanTarget {
 class EngineSearch {
  public:
   [[gnu::cold]] EngineSearch(const ConvolutionProblem& problem, const PlanTarget& target)
-      : graph_(std::make_shared<const ConvolutionGraph>(problem, target.handle)), target_(target) {
-    if (!graph_->descriptor().try_finalize(trouble_)) return;
-    list(CUDNN_HEUR_MODE_A);
-    recommended_ = std::ssize(configurations_);
-    list(CUDNN_HEUR_MODE_FALLBACK);
-  }
+      : EngineSearch(std::make_shared<const ConvolutionGraph>(problem, target.handle), target) {}
+
+  [[gnu::cold]] EngineSearch(const AttentionProblem& problem, const PlanTarget& target)
+      : EngineSearch(std::make_shared<const AttentionGraph>(problem, target.handle, target.deterministic), target) {}
 
   /// Returns the next engine with the requested precision and determinism. `build` may still fail for that engine.
   [[gnu::cold]] std::optional<Engine> next_engine() {
@@ -40,8 +40,7 @@ class EngineSearch {
       // Engine 0 is cuDNN's plain kernel, which takes any problem.
       const std::int64_t number = engine.read_number(CUDNN_ATTR_ENGINE_GLOBAL_INDEX);
       const bool is_last_resort = number == 0 || next_ >= recommended_;
-      // A fusion is not worth a slow engine: the caller can run the plain product instead.
-      if (is_last_resort && graph_->problem().fusion != Fusion::none) continue;
+      if (is_last_resort && !graph_->rules().allows_last_resort) continue;
       if (is_ready_made_or_needed(engine) && keeps_promises(engine)) return Engine{next_++, number, is_last_resort};
     }
     return std::nullopt;
@@ -49,16 +48,16 @@ class EngineSearch {
 
   /// Returns the plan of the next engine that builds. At the end of the list, it throws if no engine built and cuDNN
   /// reported a broken installation or a lack of memory.
-  [[gnu::cold]] std::optional<ConvolutionPlan> next_plan() {
+  [[gnu::cold]] std::optional<ExecutionPlan> next_plan() {
     while (const std::optional<Engine> engine = next_engine()) {
       if (auto plan = build(*engine)) return plan;
     }
-    if (!has_built_) check(trouble_, "plan a convolution");
+    if (!has_built_) check(trouble_, text("plan ", graph_->subject()).c_str());
     return std::nullopt;
   }
 
   /// Call this at most once for each engine that `next_engine` returned.
-  [[gnu::cold]] std::optional<ConvolutionPlan> build(const Engine& engine) {
+  [[gnu::cold]] std::optional<ExecutionPlan> build(const Engine& engine) {
     // The attribute for the handle is deprecated, but cuDNN 9.10 and before need it.
     constexpr auto handle_attribute =
         static_cast<cudnnBackendAttributeName_t>(CUDNN_ATTR_EXECUTION_PLAN_ENGINE_CONFIG - 1);
@@ -69,10 +68,18 @@ class EngineSearch {
     if (target_.description != nullptr) plan.set(CUDNN_ATTR_EXECUTION_PLAN_DEVICEPROP, target_.description->get());
     if (!plan.try_finalize(trouble_)) return std::nullopt;
     has_built_ = true;
-    return ConvolutionPlan(graph_, std::move(configuration), std::move(plan), engine);
+    return ExecutionPlan(graph_, std::move(configuration), std::move(plan), engine);
   }
 
  private:
+  EngineSearch(std::shared_ptr<const OperationGraph> graph, const PlanTarget& target)
+      : graph_(std::move(graph)), target_(target) {
+    if (!graph_->descriptor().try_finalize(trouble_)) return;
+    list(CUDNN_HEUR_MODE_A);
+    recommended_ = std::ssize(configurations_);
+    list(CUDNN_HEUR_MODE_FALLBACK);
+  }
+
   void list(cudnnBackendHeurMode_t mode) {
     const Descriptor heuristics(CUDNN_BACKEND_ENGINEHEUR_DESCRIPTOR);
     heuristics.set(CUDNN_ATTR_ENGINEHEUR_OPERATION_GRAPH, graph_->descriptor().get());
@@ -91,9 +98,8 @@ class EngineSearch {
     configurations_.erase(configurations_.end() - unfilled, configurations_.end());
   }
 
-  /// An engine that is compiled at run time is slow to plan. Only grouped convolutions have no good engine otherwise.
   bool is_ready_made_or_needed(const Descriptor& engine) const {
-    if (graph_->problem().geometry.groups > 1) return true;
+    if (graph_->rules().allows_run_time_compilation) return true;
     std::array<cudnnBackendBehaviorNote_t, 32> room{};
     const auto notes = engine.read<cudnnBackendBehaviorNote_t>(CUDNN_ATTR_ENGINE_BEHAVIOR_NOTE, room);
     return std::find(notes.begin(), notes.end(), CUDNN_BEHAVIOR_NOTE_RUNTIME_COMPILATION) == notes.end();
@@ -109,7 +115,7 @@ class EngineSearch {
         case CUDNN_NUMERICAL_NOTE_TENSOR_CORE:
         case CUDNN_NUMERICAL_NOTE_FFT:
         case CUDNN_NUMERICAL_NOTE_WINOGRAD_TILE_13x13:
-          return graph_->problem().precision == Precision::fp32;
+          return !graph_->rules().allows_rounding;
         default:
           return note == CUDNN_NUMERICAL_NOTE_DOWN_CONVERT_INPUTS ||
                  note == CUDNN_NUMERICAL_NOTE_REDUCED_PRECISION_REDUCTION;
@@ -117,7 +123,7 @@ class EngineSearch {
     });
   }
 
-  std::shared_ptr<const ConvolutionGraph> graph_;
+  std::shared_ptr<const OperationGraph> graph_;
   PlanTarget target_;
   std::vector<Descriptor> configurations_;
   Index recommended_ = 0;  // the number of recommended engines; the rest are from cuDNN's fallback list

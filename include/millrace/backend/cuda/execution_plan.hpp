@@ -1,12 +1,13 @@
 #pragma once
 
-#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <memory>
-#include <millrace/backend/cuda/convolution_graph.hpp>
+#include <millrace/backend/cuda/operation_graph.hpp>
+#include <millrace/core/index.hpp>
 #include <span>
 #include <utility>
+#include <vector>
 
 namespace millrace::detail::cuda {
 
@@ -17,12 +18,12 @@ struct Engine {
   bool is_last_resort = false;
 };
 
-/// An engine that is ready to run its convolution.
-class ConvolutionPlan {
+/// An engine that is ready to run its graph.
+class ExecutionPlan {
  public:
   /// `plan` is finalised, and refers to `graph` and `configuration`.
-  ConvolutionPlan(std::shared_ptr<const ConvolutionGraph> graph, Descriptor configuration, Descriptor plan,
-                  const Engine& engine)
+  ExecutionPlan(std::shared_ptr<const OperationGraph> graph, Descriptor configuration, Descriptor plan,
+                const Engine& engine)
       : graph_(std::move(graph)),
         configuration_(std::move(configuration)),
         plan_(std::move(plan)),
@@ -33,13 +34,12 @@ class ConvolutionPlan {
   std::size_t workspace_bytes() const { return workspace_bytes_; }
 
   /// Gives false, having written nothing, if the engine finds only now that it cannot run the problem.
-  bool try_execute(cudnnHandle_t handle, const ConvolutionTensors& tensors, const void* workspace) const {
-    const ConvolutionProblem& problem = graph_->problem();
-    const std::size_t count = 3U + (problem.has_bias() ? 1U : 0U) + (problem.has_residual() ? 1U : 0U);
+  bool try_execute(cudnnHandle_t handle, std::span<const void* const> tensors, const void* workspace) const {
+    std::vector<const void*> addresses;
+    for (const std::int64_t id : graph_->tensor_ids()) addresses.push_back(tensors[to_size(id - 1)]);
     const Descriptor arguments(CUDNN_BACKEND_VARIANT_PACK_DESCRIPTOR);
-    arguments.set_all<std::int64_t>(CUDNN_ATTR_VARIANT_PACK_UNIQUE_IDS,
-                                    std::span(ConvolutionGraph::tensor_ids).first(count));
-    arguments.set_all<const void*>(CUDNN_ATTR_VARIANT_PACK_DATA_POINTERS, std::span(tensors).first(count));
+    arguments.set_all(CUDNN_ATTR_VARIANT_PACK_UNIQUE_IDS, graph_->tensor_ids());
+    arguments.set_all<const void*>(CUDNN_ATTR_VARIANT_PACK_DATA_POINTERS, addresses);
     arguments.set(CUDNN_ATTR_VARIANT_PACK_WORKSPACE, workspace);
     arguments.finalize();
     const cudnnStatus_t status = cudnnBackendExecute(handle, plan_.get(), arguments.get());
@@ -47,12 +47,12 @@ class ConvolutionPlan {
       cudaGetLastError();  // clears the error, which the next engine would otherwise report
       return false;
     }
-    check(status, "run a convolution");
+    if (status != CUDNN_STATUS_SUCCESS) check(status, text("run ", graph_->subject()).c_str());
     return true;
   }
 
  private:
-  std::shared_ptr<const ConvolutionGraph> graph_;
+  std::shared_ptr<const OperationGraph> graph_;
   Descriptor configuration_;
   Descriptor plan_;
   Engine engine_;
