@@ -30,7 +30,7 @@ struct Descriptor {
   template <class T>
   std::vector<T> list(cudnnBackendAttributeName_t name) const {
     const std::vector<std::byte>& bytes = attributes.at(name);
-    std::vector<T> values(bytes.size() / sizeof(T));
+    std::vector<T> values(bytes.size() / sizeof(T));  // NOLINT(bugprone-sizeof-expression): T may be a pointer
     std::memcpy(static_cast<void*>(values.data()), bytes.data(), bytes.size());
     return values;
   }

@@ -28,7 +28,7 @@ struct Case {
 /// Both passes of attention over 3 samples in 2 heads.
 class Passes {
  public:
-  Passes(const fake::Cuda& card, const Case& c) : card_(card), steps_(c.steps), width_(2 * c.head_width) {
+  Passes(fake::Cuda card, const Case& c) : card_(std::move(card)), steps_(c.steps), width_(2 * c.head_width) {
     const auto full = static_cast<mr::Length>(c.steps);
     lengths_ = c.padded ? std::vector<mr::Length>{full - 2, 1, full} : std::vector<mr::Length>(3, full);
     // The engine's rows of lengths are not aligned to 16 bytes.
@@ -158,6 +158,7 @@ TEST_CASE("a plan that fails on test data is dropped, and the report says so") {
 
 TEST_CASE("attention that cuDNN cannot take is not fused, and the report says why") {
   check_fallback(outcome({}, {.dropout = 0.25F}), 0, "dropout masks");
+  check_fallback(outcome({}, {.head_width = 6}), 0, "not a multiple of 8");
   check_fallback(outcome({}, {.offset = 4}), 0, "not aligned");
   check_fallback(outcome({}, {.padded = false, .steps = 1}), 0, "only one step");
   check_fallback(outcome({.engines = {}}), 0, "no fitting engine");

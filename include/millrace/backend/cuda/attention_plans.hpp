@@ -70,9 +70,10 @@ class AttentionPlans {
     fail<DeviceError>("cuDNN has no fitting engine");
   }
 
-  /// In these cases cuDNN lists engines that NVIDIA's own frontend avoids, or uses only with a workaround.
+  /// NVIDIA's own frontend refuses these cases, or needs a workaround for them, even where cuDNN lists an engine.
   std::string obstacle_to(const AttentionProblem& problem) {
     if (cudnnGetVersion() < 91600) return "that needs cuDNN 9.16 or later";
+    if (problem.head_width % 8 != 0) return "the head width is not a multiple of 8";
     if (problem.steps == 1) return "there is only one step";
     if (problem.is_backward && cudnn_.target().deterministic && queue_.gpu().capability >= 100)
       return "cuDNN's heuristics do not offer a deterministic engine for this card";

@@ -203,7 +203,7 @@ class BasicCuda {
 
   /// Internal. See `detail::attend`. Only attention in bf16 storage can be fused.
   template <bool IsBackward>
-  bool try_attend(const Bf16Attention& attention, float* workspace) const {
+  bool try_attend(const Bf16Attention& attention, float* workspace) const {  // NOLINT(*-non-const-parameter)
     return FusedAttention<BasicCuda>(*this, *context_, attention, IsBackward, workspace).try_submit();
   }
 
