@@ -85,7 +85,7 @@ void run(int count, char** arguments) {
   Flags flags(command_line);  // NOLINT(misc-const-correctness): parse writes to it
   if (!command_line.parse(count, arguments)) return;
   if (flags.files.size() != 1) throw mr::Error("give one text FILE; see --help");
-  if (flags.steps < 1) throw mr::Error("--steps must be positive");
+  if (flags.steps < 1 || flags.batch_size < 1) throw mr::Error("--steps and --batch-size must be positive");
 
   const mr::Characters text = mr::read_characters(flags.files[0], flags.encoding);
   const std::span<const int> ids = text.ids;
@@ -97,13 +97,14 @@ void run(int count, char** arguments) {
   const std::size_t split = ids.size() * 9 / 10;
   const Passages training{ids.first(split), 1, &text.alphabet};
   const Passages held_out{ids.subspan(split), context, &text.alphabet};
+  const mr::Index steps_in_epoch = (std::ssize(training) - 1) / flags.batch_size + 1;
 
   flags.on_device([&]<class Backend>(const Backend& device) {
     mr::Model<mr::Input<mr::dynamic, 1>, Net, Backend> model({.seed = flags.seed, .class_names = text.alphabet},
                                                              device);
     const mr::History history = mr::train(
         model, training, mr::CrossEntropy{}, mr::AdamW{.learning_rate = 1e-3, .beta2 = 0.99, .weight_decay = 0.1},
-        {.epochs = flags.steps,  // A short text takes many epochs, and the steps end the run.
+        {.epochs = flags.steps / steps_in_epoch + 1,
          .batch_size = flags.batch_size,
          .schedule = mr::warm_up_schedule(100, mr::cosine_schedule(0.1)),
          .clipping = mr::clip_global_norm(1),

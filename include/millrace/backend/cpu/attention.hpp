@@ -29,13 +29,26 @@ class HeadAttention {
         a_(attention),
         length_(a_.rows.length_of(sample)),
         row_(round_up(a_.head_width, multiply_.lanes())),
-        in_output_(sample * a_.rows.steps * a_.width() + head * a_.head_width),
-        in_projected_(sample * a_.rows.steps * 3 * a_.width() + head * a_.head_width),
+        in_output_(first_of(sample, head, 1)),
+        in_projected_(first_of(sample, head, 3)),
         log_sums_(a_.log_sums + (sample * a_.heads + head) * a_.rows.steps),
         dropout_key_(a_.dropout.key_for(sample, head)),
         free_(scratch) {
     copy({projected(1, 0), 3 * a_.width(), keys_, row_, length_, a_.head_width, a_.scale()});
     copy({projected(2, 0), 3 * a_.width(), values_, row_, length_, a_.head_width});
+  }
+
+  /// A head's rows are short and far apart, so the processor does not prefetch them. This has the products do that for
+  /// the head that the thread is likely to take next.
+  void look_at(Index sample, Index head) {
+    const Index rows = a_.rows.length_of(sample);
+    const Index in_output = first_of(sample, head, 1);
+    const Index steps = std::max<Index>(multiply_.tiles(length_, length_) / (a_.causal ? 2 : 1), 1);
+    ahead_.add_rows(a_.projected + first_of(sample, head, 3), 3 * rows, a_.head_width, a_.width(), steps);
+    ahead_.add_rows(a_.output + in_output, rows, a_.head_width, a_.width(), steps);
+    if (a_.output_gradient == nullptr) return;
+    ahead_.add_rows(a_.output_gradient + in_output, rows, a_.head_width, a_.width(), 2 * steps);
+    ahead_.add_rows(a_.projected_gradient + in_projected_, 3 * length_, a_.head_width, a_.width(), 2 * steps);
   }
 
   /// Does every `shares`-th block of queries.
@@ -95,6 +108,11 @@ class HeadAttention {
   }
 
  private:
+  /// Where a head starts in an array whose steps are `parts` times the width.
+  Index first_of(Index sample, Index head, Index parts) const {
+    return sample * a_.rows.steps * parts * a_.width() + head * a_.head_width;
+  }
+
   /// `part` is 0 for the queries, 1 for the keys and 2 for the values.
   Index place_of(Index part, Index step) const { return in_projected_ + (3 * step + part) * a_.width(); }
   const T* projected(Index part, Index step) const { return a_.projected + place_of(part, step); }
@@ -126,7 +144,7 @@ class HeadAttention {
   Index columns_of(const Tile& tile) const { return round_up(tile.queries.size(), multiply_.lanes()); }
 
   /// The product of each key's row with each query's column.
-  void score(const Tile& tile, const T* of_keys, const T* columns, T* scores) const {
+  void score(const Tile& tile, const T* of_keys, const T* columns, T* scores) {
     multiply_({.rows = tile.keys.size(),
                .columns = columns_of(tile),
                .a = of_keys + tile.keys.begin * row_,
@@ -135,7 +153,8 @@ class HeadAttention {
                .b_panel_step = multiply_.panel(),
                .c = scores,
                .c_rows = {Tile::width},
-               .inner = {a_.head_width, 1, Tile::width}});
+               .inner = {a_.head_width, 1, Tile::width},
+               .lookahead = &ahead_});
   }
 
   /// Adds the keys' rows to each query's column, by these weights. The first tile overwrites the columns.
@@ -175,6 +194,7 @@ class HeadAttention {
   Index in_projected_;
   T* log_sums_;
   std::uint64_t dropout_key_;
+  Lookahead ahead_;
   T* free_;  // the start of the scratch memory that is not taken yet
   T* scores_ = take(Tile::height * Tile::width);
   T* query_columns_ = take_columns();
@@ -192,6 +212,7 @@ void attend(Machine& machine, const Attention<T>& a) {
   machine.run(heads * shares, [&](Index task, int thread) {
     const Index head = task / shares;
     HeadAttention<T> one(machine.instruction_set(), a, head / a.heads, head % a.heads, scratch[thread]);
+    if (head + 1 < heads) one.look_at((head + 1) / a.heads, (head + 1) % a.heads);
     if constexpr (IsBackward) {
       one.backward();
     } else {

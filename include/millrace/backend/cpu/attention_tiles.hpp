@@ -11,9 +11,9 @@ namespace millrace::detail::cpu {
 
 template <class T>
 struct AttentionTile {
-  /// The most queries and keys. Both suit every shape of register tile, and the scores stay in the first-level cache.
+  /// The most queries and keys. Both suit every shape of register tile.
   static constexpr Index width = 64;
-  static constexpr Index height = 48;
+  static constexpr Index height = 96;
 
   Interval queries;
   Interval keys;

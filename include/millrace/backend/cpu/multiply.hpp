@@ -49,7 +49,8 @@ struct Product {
   GeluStage<T> gelu{};
 };
 
-/// Finishes a tile that sticks out of the result, or has a long epilogue or a GELU, from a copy of it in memory.
+/// Finishes a tile that sticks out of the result, or has a scale, a mask or a GELU to apply, from a copy of it in
+/// memory.
 template <class T, bool HasGelu>
 struct StoreEdge {
   template <class Isa>
@@ -92,12 +93,14 @@ struct Tiles {
     constexpr auto height = static_cast<Index>(Rows);
     constexpr auto width = static_cast<Index>(Vectors) * Pack::lanes;
     const Product<T>& p = *shared;
+    const bool stays_in_registers =
+        p.epilogue.scale == nullptr && p.epilogue.gate == nullptr && p.gelu.pass != GeluPass::forward;
     for (Index row = strip->rows.begin; row < strip->rows.end; row += height) {
       const Index rows = std::min(height, strip->rows.end - row);
       if (p.lookahead != nullptr) p.lookahead->step();
       Tile<Pack> tile;
       sum(tile, p, strip->b, row, rows);
-      if (rows == height && strip->columns.size() == width && !p.epilogue.is_long() && p.gelu.pass == GeluPass::none) {
+      if (rows == height && strip->columns.size() == width && stays_in_registers) {
         store(tile, p, row, strip->columns.begin);
       } else {
         alignas(64) std::array<T, cells * Pack::lanes> spilled;
@@ -156,9 +159,19 @@ struct Tiles {
       for (std::size_t i = 0; i < cells; ++i)
         tile[i] += Pack::load(p.epilogue.bias + column + i % Vectors * Pack::lanes);
     }
+    if (p.epilogue.added != nullptr) {
+      MILLRACE_UNROLL
+      for (std::size_t i = 0; i < cells; ++i)
+        tile[i] += Pack::load(p.epilogue.added + (c[i / Vectors] - p.c) + i % Vectors * Pack::lanes);
+    }
     if (p.epilogue.relu) {
       MILLRACE_UNROLL
       for (std::size_t i = 0; i < cells; ++i) tile[i] = math::max(tile[i], Pack(0));
+    }
+    if (p.gelu.pass == GeluPass::backward) {
+      MILLRACE_UNROLL
+      for (std::size_t i = 0; i < cells; ++i)
+        tile[i] *= Pack::load(p.gelu.slopes + (c[i / Vectors] - p.c) + i % Vectors * Pack::lanes);
     }
     MILLRACE_UNROLL
     for (std::size_t i = 0; i < cells; ++i) tile[i].store(c[i / Vectors] + i % Vectors * Pack::lanes);
