@@ -26,6 +26,38 @@ mr::Tensor<float> product(const mr::Cpu& cpu, const mr::Tensor<float>& a, const 
 
 }  // namespace
 
+TEST_CASE("products that go in bands match naive loops, and no sum depends on the threads") {
+  struct Shape {
+    mr::Index rows, columns, depth;
+    bool of_weights;  // A is transposed.
+  };
+  for (const auto [rows, columns, depth, of_weights] : {Shape{530, 37, 300, false},
+                                                        {515, 290, 241, false},
+                                                        {513, 140, 520, false},
+                                                        {50, 21, 1700, true},
+                                                        {49, 300, 1030, true},
+                                                        {70, 9, 600, true}}) {
+    const mr::Tensor<float> a = test::noise({rows * depth}, 1);
+    const mr::Tensor<float> b = test::noise({depth * columns}, 2);
+    const mr::Tensor<float> before = test::noise({rows * columns}, 3);
+    mr::Gemm<float> g{rows,    columns,   depth, {a.data(), of_weights}, {b.data(), !of_weights && rows % 2 == 1},
+                      nullptr, of_weights};
+    const auto result_on = [&](int threads, mr::InstructionSet set) {
+      mr::Tensor<float> c = before;
+      g.c = c.data();
+      mr::Cpu({threads, set}).gemm(g);
+      return c;
+    };
+    const auto wanted =
+        reference::multiply(g, test::converted<double>(a), test::converted<double>(b), test::converted<double>(before));
+    for (const mr::InstructionSet set : mr::supported_instruction_sets()) {
+      const mr::Tensor<float> alone = result_on(1, set);
+      CHECK(test::error_of(alone, wanted) < test::tolerance<float>);
+      for (const int threads : {2, 7}) CHECK((result_on(threads, set) == alone));
+    }
+  }
+}
+
 TEST_CASE("every thread takes denormals for zero, and the caller's mode comes back") {
   const mr::Cpu cpu({.threads = 3});
   const volatile float denormal = std::numeric_limits<float>::denorm_min() * 1000;

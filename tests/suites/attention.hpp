@@ -66,6 +66,15 @@ TEST_CASE_TEMPLATE_DEFINE("the transformer's layers take bf16 storage, and ids s
   check_in_bf16<B, Reshape<dynamic, 3>, RMSNorm, transformer::FeedForward<3>, LayerScale, SelfAttention<1>, FirstStep>(
       {2, 3, 3});
 
+  // A GPU fuses heads of this width.
+  Model<Input<9, 16>, SelfAttention<2, Causal>, B> exact;
+  Model<Input<9, 16>, SelfAttention<2, Causal>, B, Bf16Storage> fused;
+  const auto wanted = test::results_of(exact, bf16_noise({3, 9, 16}));
+  const auto results = test::results_of(fused, bf16_noise({3, 9, 16}));
+  for (std::size_t i = 0; i < results.size(); ++i) CHECK_MESSAGE(test::error_of(results[i], wanted[i]) < 2e-2, i);
+  for (const std::string& note : fused.backend().info().notes)
+    CHECK_MESSAGE(note.find("not fused") == std::string::npos, note);
+
   Model<Input<dynamic>, Sequential<Embedding<1000, 2, NormalWith<1.0>>, Dropout<0.0>>, B, Bf16Storage> model;
   const Tensor<float> got = predict(model, Tensor<std::uint16_t>({2}, {999, 257}));
   const Tensor<float> table = model.parameters().read("0.weight");

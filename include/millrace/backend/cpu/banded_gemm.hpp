@@ -156,8 +156,8 @@ class BandedGemm {
       look_at(ahead, block_of_b(g_, next_slice), next_slice.depth.size(), next_slice.columns.size(), steps);
     if (next_band.rows.size() == 0) return ahead;
     const auto look_at_band_of = [&](const T* array) {
-      ahead.add_rows(array + next_band.rows.begin * g_.columns + next_band.columns.begin, next_band.rows.size(),
-                     next_band.columns.size(), g_.columns, steps);
+      ahead.add_block(array + next_band.rows.begin * g_.columns + next_band.columns.begin, next_band.rows.size(),
+                      next_band.columns.size(), g_.columns, steps);
     };
     if (!keeps_b_ || next_band.depth.begin == 0) look_at_band_of(result);
     const T* const beside = g_.gelu.slopes != nullptr ? g_.gelu.slopes : g_.epilogue.added;

@@ -59,8 +59,8 @@ Product<T> product_of(const Gemm<T>& g, const GemmBlock& block, const Strided<T>
 /// Adds a matrix to the regions to prefetch, in the order of its memory.
 template <class T>
 void look_at(Lookahead& ahead, const Strided<T>& matrix, Index rows, Index columns, Index steps) {
-  matrix.column_step == 1 ? ahead.add_rows(matrix.data, rows, columns, matrix.row_step, steps)
-                          : ahead.add_rows(matrix.data, columns, rows, matrix.column_step, steps);
+  matrix.column_step == 1 ? ahead.add_block(matrix.data, rows, columns, matrix.row_step, steps)
+                          : ahead.add_block(matrix.data, columns, rows, matrix.column_step, steps);
 }
 
 }  // namespace millrace::detail::cpu

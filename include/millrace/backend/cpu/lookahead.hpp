@@ -28,30 +28,27 @@ class Lookahead {
     add_rows(image + begin * pixel_step, std::clamp(wanted.end, begin, pixels) - begin, channels, pixel_step, steps);
   }
 
+  /// `add_rows` for a block whose rows may be long. If they follow each other, it goes through them in shorter pieces.
+  template <class T>
+  void add_block(const T* corner, Index rows, Index columns, Index row_step, Index steps) {
+    if (columns != row_step) return add_rows(corner, rows, columns, row_step, steps);
+    add(corner, rows * columns, {0, rows * columns}, steps);
+  }
+
   /// Adds a block of a matrix.
   template <class T>
   void add_rows(const T* corner, Index rows, Index columns, Index row_step, Index steps) {
     constexpr Index size = sizeof(T);
-    const Index lines = divide_up(columns * size, line);
-    pieces_[count_++] = {reinterpret_cast<const char*>(corner), 0, 0, rows * lines, lines * line, row_step * size,
-                         divide_up(rows * lines, steps)};
+    pieces_[count_++] = {
+        reinterpret_cast<const char*>(corner), 0, rows, columns * size, row_step * size, divide_up(rows, steps)};
   }
 
   MILLRACE_INLINE void step() {
     for (Piece& piece : std::span(pieces_.data(), count_)) {
-      const Index lines = std::min(piece.each_step, piece.lines);
-      piece.lines -= lines;
-      Index row = piece.row;
-      Index column = piece.column;
-      for (Index left = lines; left > 0; --left) {
-        __builtin_prefetch(piece.start + row + column, 0, 2);
-        column += line;
-        if (column < piece.row_bytes) continue;
-        column = 0;
-        row += piece.row_step;
+      for (Index left = std::min(piece.each_step, piece.rows); left > 0;
+           --left, --piece.rows, piece.done += piece.row_step) {
+        for (Index at = 0; at < piece.row_bytes; at += line) __builtin_prefetch(piece.start + piece.done + at, 0, 2);
       }
-      piece.row = row;
-      piece.column = column;
     }
   }
 
@@ -60,9 +57,8 @@ class Lookahead {
 
   struct Piece {
     const char* start = nullptr;
-    Index row = 0;  // These two are in bytes.
-    Index column = 0;
-    Index lines = 0;  // that are left
+    Index done = 0;
+    Index rows = 0;
     Index row_bytes = 0;
     Index row_step = 0;
     Index each_step = 0;

@@ -93,14 +93,12 @@ struct Tiles {
     constexpr auto height = static_cast<Index>(Rows);
     constexpr auto width = static_cast<Index>(Vectors) * Pack::lanes;
     const Product<T>& p = *shared;
-    const bool stays_in_registers =
-        p.epilogue.scale == nullptr && p.epilogue.gate == nullptr && p.gelu.pass != GeluPass::forward;
     for (Index row = strip->rows.begin; row < strip->rows.end; row += height) {
       const Index rows = std::min(height, strip->rows.end - row);
       if (p.lookahead != nullptr) p.lookahead->step();
       Tile<Pack> tile;
       sum(tile, p, strip->b, row, rows);
-      if (rows == height && strip->columns.size() == width && stays_in_registers) {
+      if (rows == height && strip->columns.size() == width && finishes_in_registers(p)) {
         store(tile, p, row, strip->columns.begin);
       } else {
         alignas(64) std::array<T, cells * Pack::lanes> spilled;
@@ -118,11 +116,23 @@ struct Tiles {
   template <class Pack>
   using Tile = std::array<Pack, cells>;
 
+  /// Hides from the compiler how a row's address comes about. Otherwise g++ may step a pointer for each row, and not
+  /// one offset for all, which takes a tenth more time.
+  template <class Part>
+  MILLRACE_INLINE static Part opaque(Part value) {
+    asm("" : "+r"(value));
+    return value;
+  }
+
+  MILLRACE_INLINE static bool finishes_in_registers(const Product<T>& p) {
+    return p.epilogue.scale == nullptr && p.epilogue.gate == nullptr && p.gelu.pass != GeluPass::forward;
+  }
+
   template <class Pack>
   MILLRACE_INLINE static void sum(Tile<Pack>& tile, const Product<T>& p, const T* b, Index row, Index rows) {
     std::array<const T*, Rows> a;  // a short tile repeats its last row
     MILLRACE_UNROLL
-    for (std::size_t r = 0; r < Rows; ++r) a[r] = p.a + p.a_rows[row + std::min(to_index(r), rows - 1)];
+    for (std::size_t r = 0; r < Rows; ++r) a[r] = opaque(p.a + p.a_rows[row + std::min(to_index(r), rows - 1)]);
     MILLRACE_UNROLL
     for (std::size_t i = 0; i < cells; ++i) tile[i] = 0;
 
@@ -131,6 +141,7 @@ struct Tiles {
         Index at_a = outer * p.outer.a_step + middle * p.middle.a_step;
         Index at_b = outer * p.outer.b_step + middle * p.middle.b_step;
         for (Index left = p.inner.count; left > 0; --left, at_a += p.inner.a_step, at_b += p.inner.b_step) {
+          at_a = opaque(at_a);
           MILLRACE_UNROLL
           for (std::size_t i = 0; i < cells; ++i) {
             const Pack from_b = Pack::load(b + at_b + i % Vectors * Pack::lanes);

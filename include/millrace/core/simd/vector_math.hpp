@@ -86,7 +86,7 @@ MILLRACE_INLINE V vector_exp_nonpositive(const V& x) {
     V sum = V::multiply_add(V(0.00132647273), rest, V(0.00967151279));
     sum = V::multiply_add(sum, rest, V(0.0555073374));
     sum = V::multiply_add(sum, rest, V(0.240222421));
-    sum = V::multiply_add(sum, rest, V(0.693146978));
+    sum = V::multiply_add(sum, rest, V(0.693146978));  // NOLINT(modernize-use-std-numbers): it is not quite ln 2
     return V::multiply_add(sum, rest, V(1)) * exponent.power_of_two();
   } else {
     return vector_exp(x);

@@ -77,7 +77,8 @@ struct WriteCubicWeights {
     const auto first = static_cast<Index>(std::floor(centre)) - 1;
     double weight = 0;
     for (Index tap = first; tap < first + 4; ++tap) {
-      if (tap != i % from && !(tap < 0 && i % from == 0) && !(tap >= from && i % from == from - 1)) continue;
+      const Index inside = tap < from ? tap : from - 1;  // The edges repeat.
+      if ((tap < 0 ? 0 : inside) != i % from) continue;
       const double x = math::abs(static_cast<double>(tap) - centre);
       weight += x <= 1 ? ((a + 2) * x - (a + 3)) * x * x + 1 : a * (((x - 5) * x + 8) * x - 4);
     }
