@@ -100,7 +100,8 @@ TEST_CASE("a bad id and a sequence that is too long are errors that name the sam
               train_on(Tensor<float>({13, 1})));
   CHECK_FAILS(DataError, "is too long: it has 13 steps", predict(model, Tensor<int>({13})));
   CHECK_FAILS(DataError, "has the id 9", activations(model, Tensor<int>({2}, 9), "1"));
-  CHECK_FAILS(DataError, "is too long", input_gradient(model, Tensor<int>({13})));
+  CHECK_FAILS(Error, "input 0 holds ids", input_gradient(model, Tensor<int>({3})));
+  CHECK_FAILS(Error, "input 0 holds ids", occlusion_map(model, Tensor<int>({3})));
 
   StreamingPredictor predictor(model);
   CHECK_FAILS(DataError, "has the id 7", predictor.step(7));

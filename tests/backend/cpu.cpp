@@ -36,7 +36,8 @@ TEST_CASE("products that go in bands match naive loops, and no sum depends on th
                                                         {513, 140, 520, false},
                                                         {50, 21, 1700, true},
                                                         {49, 300, 1030, true},
-                                                        {70, 9, 600, true}}) {
+                                                        {70, 9, 600, true},
+                                                        {64, 3, 2048, true}}) {
     const mr::Tensor<float> a = test::noise({rows * depth}, 1);
     const mr::Tensor<float> b = test::noise({depth * columns}, 2);
     const mr::Tensor<float> before = test::noise({rows * columns}, 3);

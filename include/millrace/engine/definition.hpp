@@ -25,7 +25,6 @@ struct LayerDefinition {
 struct NetworkDefinition {
   Shapes inputs;               // as declared, so they may have dynamic extents
   std::size_t dynamic_widths;  // the number of layers whose width is given at run time
-
   StorageType storage;
   BackendTraits backend;
   Shapes (*trace)(const Shapes& inputs, Widths widths, TraceLog& log);
@@ -97,7 +96,6 @@ template <class In, class Net, class T, Backend B>
 const NetworkDefinition& definition_of() {
   static constexpr NetworkDefinition definition{declared_shapes<In>,
                                                 static_trace<In, Net>.widths.wanted(),
-
                                                 sizeof(T) == 8 ? StorageType::f64 : StorageType::f32,
                                                 traits_of<T, B>,
                                                 &trace_network<Net>,

@@ -21,10 +21,16 @@ inline ImageExtents mapped_extents(const AnyModel& model, const ScoreOptions& op
   return ImageExtents(input);
 }
 
+inline void refuse_ids(const AnyModel& model, std::size_t input, const char* what) {
+  if (model.takes_ids(input))
+    fail(what, " needs an input of numbers, but input ", input, " holds ids; use grad_cam or activations");
+}
+
 inline Shape map_shape(const Shape& input) { return input.rank() == 3 ? Shape{input[0], input[1]} : Shape{input[0]}; }
 
 MILLRACE_API Tensor<double> raw_gradient(const AnyModel& model, Tensor<double> scaled, const AnyViews& batch,
                                          std::size_t input) {
+  refuse_ids(model, input, "input_gradient");
   const InputScaling& scaling = scaling_in(model.options(), input);
   const double divisor = divisor_for(name_of(*batch[input].element), scaling);
   for (std::size_t i = 0; i < scaled.size(); ++i)
@@ -139,6 +145,7 @@ MILLRACE_API Tensor<float> occlusion_of(const AnyModel& model, const AnyViews& s
                                         const OcclusionOptions& options) {
   constexpr std::size_t batch_size = 8;
   const ImageExtents image = mapped_extents(model, options.score);
+  refuse_ids(model, options.score.input, "occlusion_map");
   const std::vector<Region> patches = occluding_patches(image, options);
   const std::vector<std::byte> pixel = mean_pixel(sample[options.score.input], image.channels);
   const Tensor<double> unchanged = run(sample);

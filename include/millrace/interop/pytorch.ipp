@@ -18,7 +18,7 @@ MILLRACE_API std::map<std::string, std::string> import_state_dict(AnyModel& mode
   if (file.metadata("format").starts_with("millrace")) fail_file(path, "it is in Millrace's own layout; use load");
   const PyTorchLayouts layouts = pytorch_layouts(model, options);
   const StateDict state(file, model);
-  const ModuleMatcher matcher(state, table, layouts, options, may_leave_modules);
+  const ModuleMatcher matcher(state, model, layouts, options, may_leave_modules);
   matcher.check_all_taken();
   std::map<std::string, std::string> pairs = matcher.pairs();
 

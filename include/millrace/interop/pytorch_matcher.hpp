@@ -18,18 +18,20 @@ namespace millrace::detail {
 /// shapes.
 class ModuleMatcher {
  public:
-  [[gnu::cold]] ModuleMatcher(const StateDict& file, const ParameterTable& table, const PyTorchLayouts& layouts,
+  [[gnu::cold]] ModuleMatcher(const StateDict& file, const AnyModel& model, const PyTorchLayouts& layouts,
                               const PyTorchOptions& options, bool may_leave_modules)
-      : path_(file.path()) {
+      : path_(file.path()), is_for_attention_(file.is_for_attention()) {
     for (const auto& [tensor, entry] : file.entries()) {
       const std::string name(owner_of(tensor));
       modules_.try_emplace(name, Module{name}).first->second.tensors.emplace(own_name(tensor), entry.shape);
     }
-    for (const ParameterInfo& info : table) {
+    for (const ParameterInfo& info : model.parameter_table()) {
       const std::string name(owner_of(info.name));
       if (layer_named(name) == nullptr) layers_.push_back({name, {}, is_skipped(options, name)});
       layer_named(name)->tensors.emplace(own_name(info.name), layouts.at(info.name).theirs);
     }
+    set_apart(model, -1, "in_proj");
+    set_apart(model, 1, "out_proj");
     pair_as_told(options);
     std::set<Index> kinds;
     for (const Module& layer : layers_) kinds.insert(layer.kind());
@@ -85,6 +87,23 @@ class ModuleMatcher {
     return found != partners_.end() ? found->first : nullptr;
   }
 
+  /// The dense layers just before the heads of attention, or just after them, may have the shapes of other dense
+  /// layers. If the file has a module with their usual name for each, those layers and modules become a kind of their
+  /// own.
+  void set_apart(const AnyModel& model, Index side, std::string_view usual_name) {
+    std::vector<Module*> members;
+    for (Index id = 0; id < std::ssize(model.layers()); ++id) {
+      if (model.lowered().layers[to_size(id)].role.kind != LayerKind::attention) continue;
+      if (Module* layer = layer_named(model.layers()[to_size(id + side)].path)) members.push_back(layer);
+    }
+    const std::size_t layers = members.size();
+    for (auto& [name, module] : modules_) {
+      if (own_name(name) == usual_name) members.push_back(&module);
+    }
+    if (members.size() != 2 * layers) return;
+    for (Module* member : members) member->own_kind = side < 0 ? Module::before_heads : Module::after_heads;
+  }
+
   void pair_as_told(const PyTorchOptions& options) {
     const auto known_layer = [&](const std::string& name) {
       if (layer_named(name) == nullptr) fail_file(path_, "the model has no layer with parameters at \"", name, '"');
@@ -133,9 +152,9 @@ class ModuleMatcher {
   }
 
   /// Whether a module has one of the usual names for the layer norm at the end of a transformer.
-  static bool is_final_norm(const Module& module) {
+  bool is_final_norm(const Module& module) const {
     const std::string_view name = own_name(module.name);
-    return module.kind() == 1 && (name == "norm" || name == "layernorm" || name == "ln_f");
+    return is_for_attention_ && module.kind() == 1 && (name == "norm" || name == "layernorm" || name == "ln_f");
   }
 
   /// Whether a module is in the same block as the module of the previous layer, which is of another kind. That ties a
@@ -153,12 +172,14 @@ class ModuleMatcher {
     return !settled_.contains(&module) && std::any_of(modules_.begin(), modules_.end(), [&](const auto& entry) {
       const Module& other = entry.second;
       if (&other == &module || settled_.contains(&other) || other.tensors != module.tensors) return false;
+      if (other.kind() != module.kind()) return false;
       const bool in_own_blocks = other.block() != module.block() && follows_in_block(module) && follows_in_block(other);
       return !in_own_blocks && !numbered_apart(module.name, other.name);
     });
   }
 
   const std::filesystem::path& path_;
+  bool is_for_attention_;
   std::vector<Module> layers_;
   std::map<std::string, Module, decltype(&natural_less)> modules_{natural_less};
   std::map<const Module*, const Module*> partners_;  // from a layer to its module, in the model's order

@@ -23,15 +23,20 @@ inline std::string_view owner_of(std::string_view name) {
 
 /// A module of a state dict, or the module that a layer needs.
 struct Module {
+  static constexpr Index before_heads = -2;
+  static constexpr Index after_heads = -3;
+
   std::string name;
   std::map<std::string, Shape> tensors{};
-  bool skipped = false;  // of a layer
+  bool skipped = false;             // of a layer
+  std::optional<Index> own_kind{};  // for the dense layers of attention
 
   /// The name of the module that holds this one.
   std::string block() const { return std::string(owner_of(name)); }
 
   /// The weight's number of axes, and whether there are running statistics. Recurrent layers are a kind of their own.
   Index kind() const {
+    if (own_kind) return *own_kind;
     if (tensors.contains("weight_hh_l0")) return -1;
     const auto weight = tensors.find("weight");
     return (weight != tensors.end() ? weight->second.rank() : 0) +

@@ -90,13 +90,38 @@ class FlatOrders {
 
   const Shape& shape_of(ValueId value) const { return graph_.values[value].shape; }
 
+  /// PyTorch's convolutions have the channels first, but its sequence modules have them last, as Millrace does. So the
+  /// nearest such layer before a sequence decides its order, or with `looks_ahead` the nearest one after it.
+  FlatOrder order_when_flat(ValueId value, bool looks_ahead) const {
+    const auto count = std::ssize(graph_.forward);
+    ValueId reached = value;
+    for (Index i = 0; i < count && shape_of(reached).rank() == 2; ++i) {
+      const Operation& operation = graph_.forward[to_size(looks_ahead ? i : count - 1 - i)];
+      if (looks_ahead ? operation.times_read(reached) == 0 : operation.outputs[0] != reached) continue;
+      if (has_channels_last(graph_.kind_of(operation))) return {};
+      if (has_channels_first(graph_.kind_of(operation))) break;
+      reached = looks_ahead ? operation.outputs[0] : operation.inputs[0];
+    }
+    return FlatOrder::of(shape_of(value));
+  }
+
+  static bool has_channels_last(LayerKind kind) {
+    using enum LayerKind;
+    return kind == dense || kind == recurrent || kind == embedding || kind == positions || kind == layer_norm;
+  }
+
+  static bool has_channels_first(LayerKind kind) {
+    using enum LayerKind;
+    return kind == convolution || kind == batch_norm || kind == max_pool || kind == average_pool;
+  }
+
   void fix_order(const Operation& operation) {
     const ValueId input = operation.inputs[0];
     const ValueId output = operation.outputs[0];
     if (shape_of(input) == shape_of(output) || has_dense_weight(operation) || joins_flat_values(operation)) return;
     const bool unflattens = operation.kind == OperationKind::reshape && shape_of(input).rank() == 1;
-    if (unflattens) set(input, FlatOrder::of(shape_of(output)), operation);
-    set(output, graph_.flattens(operation) ? FlatOrder::of(shape_of(input)) : FlatOrder{}, operation);
+    if (unflattens) set(input, order_when_flat(output, true), operation);
+    set(output, graph_.flattens(operation) ? order_when_flat(input, false) : FlatOrder{}, operation);
   }
 
   bool joins_flat_values(const Operation& operation) const {

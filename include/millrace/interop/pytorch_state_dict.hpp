@@ -26,16 +26,15 @@ class StateDict {
   };
 
   [[gnu::cold]] StateDict(const SafetensorsFile& file, const AnyModel& model)
-      : file_(file), is_double_(model.is_double()) {
+      : file_(file), is_double_(model.is_double()), has_attention_(has_attention(model.lowered())) {
     for (const StoredTensor& tensor : file.tensors()) {
       if (own_name(tensor.name) != "num_batches_tracked") entries_[tensor.name] = {tensor.shape, {&tensor}};
     }
-    const std::vector<BoundLayer>& layers = model.lowered().layers;
-    const auto attends = [](const BoundLayer& layer) { return layer.role.kind == LayerKind::attention; };
-    if (std::none_of(layers.begin(), layers.end(), attends)) return;
+    if (!has_attention_) return;
     for (const StoredTensor& tensor : file.tensors()) {
       if (entries_.contains(tensor.name)) adapt(tensor);
     }
+    const std::vector<BoundLayer>& layers = model.lowered().layers;
     for (LayerId id = 0; id < layers.size(); ++id) {
       const ParameterInfo* table = model.parameter_table().find(model.layers()[id].path + ".weight");
       if (layers[id].role.kind == LayerKind::positions && table != nullptr && table->shape.rank() == 3)
@@ -45,6 +44,8 @@ class StateDict {
 
   const std::filesystem::path& path() const { return file_.path(); }
   const std::map<std::string, Entry>& entries() const { return entries_; }
+
+  bool is_for_attention() const { return has_attention_; }
 
   Tensor<double> read(const std::string& name) const {
     if (!entries_.contains(name)) return decoded(file_.at(name));  // which names the missing tensor
@@ -61,6 +62,11 @@ class StateDict {
   }
 
  private:
+  static bool has_attention(const Graph& graph) {
+    return std::any_of(graph.layers.begin(), graph.layers.end(),
+                       [](const BoundLayer& layer) { return layer.role.kind == LayerKind::attention; });
+  }
+
   Tensor<double> decoded(const StoredTensor& stored) const {
     return is_double_ ? decode_doubles(stored, path()) : converted<double>(decode_floats(stored, path()));
   }
@@ -123,6 +129,7 @@ class StateDict {
 
   const SafetensorsFile& file_;
   bool is_double_;
+  bool has_attention_;
   std::map<std::string, Entry> entries_;
   std::string token_;  // These two are names of entries, or empty.
   std::string positions_;

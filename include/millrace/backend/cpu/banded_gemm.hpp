@@ -95,7 +95,7 @@ class BandedGemm {
     const Epilogue<T>& tail = g_.epilogue;
     if (!g_.a.transposed || tail.bias != nullptr || tail.relu || tail.is_long() || g_.gelu.pass != GeluPass::none)
       return 1;
-    return std::clamp<Index>(std::min(g_.depth / 512, 8 * block_elements / (g_.rows * g_.columns)), 1, 16);
+    return std::clamp<Index>(std::min({g_.depth / 512, slices_, 8 * block_elements / (g_.rows * g_.columns)}), 1, 16);
   }
 
   /// The numbers of tasks down and across the result. If a thread keeps its packed B, small tasks cost nothing, and
@@ -110,6 +110,13 @@ class BandedGemm {
 
   Interval depth_of(Index slice) const { return slice < slices_ ? even_share(g_.depth, slice, slices_) : Interval{}; }
   static Interval part_of(Interval whole, Interval part) { return {whole.begin + part.begin, whole.begin + part.end}; }
+
+  /// The rows to prefetch during a band of a task. A task that keeps B is short, so it looks at the same band of the
+  /// next task. Any other looks at its own next band.
+  Interval rows_after(Interval own, Interval of_task) const {
+    const Interval next = keeps_b_ ? Interval{own.begin + of_task.size(), g_.rows} : Interval{own.end, of_task.end};
+    return {std::min(next.begin, next.end), std::min(next.begin + band, next.end)};
+  }
 
   void pack_b(const GemmBlock& block, T* to) const {
     for (Index panel = 0; panel * width_ < block.columns.size(); ++panel, to += block.depth.size() * width_) {
@@ -129,10 +136,8 @@ class BandedGemm {
       const Interval next_depth = keeps_b_ ? Interval{} : depth_of(slice + 1);
       for (Index number = 0; number < bands; ++number) {
         const GemmBlock block{part_of(rows, block_of(rows.size(), number, band)), columns, depth};
-        const Index next_row = std::min(keeps_b_ ? block.rows.begin + rows.size() : block.rows.end, g_.rows);
-        Lookahead ahead =
-            looking_at({{next_row, std::min(next_row + band, keeps_b_ ? g_.rows : rows.end)}, columns, depth},
-                       {rows, columns, part_of(next_depth, even_share(next_depth.size(), number, bands))}, result);
+        const GemmBlock next_slice{rows, columns, part_of(next_depth, even_share(next_depth.size(), number, bands))};
+        Lookahead ahead = looking_at({rows_after(block.rows, rows), columns, depth}, next_slice, result);
         Strided<T> a = block_of_a(g_, block);
         if (g_.a.transposed) {  // In place, its lines would crowd into a few sets of the cache.
           pack(Strided<T>{a.data, a.column_step, 1}, depth.size(), block.rows.size(), packed_a, band);

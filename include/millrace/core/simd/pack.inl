@@ -1,5 +1,6 @@
 // The vector types of one instruction set. `isa.hpp` includes this once in each set's namespace, after
-// defining MILLRACE_TARGET, `vector_bytes`, `vector_registers`, `square_root`, `round_lanes`, `widen`, `load_first` and `store_first`.
+// defining MILLRACE_TARGET, `vector_bytes`, `vector_registers`, `square_root`, `round_lanes`, `widen`,
+// `load_first` and `store_first`.
 //
 // Every operation carries the target attribute, since g++ takes a broadcast or a comparison apart
 // lane by lane if it first meets it in a function without one.
