@@ -50,7 +50,7 @@ class StepPositionsKernel {
   StepPositionsKernel(LayerSetup& setup, NoOptions /*options*/)
       : adder_(setup, 0),
         rows_(setup.table_rows()),
-        table_(setup.offset("weight", {rows_, adder_.width}, Initializer::normal(0.02))) {}
+        table_(setup.offset("weight", {rows_, setup.input.back()}, Initializer::normal(0.02))) {}
 
   template <class S = T>
   void forward(const ForwardPass<T, B, S>& pass) const {
@@ -108,7 +108,7 @@ class GridPositionsKernel {
         vertical_(half_resized_ + round_up(height_ * grid.columns * setup.input[2], 16)),
         horizontal_(vertical_ + round_up(height_ * grid.rows, 16)),
         adder_(setup, horizontal_ + across_ * grid.columns),
-        table_(setup.offset("weight", {grid.rows, grid.columns, adder_.width}, Initializer::normal(0.02))) {}
+        table_(setup.offset("weight", {grid.rows, grid.columns, setup.input[2]}, Initializer::normal(0.02))) {}
 
   template <class S = T>
   void forward(const ForwardPass<T, B, S>& pass) const {
