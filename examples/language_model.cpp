@@ -17,7 +17,7 @@ namespace {
 
 constexpr std::size_t context = 64;
 
-// It has 4 blocks of width 128, with 4 heads each. The number of ids is that of the class names.
+// The network has 4 blocks of width 128, with 4 heads each. The number of ids is that of the class names.
 using Net = mr::GPT<mr::dynamic, context, 128, 4, 4>;
 
 struct Flags : example::TrainingFlags {

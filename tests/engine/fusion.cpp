@@ -106,11 +106,14 @@ TEST_CASE("the parts of a concatenation are written in place, in less memory, un
   CHECK(std::count(padded.begin(), padded.end(), '(') == 1);  // Only the skip is "(inside ...)" the result.
 }
 
-TEST_CASE("a convolution takes the sums of the norm next to it, unless the norm is frozen") {
+TEST_CASE("a dense layer applies the GELU after it, which in training needs a second dense layer") {
   using Gelus = Sequential<Flatten, Dense<9>, GELU, Dense<19>, GELU, Dense<4>, GELU>;
   check_applies<Gelus>(&Fusions::gelus, "gelus", Mode::inference, 3);
   check_applies<Gelus>(&Fusions::gelus, "gelus", Mode::training, 2);
   check_against_unfused<Sequential<Reshape<dynamic, 8>, TransformerBlock<8, 2>, Gelus>>(test::noise({6, 9, 10, 8}));
+}
+
+TEST_CASE("a convolution takes the sums of the norm next to it, unless the norm is frozen") {
   check_applies<Normed>(&Fusions::norm_sums, "norm_sums", Mode::training, 3);
   Model<Input<9, 8, 8>, Normed, Cpu> frozen({.layer_rates = {{"", 0}}});
   CHECK(frozen.operations(Mode::training).count("norm_sums") == 0);

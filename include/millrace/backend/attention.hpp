@@ -43,7 +43,7 @@ struct Attention {
 
   const S* projected;  // For each step, it has the queries of all the heads, then their keys, and then their values.
   S* output;           // The backward pass reads this and `log_sums`.
-  T* log_sums;         // samples x heads x steps: the logarithm of each softmax's denominator
+  T* log_sums;         // samples x heads x steps: the log-sum-exp of each query's scores
 
   const S* output_gradient = nullptr;
   S* projected_gradient = nullptr;

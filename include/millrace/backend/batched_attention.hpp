@@ -1,12 +1,12 @@
 #pragma once
 
 #include <algorithm>
-#include <limits>
 #include <millrace/backend/attention.hpp>
 #include <millrace/backend/optional_operations.hpp>
+#include <millrace/backend/softmax_row.hpp>
 
-// Attention on any backend, as batched products with row kernels between them. It takes a block of queries at a time,
-// so its memory grows only as fast as the length.
+// Attention on any backend, as batched products with row kernels between them. A pass takes one block of queries at a
+// time, so the workspace grows only as fast as the length.
 namespace millrace::detail {
 
 /// Copies between the layout of the activations, and an array of parts x samples x heads x steps x head width. The grid
@@ -66,30 +66,22 @@ struct ScoreBlock {
 
 /// Replaces a row of scores by its weights. A query that sees no key gets zeros.
 template <class T, class S>
-struct WeighKeys {
+struct SoftmaxOverKeys {
   ScoreBlock<T, S> block;
 
   MILLRACE_PORTABLE void operator()(const auto& team, Index number) const {
     const auto row = block.row(number);
     T* const scores = block.scores + number * block.keys;
-    T largest = team.first() < row.keys ? scores[team.first()] : lowest;
-    for (Index key = team.first(); key < row.keys; key += team.step()) largest = math::max(largest, scores[key]);
-    largest = team.max(largest);
-    T total = 0;
-    for (Index key = team.first(); key < row.keys; key += team.step())
-      total += scores[key] = math::exp((scores[key] - largest) * block.scale);
-    total = team.sum(total);
-    if (team.first() == 0) *row.log_sum = row.keys > 0 ? largest * block.scale + math::log(total) : 0;
+    const T log_sum = softmax_row(team, scores, row.keys, scores, block.scale);
+    if (team.first() == 0) *row.log_sum = row.keys > 0 ? log_sum : 0;
     for (Index key = team.first(); key < block.keys; key += team.step())
-      scores[key] = key < row.keys ? scores[key] / total * block.dropout_factor(row, key) : 0;
+      scores[key] = key < row.keys ? scores[key] * block.dropout_factor(row, key) : 0;
   }
-
-  static constexpr T lowest = std::numeric_limits<T>::lowest();
 };
 
 /// Replaces a row of scores by its weights, and the weights' gradients by those of the scores.
 template <class T, class S>
-struct DifferentiateWeights {
+struct SoftmaxOverKeysBackward {
   ScoreBlock<T, S> block;
   T* gradients;
 
@@ -135,7 +127,7 @@ class BatchedAttention {
     for (Index first = 0; first < steps_; first += block_queries) {
       const ScoreBlock<T, S> block = block_from(first);
       score(block, projected_, projected_ + part_, scores_);
-      for_each_row(backend_, matrices() * block.queries, block.keys, WeighKeys<T, S>{block});
+      for_each_row(backend_, matrices() * block.queries, block.keys, SoftmaxOverKeys<T, S>{block});
       sum_over_keys(block, scores_, projected_ + 2 * part_, output_);
     }
     move_heads<false>(output_, a_.output, 1);
@@ -150,7 +142,7 @@ class BatchedAttention {
       score(block, projected_, projected_ + part_, scores_);
       score(block, output_, projected_ + 2 * part_, score_gradients_);
       for_each_row(backend_, matrices() * block.queries, block.keys,
-                   DifferentiateWeights<T, S>{block, score_gradients_});
+                   SoftmaxOverKeysBackward<T, S>{block, score_gradients_});
       sum_over_keys(block, score_gradients_, projected_ + part_, gradients_);
       sum_over_queries(block, score_gradients_, projected_, gradients_ + part_);
       sum_over_queries(block, scores_, output_, gradients_ + 2 * part_);

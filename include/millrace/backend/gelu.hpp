@@ -12,13 +12,13 @@ template <class V>
 struct GeluAt {
   MILLRACE_PORTABLE explicit GeluAt(const V& x) {
     const V z = x * V(1 / std::numbers::sqrt2);
-    const V share_below = V(0.5) + V(0.5) * math::erf(z);
-    value = x * share_below;
-    slope = share_below + z * bell(z) * V(std::numbers::inv_sqrtpi);
+    const V normal_cdf = V(0.5) + V(0.5) * math::erf(z);
+    value = x * normal_cdf;
+    slope = normal_cdf + z * gaussian(z) * V(std::numbers::inv_sqrtpi);
   }
 
   /// exp(-z * z). The CPU's vector erf has the same term, so the compiler works it out only once.
-  MILLRACE_PORTABLE static V bell(const V& z) {
+  MILLRACE_PORTABLE static V gaussian(const V& z) {
     if constexpr (requires { vector_exp_nonpositive(z); }) {
       return vector_exp_nonpositive(-(z * z));
     } else {
@@ -33,7 +33,7 @@ struct GeluAt {
 enum class GeluPass : std::uint8_t { none, forward, backward };
 
 /// A GELU that follows a product's epilogue, on a backend that `FusesGelu`. The forward pass writes its slopes, unless
-/// those are null, and the backward pass multiplies by them. They have the result's layout.
+/// those are null, and the backward pass multiplies by them. The slopes have the result's layout.
 template <class S>
 struct GeluStage {
   GeluPass pass = GeluPass::none;

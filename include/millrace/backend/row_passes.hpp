@@ -25,7 +25,7 @@ struct TeamRow {
     for (Index column = team.first(); column < width; column += team.step()) step(ScalarLanes<T>{}, column);
   }
 
-  /// It is true for one of the threads that share the row.
+  /// Gives true to exactly one of the threads that share the row.
   MILLRACE_PORTABLE bool leads() const { return team.first() == 0; }
 };
 

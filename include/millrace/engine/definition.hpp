@@ -31,7 +31,7 @@ struct NetworkDefinition {
   ValueIds (*lower)(Lowering& list, const ValueIds& inputs);
   std::span<const LayerDefinition> layers;                       // in the order of the trace
   std::unique_ptr<AnyKernel> (*make_branch_kernel)() = nullptr;  // null if the network has no branches
-  unsigned id_inputs = 0;  // It has a bit for each input that an `Embedding` reads.
+  unsigned id_inputs = 0;                                        // a bit for each input that an `Embedding` reads
 };
 
 template <class T, Backend B, class Bound>

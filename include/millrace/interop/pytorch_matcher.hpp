@@ -30,8 +30,8 @@ class ModuleMatcher {
       if (layer_named(name) == nullptr) layers_.push_back({name, {}, is_skipped(options, name)});
       layer_named(name)->tensors.emplace(own_name(info.name), layouts.at(info.name).theirs);
     }
-    set_apart(model, -1, "in_proj");
-    set_apart(model, 1, "out_proj");
+    mark_projections(model, -1, "in_proj");
+    mark_projections(model, 1, "out_proj");
     pair_as_told(options);
     std::set<Index> kinds;
     for (const Module& layer : layers_) kinds.insert(layer.kind());
@@ -90,7 +90,7 @@ class ModuleMatcher {
   /// The dense layers just before the heads of attention, or just after them, may have the shapes of other dense
   /// layers. If the file has a module with their usual name for each, those layers and modules become a kind of their
   /// own.
-  void set_apart(const AnyModel& model, Index side, std::string_view usual_name) {
+  void mark_projections(const AnyModel& model, Index side, std::string_view usual_name) {
     std::vector<Module*> members;
     for (Index id = 0; id < std::ssize(model.layers()); ++id) {
       if (model.lowered().layers[to_size(id)].role.kind != LayerKind::attention) continue;

@@ -185,8 +185,9 @@ MILLRACE_API void AnyModel::set_scaling(const InputScaling& scaling, std::size_t
   if (takes_ids(input) && scaling != InputScaling{} && scaling != unscaled)
     fail("input ", input,
          " of the model holds the ids for an Embedding, so it cannot be scaled; leave its scaling unset");
-  apply_scaling(takes_ids(input) ? unscaled : scaling, input);
-  scaling_in(options_, input) = takes_ids(input) ? unscaled : scaling;
+  const InputScaling& chosen = takes_ids(input) ? unscaled : scaling;
+  apply_scaling(chosen, input);
+  scaling_in(options_, input) = chosen;
   if (feature_cache_) feature_cache_->clear();
 }
 

@@ -138,7 +138,7 @@ struct TracedValue {
 
   Shape shape;
   std::size_t layer = no_layer;  // the layer that gave it, counted as in `layers_of`
-  unsigned input_bit = 0;        // It is set if the value is an input of the network, by that input's number.
+  unsigned input_bit = 0;        // 1 << k if the value is the network's input k, and otherwise 0
 };
 
 using TracedValues = Parts<TracedValue>;

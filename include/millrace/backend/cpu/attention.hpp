@@ -38,9 +38,9 @@ class HeadAttention {
     copy({projected(2, 0), 3 * a_.width(), values_, row_, length_, a_.head_width});
   }
 
-  /// A head's rows are short and far apart, so the processor does not prefetch them. This has the products do that for
+  /// A head's rows are short and far apart, so the processor does not prefetch them. The products prefetch the rows of
   /// the head that the thread is likely to take next.
-  void look_at(Index sample, Index head) {
+  void prefetch_head(Index sample, Index head) {
     const Index rows = a_.rows.length_of(sample);
     const Index in_output = first_of(sample, head, 1);
     const Index steps = std::max<Index>(multiply_.tiles(length_, length_) / (a_.causal ? 2 : 1), 1);
@@ -54,13 +54,13 @@ class HeadAttention {
   /// Does every `shares`-th block of queries.
   void forward(Index share, Index shares) {
     const RunningSoftmax<T> running{take(Tile::width), take(Tile::width), take_columns(), a_.head_width};
-    const auto weigh = compiled<WeighTile<T>, const Tile*, const RunningSoftmax<T>*>(set_);
+    const auto update_softmax = compiled<SoftmaxTile<T>, const Tile*, const RunningSoftmax<T>*>(set_);
     for (Index block = share; block * Tile::width < length_; block += shares) {
       const Interval queries = block_of(length_, block, Tile::width);
       to_columns(projected(0, queries.begin), 3 * a_.width(), queries, query_columns_);
       for_each_tile(queries, [&](const Tile& tile) {
         score(tile, keys_, query_columns_, scores_);
-        weigh(&tile, &running);
+        update_softmax(&tile, &running);
         sum_over_keys(tile, values_, scores_, running.output);
       });
       compiled<FinishSoftmax<T>, const RunningSoftmax<T>*, Index>(set_)(&running, queries.size());
@@ -80,7 +80,7 @@ class HeadAttention {
     T* const slopes = take(Tile::height * Tile::width);
     T* const log_sums = take_zeros(Tile::width);
     T* const means = take(Tile::width);
-    const auto differentiate = compiled<DifferentiateTile<T>, const Tile*, T*, const T*, const T*>(set_);
+    const auto differentiate = compiled<SoftmaxTileBackward<T>, const Tile*, T*, const T*, const T*>(set_);
     for (Index block = 0; block * Tile::width < length_; ++block) {
       const Interval queries = block_of(length_, block, Tile::width);
       const Index first = in_output_ + queries.begin * a_.width();
@@ -198,7 +198,7 @@ class HeadAttention {
   T* free_;  // the start of the scratch memory that is not taken yet
   T* scores_ = take(Tile::height * Tile::width);
   T* query_columns_ = take_columns();
-  T* keys_ = take(length_ * row_);  // They include the scores' scale.
+  T* keys_ = take(length_ * row_);  // These keys are multiplied by the scores' scale.
   T* values_ = take(length_ * row_);
 };
 
@@ -212,7 +212,7 @@ void attend(Machine& machine, const Attention<T>& a) {
   machine.run(heads * shares, [&](Index task, int thread) {
     const Index head = task / shares;
     HeadAttention<T> one(machine.instruction_set(), a, head / a.heads, head % a.heads, scratch[thread]);
-    if (head + 1 < heads) one.look_at((head + 1) / a.heads, (head + 1) % a.heads);
+    if (head + 1 < heads) one.prefetch_head((head + 1) / a.heads, (head + 1) % a.heads);
     if constexpr (IsBackward) {
       one.backward();
     } else {

@@ -50,7 +50,7 @@ struct RunningSoftmax {
 
 /// Replaces a tile's scores by their exponentials, and brings the running softmax to the new largest scores.
 template <class T>
-struct WeighTile {
+struct SoftmaxTile {
   template <class Isa>
   MILLRACE_INLINE static void run(const AttentionTile<T>* shared, const RunningSoftmax<T>* running) {
     using Pack = typename Isa::template PackOf<T>;
@@ -100,7 +100,7 @@ struct FinishSoftmax {
 /// Replaces a tile's scores by their weights, and the weights' gradients in `slopes` by those of the scores. `means`
 /// has each query's weighted mean of the weights' gradients.
 template <class T>
-struct DifferentiateTile {
+struct SoftmaxTileBackward {
   template <class Isa>
   MILLRACE_INLINE static void run(const AttentionTile<T>* shared, T* slopes, const T* log_sums, const T* means) {
     using Pack = typename Isa::template PackOf<T>;

@@ -78,7 +78,7 @@ class BandedGemm {
   }
 
  private:
-  static constexpr Index band = 24;  // It suits every tile's height.
+  static constexpr Index band = 24;  // rows, which suit every register tile's height
   static constexpr Index block_elements = (256 << 10) / sizeof(T);
 
   struct Task {

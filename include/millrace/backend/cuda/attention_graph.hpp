@@ -40,7 +40,7 @@ class AttentionGraph : public OperationGraph {
   void add_forward() {
     Handle scores =
         scaled_scores(stored(queries, bf16, heads_in(3)), stored(keys, bf16, transposed(heads_in(3))), number(scale));
-    scores = hide_future(hide_padding(scores));
+    scores = causal_mask(padding_mask(scores));
     const Handle largest = reduce(CUDNN_REDUCE_TENSOR_MAX, scores, per_query());
     const Handle powers = apply(CUDNN_POINTWISE_EXP, {apply(CUDNN_POINTWISE_SUB, {scores, largest})});
     const Handle total = reduce(CUDNN_REDUCE_TENSOR_ADD, powers, per_query());
@@ -62,9 +62,9 @@ class AttentionGraph : public OperationGraph {
     const Handle means = apply(CUDNN_POINTWISE_MUL, {reduce(CUDNN_REDUCE_TENSOR_ADD, terms, per_query()), number(one)},
                                stored(mean_slopes, fp32, columns(1)));
 
-    const Handle scores = hide_padding(scaled_scores(q, k, factor));
+    const Handle scores = padding_mask(scaled_scores(q, k, factor));
     const Handle logarithms = apply(CUDNN_POINTWISE_SUB, {scores, stored(log_sums, fp32, columns(1))});
-    const Handle weights = apply(CUDNN_POINTWISE_EXP, {hide_future(logarithms)});
+    const Handle weights = apply(CUDNN_POINTWISE_EXP, {causal_mask(logarithms)});
     sum_over_queries(weights, gradient, value_gradient);
 
     Handle slopes = multiply(gradient, stored(values, bf16, transposed(heads_in(3))), of_scores(), per_score());
@@ -89,7 +89,7 @@ class AttentionGraph : public OperationGraph {
              {key_lengths_, nullptr, query_lengths_}, stored(result, bf16, heads_in(3)));
   }
 
-  Handle hide_padding(Handle scores) {
+  Handle padding_mask(Handle scores) {
     if (!p_.has_lengths) return scores;
     const Handle query = index(scores, 2, CUDNN_DATA_INT32);
     const Handle key = index(scores, 3, CUDNN_DATA_INT32);
@@ -98,7 +98,7 @@ class AttentionGraph : public OperationGraph {
     return apply(CUDNN_POINTWISE_BINARY_SELECT, {scores, number(padding_score), is_real});
   }
 
-  Handle hide_future(Handle scores) {
+  Handle causal_mask(Handle scores) {
     if (!p_.causal) return scores;
     const Handle query = index(scores, 2, fp32);
     const Handle key = index(scores, 3, fp32);

@@ -65,7 +65,7 @@ class AttentionKernel {
   std::uint64_t key_;
 };
 
-/// The dense layer before or after the heads. It gives `Factor` times its input's width.
+/// The dense layer before or after the heads, which gives `Factor` times its input's width.
 template <Index Factor, Index Heads, class... Tags>
 struct AttentionProjection {
   static constexpr DenseOptions options{TagSet<Tags...>::count(TagKind::no_bias) == 0,
@@ -117,8 +117,8 @@ struct AttentionHeads {
 }  // namespace detail
 
 /// Multi-head self-attention over a sequence, length x channels, whose width the `Heads` must divide. No step attends
-/// to padding. It takes three positions in a network: a dense layer that gives the queries, keys and values, the heads,
-/// and a dense layer that mixes the heads' results.
+/// to padding. The layer has three entries in a model's summary: a dense layer that gives the queries, keys and values,
+/// the heads, and a dense layer that mixes the heads' results.
 ///
 /// Tags: `Causal`, `NoBias`, a `Dropout` for the attention weights, and an initialiser, by default `FanInUniform`.
 template <Index Heads, class... Tags>

@@ -1,9 +1,9 @@
 #pragma once
 
-#include <limits>
 #include <millrace/backend/attention.hpp>
 #include <millrace/backend/buffer.hpp>
 #include <millrace/backend/row_passes.hpp>
+#include <millrace/backend/softmax_row.hpp>
 
 // Attention for one new step of one sequence, over the cached keys and values of all its steps so far.
 namespace millrace::detail {
@@ -49,21 +49,12 @@ struct ScoreCachedKeys {
 };
 
 template <class T, class S>
-struct WeighCachedKeys {
-  static constexpr T lowest = std::numeric_limits<T>::lowest();
-
+struct SoftmaxOverCachedKeys {
   CachedAttention<T, S> a;
 
   MILLRACE_PORTABLE void operator()(const auto& team, Index head) const {
-    T largest = lowest;
-    for (Index step = team.first(); step < a.steps; step += team.step())
-      largest = math::max(largest, a.score(step, head));
-    largest = team.max(largest);
-    T total = 0;
-    for (Index step = team.first(); step < a.steps; step += team.step())
-      total += a.score(step, head) = math::exp(a.score(step, head) - largest);
-    total = team.sum(total);
-    for (Index step = team.first(); step < a.steps; step += team.step()) a.score(step, head) /= total;
+    T* const scores = &a.score(0, head);
+    softmax_row(team, scores, a.steps, scores, T{1}, a.cache.step);
   }
 };
 
@@ -88,7 +79,7 @@ void attend_to_cache(const B& backend, const CachedAttention<T, S>& a) {
   const Index width = a.heads * a.head_width;
   backend.template for_each<T>(Grid::flat(2 * width), Copy<S, T>{a.projected + width, a.key(a.steps - 1, 0)});
   pass_over_rows<T>(backend, a.steps * a.heads, a.head_width, 1, ScoreCachedKeys<T, S>{a});
-  for_each_row(backend, a.heads, a.steps, WeighCachedKeys<T, S>{a});
+  for_each_row(backend, a.heads, a.steps, SoftmaxOverCachedKeys<T, S>{a});
   backend.template for_each<T>(Grid::matrix(a.heads, a.head_width), MixCachedValues<T, S>{a});
 }
 

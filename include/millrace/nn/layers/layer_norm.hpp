@@ -15,7 +15,7 @@ struct LayerNormOptions {
   bool with_bias;
 };
 
-/// It keeps each row's mean and inverse deviation.
+/// The forward pass keeps each row's mean and inverse deviation.
 template <class T, Backend B>
 class LayerNormKernel {
  public:

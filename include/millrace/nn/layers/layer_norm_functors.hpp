@@ -22,7 +22,7 @@ struct NormedRow {
 template <class T, class S>
 struct NormedRows {
   Index width;
-  bool centres;  // It is false for an RMS norm, which takes each mean as 0.
+  bool centres;  // false for an RMS norm, which takes each mean as 0
   const S* input;
   const T* weight;
   T* statistics;  // the mean and the inverse deviation of each row

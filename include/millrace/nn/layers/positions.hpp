@@ -95,8 +95,8 @@ struct GridPositionsOptions {
   Index columns;
 };
 
-/// It resizes its table by two products, first down and then across. It keeps the resized table, the half-resized one,
-/// and both matrices.
+/// Resizes the table of positions by two products, first down and then across. The forward pass keeps the resized
+/// table, the half-resized one, and both matrices.
 template <class T, Backend B>
 class GridPositionsKernel {
  public:

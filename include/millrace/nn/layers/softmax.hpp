@@ -1,27 +1,12 @@
 #pragma once
 
 #include <millrace/backend/optional_operations.hpp>
+#include <millrace/backend/softmax_row.hpp>
 #include <millrace/nn/layer.hpp>
 #include <string>
 
 namespace millrace {
 namespace detail {
-
-/// Writes the softmax of a row to `shares`, which may be the row itself, and gives log(sum(exp(row))).
-template <class T>
-MILLRACE_PORTABLE T softmax_row(const auto& team, const T* row, Index width, T* shares) {
-  T largest = row[0];
-  for (Index i = team.first(); i < width; i += team.step()) largest = math::max(largest, row[i]);
-  largest = team.max(largest);
-  T total = 0;
-  for (Index i = team.first(); i < width; i += team.step()) {
-    shares[i] = math::exp(row[i] - largest);
-    total += shares[i];
-  }
-  total = team.sum(total);
-  for (Index i = team.first(); i < width; i += team.step()) shares[i] /= total;
-  return largest + math::log(total);
-}
 
 template <class T, class S>
 struct SoftmaxForward {
