@@ -122,8 +122,9 @@ struct Window {
   friend constexpr bool operator==(const Window&, const Window&) = default;
 };
 
-/// A two-dimensional cross-correlation. The input is samples x height x width x channels, and the
-/// weights are filters x vertical.size x horizontal.size x (channels / groups).
+/// A cross-correlation. The input is samples x depth x height x width x channels, and the weights are filters x
+/// axial.size x vertical.size x horizontal.size x (channels / groups). A backend is given a depth or an axial window
+/// only if it declares `convolves_volumes`.
 struct Convolution {
   Index samples = 1;
   Index height = 1;
@@ -133,15 +134,23 @@ struct Convolution {
   Window vertical{};
   Window horizontal{};
   Index groups = 1;
+  Index depth = 1;
+  Window axial{};  ///< along the depth
 
+  MILLRACE_PORTABLE constexpr Index output_depth() const { return axial.places(depth); }
   MILLRACE_PORTABLE constexpr Index output_height() const { return vertical.places(height); }
   MILLRACE_PORTABLE constexpr Index output_width() const { return horizontal.places(width); }
-  MILLRACE_PORTABLE constexpr Index taps() const { return vertical.size * horizontal.size; }
+  MILLRACE_PORTABLE constexpr Index taps() const { return axial.size * vertical.size * horizontal.size; }
   MILLRACE_PORTABLE constexpr Index group_channels() const { return channels / groups; }
   MILLRACE_PORTABLE constexpr Index group_filters() const { return filters / groups; }
-  constexpr Index input_elements() const { return samples * height * width * channels; }
-  constexpr Index output_elements() const { return samples * output_height() * output_width() * filters; }
+  constexpr Index input_elements() const { return samples * depth * height * width * channels; }
+  constexpr Index output_elements() const {
+    return samples * output_depth() * output_height() * output_width() * filters;
+  }
   constexpr Index weight_elements() const { return filters * taps() * group_channels(); }
+
+  /// Whether there is a third spatial axis.
+  constexpr bool is_volumetric() const { return depth != 1 || axial != Window{}; }
 
   friend constexpr bool operator==(const Convolution&, const Convolution&) = default;
 };
