@@ -52,7 +52,8 @@ struct Listener : mr::Cpu {
   }
 
   template <class S>
-  static void note(const mr::Convolution& c, cuda::Unknown unknown, const cuda::Destination<float, S>& destination) {
+  static void note(const mr::Convolution& c, cuda::Unknown unknown,
+                   const mr::detail::Destination<float, S>& destination) {
     const cuda::ConvolutionProblem problem{c, unknown, cuda::product_precision<S>(mr::Precision::tf32),
                                            cuda::fusion_for(c, unknown, destination)};
     if (std::find(heard.begin(), heard.end(), problem) == heard.end()) heard.push_back(problem);
@@ -152,7 +153,7 @@ TEST_CASE("depthwise layers get the first choice") {
   for (const mr::Window& window : {same, mr::Window{3, 2, 1}, mr::Window{5, 1, 2}}) {
     for (const cuda::Unknown unknown : unknowns) {
       const mr::Convolution c{32, 48, 48, 64, 64, window, window, 64};
-      const cuda::Destination<float> destination{nullptr, 64, {.relu = true}, unknown == cuda::Unknown::weights};
+      const mr::detail::Destination<float> destination{nullptr, 64, {.relu = true}, unknown == cuda::Unknown::weights};
       const cuda::ConvolutionProblem problem{c, unknown, mr::Precision::tf32,
                                              cuda::fusion_for(c, unknown, destination)};
       const cuda::Engine engine = search_for(problem).next_engine().value();

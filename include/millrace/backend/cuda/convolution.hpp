@@ -5,7 +5,8 @@
 #include <cstdint>
 #include <millrace/backend/buffer.hpp>
 #include <millrace/backend/cuda/context.hpp>
-#include <millrace/backend/cuda/plain_convolution.hpp>
+#include <millrace/backend/cuda/deliver.hpp>
+#include <millrace/backend/plain_convolution.hpp>
 #include <type_traits>
 
 namespace millrace::detail::cuda {
