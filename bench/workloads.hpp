@@ -80,6 +80,8 @@ using Transformer =
 
 inline constexpr Workload<mr::Input<128, 16>, Transformer<128>, 32> transformer{"transformer"};
 
+inline constexpr Workload<mr::Input<32, 48, 32, 1>, mr::UNet3d<2, 16, 3>, 2> unet3d{"unet3d"};
+
 void for_each_backbone(const auto& visit) {
   visit(Workload<mr::Input<224, 224, 3>, mr::ResNet50<10>, 8>{"resnet50"});
   visit(Workload<mr::Input<224, 224, 3>, mr::EfficientNetB0<10>, 8>{"efficientnet"});

@@ -35,6 +35,7 @@
 #include <millrace/nn/layers/group_norm.hpp>
 #include <millrace/nn/layers/layer_norm.hpp>
 #include <millrace/nn/layers/layer_scale.hpp>
+#include <millrace/nn/layers/pixel_shuffle.hpp>
 #include <millrace/nn/layers/pooling.hpp>
 #include <millrace/nn/layers/positions.hpp>
 #include <millrace/nn/layers/prelu.hpp>

@@ -49,7 +49,8 @@ concept StepQueue =
 /// - A functor with `allows_wide_lanes()` may get vectors on a GPU too. `reduce` may then finish some channels
 ///   while it still sums others, and the order of the additions also depends on that function's answer.
 /// - `for_each_index(count, f)` calls `f(i)`, for work that does not suit lanes.
-/// - `convolve_weight_gradient` adds to its result. The other convolutions overwrite theirs.
+/// - `convolve_weight_gradient` adds to its result. The other convolutions overwrite theirs. If they take
+///   volumes too, the backend sets `static constexpr bool convolves_volumes`. Otherwise plain loops stand in for them.
 /// - `scratch_bytes(tensor, upload)` bounds the memory that the backend takes for itself, given the sizes in bytes
 ///   of the largest tensor and the largest upload.
 /// - `with_precision` gives another handle, or throws a `DeviceError`.
@@ -79,4 +80,10 @@ concept Backend = std::copyable<B> && std::movable<typename B::Memory> &&
                     backend.convolve_weight_gradient(convolution, from, from, to);
                   };
 
+namespace detail {
+
+template <class B>
+concept ConvolvesVolumes = B::convolves_volumes;
+
+}  // namespace detail
 }  // namespace millrace

@@ -41,7 +41,7 @@ struct OutputLayout {
 };
 
 template <class B>
-concept TakesOutputLayout = requires(const B backend, Convolution c, float* data) {
+concept TakesOutputLayout = ConvolvesVolumes<B> && requires(const B backend, Convolution c, float* data) {
   backend.convolve(c, data, data, data, Epilogue<float>{}, OutputLayout<float>{});
   backend.convolve_input_gradient(c, data, data, data, Epilogue<float>{}, OutputLayout<float>{});
 };

@@ -25,14 +25,14 @@ struct AddArrays {
   }
 };
 
-/// Copies some channels from one image to another. The two are aligned at the top left, and zeros stand for what the
+/// Copies some channels from one image or volume to another. The two are aligned at their first pixels, and zeros stand for what the
 /// source lacks. The grid has the destination's pixels and the copied channels.
 template <class S>
 struct CopyChannels {
   const S* from;
-  ImageExtents source;  // Its `channels` are the step between its pixels, and so are the destination's.
+  SpatialExtents source;  // Its `channels` are the step between its pixels, and so are the destination's.
   S* to;
-  ImageExtents destination;
+  SpatialExtents destination;
   const S* residual = nullptr;  // laid out as the destination
   StridedArray<S> relu_mask{};  // with the destination's pixels
 
@@ -46,9 +46,10 @@ struct CopyChannels {
     const Index pixel = (site.sample * destination.height + site.y) * destination.width + site.x;
     const Index at = pixel * destination.channels + site.channel;
     V value = residual != nullptr ? lanes.stream(residual + at) : V(0);
-    if (site.y < source.height && site.x < source.width) {
-      value += lanes.stream(from + ((site.sample * source.height + site.y) * source.width + site.x) * source.channels +
-                            site.channel);
+    const Index z = destination.slice_of(site);
+    if (z < source.depth && site.y < source.height && site.x < source.width) {
+      const Index own = source.pixel(destination.sample_of(site), z, site.y, site.x);
+      value += lanes.stream(from + own * source.channels + site.channel);
     }
     if (relu_mask.data != nullptr) {
       const V rectified = lanes.stream(relu_mask.data + pixel * relu_mask.pixel_step + site.channel);

@@ -92,9 +92,10 @@ inline bool fuse_relu(Graph& graph, Operation& relu) {
 }
 
 /// A max pooling whose windows lie side by side is done by the batch norm before it, if that norm has a ReLU and no
-/// residual, and nothing else reads its result.
+/// residual, and nothing else reads its result, which is not a volume.
 inline bool fuse_pooling(Graph& graph, Operation& pooling) {
   if (graph.kind_of(pooling) != LayerKind::max_pool || !graph.layers[pooling.layer].role.tiles) return false;
+  if (graph.values[pooling.inputs[0]].shape.rank() > 3) return false;
   Operation* norm = sole_producer(graph, pooling.inputs[0]);
   if (norm == nullptr || !is_norm(graph, *norm)) return false;
   if (norm->relu == none || norm->residual != none || norm->pooling != none) return false;

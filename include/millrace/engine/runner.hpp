@@ -251,7 +251,7 @@ class Runner {
     const ValueId joined = operation.outputs[0];
     S* to = at<S>(joined);
     for (const ValueId part : operation.inputs) {
-      const ImageExtents source = image(part);
+      const SpatialExtents source = image(part);
       if (graph_.values[part].owner != joined)
         copy_channels<S>(source.channels, {at<S>(part), source, to, image(joined)});
       to += source.channels;
@@ -268,7 +268,9 @@ class Runner {
 
   template <class S>
   void copy_channels(Index channels, const CopyChannels<S>& copy) const {
-    branches().copy(pass_.backend, {pass_.batch, copy.destination.height, copy.destination.width, channels}, copy);
+    Grid grid = copy.destination.grid(pass_.batch);
+    grid.channels = channels;
+    branches().copy(pass_.backend, grid, copy);
   }
 
   /// A frozen layer runs as it does at inference, so a frozen norm uses its running statistics and leaves them alone.
@@ -304,10 +306,10 @@ class Runner {
     return {at<S>(id), value.pixel_step > 0 ? value.pixel_step : value.shape.back()};
   }
 
-  /// A value that is not an image counts as one row of pixels.
-  ImageExtents image(ValueId value) const {
+  /// A value that is not spatial counts as one row of pixels.
+  SpatialExtents image(ValueId value) const {
     const Shape& shape = graph_.values[value].shape;
-    return ImageExtents(shape.rank() == 3 ? shape : Shape{shape.elements() / shape.back(), shape.back()});
+    return SpatialExtents(is_spatial(shape) ? shape : Shape{shape.elements() / shape.back(), shape.back()});
   }
   const Windows* windows_of(LayerId id) const { return id != none ? &graph_.layers[id].role.windows : nullptr; }
   Kernel<T, B>& kernel(LayerId layer) const { return static_cast<Kernel<T, B>&>(network_.kernel(layer)); }

@@ -13,12 +13,12 @@
 namespace millrace::detail {
 
 /// The extents of the input that a map is for.
-inline ImageExtents mapped_extents(const AnyModel& model, const ScoreOptions& options) {
+inline SpatialExtents mapped_extents(const AnyModel& model, const ScoreOptions& options) {
   static_cast<void>(model.output_shape(options.output));  // It refuses an output that the model lacks.
   const Shape& input = model.input_shape(options.input);
-  if (!is_image_or_signal(input))
+  if (!is_spatial(input) || input.rank() > 3)
     fail<ShapeError>("a map needs an image or a signal, but the input is ", input, "; use input_gradient");
-  return ImageExtents(input);
+  return SpatialExtents(input);
 }
 
 inline void refuse_ids(const AnyModel& model, std::size_t input, const char* what) {
@@ -70,7 +70,7 @@ MILLRACE_API ValueId grad_cam_value(const AnyModel& model, const GradCamOptions&
 }
 
 MILLRACE_API Tensor<float> grad_cam_of(const Inspection& inspection, const Shape& input) {
-  const ImageExtents layer(inspection.activations.shape());
+  const SpatialExtents layer(inspection.activations.shape());
   const Index pixels = layer.height * layer.width;
   std::vector<double> weights(to_size(layer.channels));
   for (std::size_t i = 0; i < inspection.activation_gradient.size(); ++i)
@@ -81,7 +81,7 @@ MILLRACE_API Tensor<float> grad_cam_of(const Inspection& inspection, const Shape
         std::inner_product(weights.begin(), weights.end(), &inspection.activations[pixel * layer.channels], 0.0);
     coarse[pixel] = static_cast<float>(std::max(sum, 0.0));
   }
-  const ImageExtents whole(input);
+  const SpatialExtents whole(input);
   Tensor<float> map = resampled(pixels_of(coarse), whole.height, whole.width, Interpolation::bilinear, false, nullptr);
   if (const float peak = *std::max_element(map.begin(), map.end()); peak > 0) {
     for (float& value : map) value /= peak;
@@ -91,7 +91,7 @@ MILLRACE_API Tensor<float> grad_cam_of(const Inspection& inspection, const Shape
 }
 
 /// Patches in rows and columns. The last row and the last column are moved back to end at the edge.
-inline std::vector<Region> occluding_patches(const ImageExtents& image, const OcclusionOptions& options) {
+inline std::vector<Region> occluding_patches(const SpatialExtents& image, const OcclusionOptions& options) {
   check_option(options.size >= 0, "the patch's size", options.size, "positive, or 0 for the default");
   const Index side = options.size > 0 ? options.size.value : divide_up(std::max(image.height, image.width), 4);
   check_option(options.stride >= 0 && options.stride <= side, "the stride", options.stride,
@@ -144,7 +144,7 @@ inline AnyViews occluded(AnyViews sample, std::size_t input, Index width, std::s
 MILLRACE_API Tensor<float> occlusion_of(const AnyModel& model, const AnyViews& sample, OutputOf run,
                                         const OcclusionOptions& options) {
   constexpr std::size_t batch_size = 8;
-  const ImageExtents image = mapped_extents(model, options.score);
+  const SpatialExtents image = mapped_extents(model, options.score);
   refuse_ids(model, options.score.input, "occlusion_map");
   const std::vector<Region> patches = occluding_patches(image, options);
   const std::vector<std::byte> pixel = mean_pixel(sample[options.score.input], image.channels);

@@ -13,6 +13,7 @@
 #include <millrace/nn/layers/dropout.hpp>
 #include <millrace/nn/layers/flatten.hpp>
 #include <millrace/nn/layers/group_norm.hpp>
+#include <millrace/nn/layers/pixel_shuffle.hpp>
 #include <millrace/nn/layers/pooling.hpp>
 #include <millrace/nn/layers/prelu.hpp>
 #include <millrace/nn/layers/rescale.hpp>
@@ -41,11 +42,9 @@ inline Value with_channels_moved(OnnxGraph& graph, const Value& batch, Index sam
 }
 
 inline Shape on_each_axis(const OnnxLayer& layer, const Windows& windows, Index Window::* field, int times = 1) {
+  const Index axes = layer.info.input.rank() - 1;
   Shape values;
-  for (int i = 0; i < times; ++i) {
-    if (layer.info.input.rank() == 3) values.push_back(windows.vertical.*field);
-    values.push_back(windows.horizontal.*field);
-  }
+  for (Index i = 0; i < times * axes; ++i) values.push_back(windows.along(i % axes, axes).*field);
   return values;
 }
 
@@ -65,12 +64,12 @@ inline Value convolution(const OnnxLayer& layer, const ConvolutionOptions& optio
     return layer.graph.node("Conv", {layer.input, weight, bias},
                             {strides, pads, groups, {"dilations", on_each_axis(layer, w, &Window::dilation)}});
   }
-  const auto extra = [&](Index axis, const Window& window) {
-    return layer.info.output[axis] - ((input[axis] - 1) * window.stride + window.size - 2 * window.padding);
-  };
-  return layer.graph.node(
-      "ConvTranspose", {layer.input, weight, bias},
-      {strides, pads, groups, {"output_padding", Shape{extra(0, w.vertical), extra(1, w.horizontal)}}});
+  Shape extra;
+  for (Index axis = 0; axis + 1 < input.rank(); ++axis) {
+    const Window& window = w.along(axis, input.rank() - 1);
+    extra.push_back(layer.info.output[axis] - ((input[axis] - 1) * window.stride + window.size - 2 * window.padding));
+  }
+  return layer.graph.node("ConvTranspose", {layer.input, weight, bias}, {strides, pads, groups, {"output_padding", extra}});
 }
 
 inline Value pooling(const OnnxLayer& layer, const Windows& w, bool is_max) {
@@ -190,6 +189,7 @@ template <Index Factor, class... Tags>
 OnnxGraph::Value to_onnx(Upsample<Factor, Tags...> kind, const OnnxLayer& layer) {
   Tensor<float> scales({layer.info.input.rank() + 1}, Factor);
   scales[0] = scales[1] = 1;
+  scales[2] = kind.depth_factor;
   const auto input = kind.smooth ? detail::onnx::with_last_step_repeated(layer) : layer.input;
   if (layer.is_padded())
     *layer.lengths = layer.graph.node("Mul", {*layer.lengths, detail::onnx::integer(layer.graph, Factor)});

@@ -2,8 +2,10 @@
 
 #include <millrace/nn/concat_skip.hpp>
 #include <millrace/nn/layers/activations.hpp>
+#include <millrace/nn/layers/group_norm.hpp>
 #include <millrace/nn/layers/pooling.hpp>
 #include <millrace/nn/layers/transposed_convolution.hpp>
+#include <type_traits>
 
 namespace millrace {
 
@@ -12,17 +14,35 @@ namespace unet {
 template <Index Width, class Norm>
 using TwoConvolutions = Repeat<2, Conv2d<Width, 3>, Norm, ReLU>;
 
-template <Index Depth, Index Width, class Norm, class Bottom>
-struct Level {
-  using Below = typename Level<Depth - 1, 2 * Width, Norm, Bottom>::Net;
-  using Net = Sequential<TwoConvolutions<Width, Norm>,                                    //
-                         ConcatSkip<MaxPool<2>, Below, ConvTranspose2d<Width, 2>, ReLU>,  //
-                         TwoConvolutions<Width, Norm>>;
+/// The layers of a U-Net for images.
+struct ForImages {
+  template <Index Width, class Norm>
+  using Block = TwoConvolutions<Width, Norm>;
+
+  template <Index Width, class Below>
+  using Skip = ConcatSkip<MaxPool<2>, Below, ConvTranspose2d<Width, 2>, ReLU>;
 };
 
-template <Index Width, class Norm, class Bottom>
-struct Level<0, Width, Norm, Bottom> {
-  using Net = Sequential<TwoConvolutions<Width, Norm>, Bottom>;
+/// The layers of a U-Net for volumes.
+struct ForVolumes {
+  template <Index Width, class Norm>
+  using Block = std::conditional_t<std::is_same_v<Norm, Sequential<>>, Repeat<2, Conv3d<Width, 3>, Norm, LeakyReLU>,
+                                   Repeat<2, Conv3d<Width, 3, NoBias>, Norm, LeakyReLU>>;
+
+  template <Index Width, class Below>
+  using Skip = ConcatSkip<MaxPool<2>, Below, ConvTranspose3d<Width, 2>>;
+};
+
+template <Index Depth, Index Width, class Norm, class Bottom, class Parts = ForImages>
+struct Level {
+  using Block = typename Parts::template Block<Width, Norm>;
+  using Below = typename Level<Depth - 1, 2 * Width, Norm, Bottom, Parts>::Net;
+  using Net = Sequential<Block, typename Parts::template Skip<Width, Below>, Block>;
+};
+
+template <Index Width, class Norm, class Bottom, class Parts>
+struct Level<0, Width, Norm, Bottom, Parts> {
+  using Net = Sequential<typename Parts::template Block<Width, Norm>, Bottom>;
 };
 
 }  // namespace unet
@@ -32,5 +52,10 @@ struct Level<0, Width, Norm, Bottom> {
 /// each convolution. `Bottom`, such as `Dropout<0.5>`, follows the lowest level.
 template <Index Depth, Index Width, Index Classes, class Norm = Sequential<>, class Bottom = Sequential<>>
 using UNet = Sequential<typename unet::Level<Depth, Width, Norm, Bottom>::Net, Conv2d<Classes, 1>>;
+
+/// The same for volumes (Cicek and others, 2016), with the layers of nnU-Net (Isensee and others, 2021): leaky ReLUs, and
+/// by default an instance norm, which suits batches of one or two volumes. A convolution before a norm has no bias.
+template <Index Depth, Index Width, Index Classes, class Norm = InstanceNormWith<true>, class Bottom = Sequential<>>
+using UNet3d = Sequential<typename unet::Level<Depth, Width, Norm, Bottom, unet::ForVolumes>::Net, Conv3d<Classes, 1>>;
 
 }  // namespace millrace

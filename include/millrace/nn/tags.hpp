@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <millrace/backend/operations.hpp>
 #include <millrace/core/type_list.hpp>
@@ -16,6 +17,7 @@ enum class TagKind : std::uint8_t {
   padding,
   dilation,
   kernel_width,
+  kernel_depth,
   groups,
   no_bias,
   transposed,
@@ -28,38 +30,48 @@ enum class TagKind : std::uint8_t {
   initializer
 };
 
-/// A tag's numbers, for the vertical and the horizontal axis.
+/// A tag's numbers, for the vertical axis, the horizontal axis and the depth.
 struct TagValue {
   Index y;
   Index x;
+  Index z = y;
+  Index axes = 0;  // the number of axes that the tag is written for, or 0 if it has one number for them all
 };
 
-template <TagKind Kind, Index Y, Index X = Y>
+/// With two numbers, `Third` is `dynamic`.
+template <TagKind Kind, Index First, Index Second = First, Index Third = dynamic>
 struct NumberTag {
-  static_assert(
-      Kind == TagKind::padding ? Y >= 0 && X >= 0 : Y > 0 && X > 0,
-      "millrace: a Stride, Dilation, KernelWidth, Groups or Stacked must be positive, and a Padding not negative");
   static constexpr TagKind kind = Kind;
-  static constexpr TagValue value{Y, X};
+  static constexpr TagValue value =
+      Third != dynamic ? TagValue{Second, Third, First, 3} : TagValue{First, Second, First, First == Second ? 0 : 2};
+  static_assert(
+      std::min({value.y, value.x, value.z}) >= (Kind == TagKind::padding ? 0 : 1),
+      "millrace: a Stride, Dilation, KernelWidth, KernelDepth, Groups or Stacked must be positive, and a Padding not negative");
 };
 
 }  // namespace detail
 
-/// The step of a window: one number for both axes, or vertical and horizontal.
-template <Index Y, Index X = Y>
-struct Stride : detail::NumberTag<detail::TagKind::stride, Y, X> {};
+/// The step of a window: one number for every axis, or one for each. An image's axes are height and width, and a
+/// volume's are depth, height and width.
+template <Index First, Index Second = First, Index Third = dynamic>
+struct Stride : detail::NumberTag<detail::TagKind::stride, First, Second, Third> {};
 
 /// The padding on each side. A convolution's default is `dilation * (size - 1) / 2`, and a pooling's is 0.
-template <Index Y, Index X = Y>
-struct Padding : detail::NumberTag<detail::TagKind::padding, Y, X> {};
+template <Index First, Index Second = First, Index Third = dynamic>
+struct Padding : detail::NumberTag<detail::TagKind::padding, First, Second, Third> {};
 
 /// The distance between a filter's taps.
-template <Index Y, Index X = Y>
-struct Dilation : detail::NumberTag<detail::TagKind::dilation, Y, X> {};
+template <Index First, Index Second = First, Index Third = dynamic>
+struct Dilation : detail::NumberTag<detail::TagKind::dilation, First, Second, Third> {};
 
 /// Makes a window rectangular: the layer's size is then its height. `Conv2d<16, 1, KernelWidth<9>>` is 1x9.
 template <Index Width>
 struct KernelWidth : detail::NumberTag<detail::TagKind::kernel_width, Width> {};
+
+/// The number of a volume's slices that a window covers, in place of the layer's size. `Conv3d<16, 3, KernelDepth<1>>`
+/// is 1x3x3.
+template <Index Depth>
+struct KernelDepth : detail::NumberTag<detail::TagKind::kernel_depth, Depth> {};
 
 /// Splits the channels and the filters into independent groups. One group for each channel gives a
 /// depthwise convolution.
@@ -116,6 +128,19 @@ struct TagSet {
     };
     (take(TypeList<Tags>{}), ...);
     return value;
+  }
+
+  /// A window of `size` along each axis, unless `KernelWidth` or `KernelDepth` says otherwise.
+  static constexpr TagValue window_size(Index size) {
+    const TagValue usual{size, size};
+    return {size, value_or<TagKind::kernel_width>(usual).x, value_or<TagKind::kernel_depth>(usual).z};
+  }
+
+  /// Whether the tags of a window can be read for an input with so many spatial axes.
+  static constexpr bool suit_axes(Index axes) {
+    const Index unsuitable = axes == 3 ? 2 : 3;
+    return value_or<TagKind::stride>({}).axes != unsuitable && value_or<TagKind::padding>({}).axes != unsuitable &&
+           value_or<TagKind::dilation>({}).axes != unsuitable && (axes == 3 || count(TagKind::kernel_depth) == 0);
   }
 
   /// The rate of a `Dropout` among the tags, or 0.

@@ -7,10 +7,17 @@
 #include <millrace/backend/cpu/long_filters.hpp>
 #include <millrace/backend/cpu/winograd.hpp>
 #include <type_traits>
+#include <utility>
 
 namespace millrace::detail::cpu {
 
 enum class Algorithm : std::uint8_t { direct, direct_in_bf16, depthwise, winograd, long_filters };
+
+/// A filter that stays within one slice takes the slices of volumes for a batch of images.
+inline Convolution simplified(Convolution c) {
+  if (c.axial == Window{}) c.samples *= std::exchange(c.depth, 1);
+  return c;
+}
 
 /// The algorithm is chosen by a fixed rule, not by timing, so that runs are reproducible. Winograd's algorithms are too
 /// inexact for bf16. In fp32 they are faster than direct convolution in bf16, except for filters of several 3x3 pieces.
@@ -38,9 +45,10 @@ class Convolver {
   void input_gradient(const T* output_gradient, const T* weights, T* gradient, const Epilogue<T>& epilogue,
                       const OutputLayout<T>& layout) const {
     output_gradient = as_factor(output_gradient, c_.output_elements());
-    for (Index y = 0; y < std::min(c_.vertical.stride, c_.height); ++y) {
-      for (Index x = 0; x < std::min(c_.horizontal.stride, c_.width); ++x) {
-        correlate(backward_correlation(c_, y, x), output_gradient, weights, gradient, epilogue, layout);
+    for (Index z = 0; z < std::min(c_.axial.stride, c_.depth); ++z) {
+      for (Index y = 0; y < std::min(c_.vertical.stride, c_.height); ++y) {
+        for (Index x = 0; x < std::min(c_.horizontal.stride, c_.width); ++x)
+          correlate(backward_correlation(c_, z, y, x), output_gradient, weights, gradient, epilogue, layout);
       }
     }
   }
@@ -78,7 +86,7 @@ class Convolver {
                  const OutputLayout<T>& layout) const {
     if (c_.output_elements() == 0) return;
     if (layout.pixel_step > 0) c.pixel_step = layout.pixel_step;
-    const bool reduces = c.output_pixels() >= min_reduced_pixels && c.y.output_step == 1 && c.x.output_step == 1;
+    const bool reduces = c.output_pixels() >= min_reduced_pixels && c.writes_every_pixel();
     const ResultWriter<T> writer(machine_, output, c.output_channels(), reduces ? layout.reducer : nullptr);
     if (algorithm_ == Algorithm::winograd)
       return winograd::correlate(machine_, c, input, weights, output, epilogue, writer);

@@ -29,6 +29,12 @@ struct Sweep {
     const Index reach = std::max<Index>(taps - 1, 0) * tap_step + 1;
     return {origin + outputs.begin * stride, origin + (outputs.end - 1) * stride + reach};
   }
+
+  /// Where output `i` of the sweep lies in the tensor that is written.
+  Index place_of(Index i) const { return first_output + i * output_step; }
+
+  /// Whether the sweep reads only inputs that exist.
+  bool holds(Interval inputs) const { return inputs.begin >= 0 && inputs.end <= input; }
 };
 
 inline Sweep forward_sweep(const Window& window, Index input) {
@@ -66,6 +72,7 @@ inline Sweep backward_sweep(const Window& window, Index input, Index phase) {
 
 struct Correlation {
   Index samples;
+  Sweep z;
   Sweep y;
   Sweep x;
   Index groups;
@@ -76,25 +83,36 @@ struct Correlation {
   Index group_step;
   Index input_step;
   Index output_step;
+  Index slice_step;
   Index row_step;
   Index column_step;
 
-  Index taps() const { return y.taps * x.taps; }
+  Index taps() const { return z.taps * y.taps * x.taps; }
   Index input_channels() const { return groups * inputs; }
   Index output_channels() const { return groups * outputs; }
-  Index input_pixels() const { return samples * y.input * x.input; }
-  Index output_pixels() const { return samples * y.output * x.output; }
+  Index input_pixels() const { return samples * z.input * y.input * x.input; }
+  Index output_pixels() const { return samples * z.output * y.output * x.output; }
+  Index written_pixels() const { return samples * z.count * y.count * x.count; }
+  bool writes_every_pixel() const { return z.output_step == 1 && y.output_step == 1 && x.output_step == 1; }
 
-  /// The offset of a tap within a filter, counting taps row by row.
+  /// The offset of a tap within a filter. Taps are counted slice by slice, and row by row.
   Index weight_of(Index tap) const {
-    return (y.first_weight + tap / x.taps * y.weight_step) * row_step +
+    return (z.first_weight + tap / (x.taps * y.taps) * z.weight_step) * slice_step +
+           (y.first_weight + tap / x.taps % y.taps * y.weight_step) * row_step +
            (x.first_weight + tap % x.taps * x.weight_step) * column_step;
+  }
+
+  /// The distance from the first tap's input to a tap's, in an array whose slices and rows lie so far apart.
+  Index input_of(Index tap, Index slices_apart, Index rows_apart) const {
+    return tap / (x.taps * y.taps) * z.tap_step * slices_apart + tap / x.taps % y.taps * y.tap_step * rows_apart +
+           tap % x.taps * x.tap_step * input_channels();
   }
 };
 
 inline Correlation forward_correlation(const Convolution& c) {
   const Index filter = c.taps() * c.group_channels();
   return {c.samples,
+          forward_sweep(c.axial, c.depth),
           forward_sweep(c.vertical, c.height),
           forward_sweep(c.horizontal, c.width),
           c.groups,
@@ -104,12 +122,14 @@ inline Correlation forward_correlation(const Convolution& c) {
           c.group_filters() * filter,
           1,
           filter,
+          c.vertical.size * c.horizontal.size * c.group_channels(),
           c.horizontal.size * c.group_channels(),
           c.group_channels()};
 }
 
-inline Correlation backward_correlation(const Convolution& c, Index phase_y, Index phase_x) {
+inline Correlation backward_correlation(const Convolution& c, Index phase_z, Index phase_y, Index phase_x) {
   Correlation result = forward_correlation(c);
+  result.z = backward_sweep(c.axial, c.depth, phase_z);
   result.y = backward_sweep(c.vertical, c.height, phase_y);
   result.x = backward_sweep(c.horizontal, c.width, phase_x);
   result.pixel_step = c.channels;

@@ -39,6 +39,7 @@ class Cpu {
   static constexpr bool shares_host_memory = true;
   static constexpr std::string_view kind = "cpu";
   static constexpr bool gelu_in_products = true;
+  static constexpr bool convolves_volumes = true;
 
   Cpu() : Cpu(CpuOptions{}) {}
   explicit Cpu(const CpuOptions& options);
@@ -154,7 +155,7 @@ class Cpu {
   };
 
   template <class T>
-  detail::cpu::Convolver<T> convolver(const Turn& turn, const Convolution& c) const;
+  detail::cpu::Convolver<T> convolver(const Turn& turn, const Convolution& convolution) const;
 
   std::shared_ptr<Shared> shared_;
   Precision precision_ = Precision::fp32;

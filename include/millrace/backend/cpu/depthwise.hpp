@@ -22,34 +22,42 @@ struct Tile {
     count = pixels.size();
     Index x = pixels.begin % c.x.count;
     Index y = pixels.begin / c.x.count % c.y.count;
-    Index sample = pixels.begin / c.x.count / c.y.count;
+    Index z = pixels.begin / c.x.count / c.y.count % c.z.count;
+    Index sample = pixels.begin / c.x.count / c.y.count / c.z.count;
     for (std::size_t k = 0; k < tile_pixels; ++k) {
-      const Index row = sample * c.y.output + c.y.first_output + y * c.y.output_step;
-      outputs[k] = (row * c.x.output + c.x.first_output + x * c.x.output_step) * c.pixel_step;
-      locate_taps(c, to_index(k) < count ? sample : -1, y, x, sources + k);
+      const Index row = (sample * c.z.output + c.z.place_of(z)) * c.y.output + c.y.place_of(y);
+      outputs[k] = (row * c.x.output + c.x.place_of(x)) * c.pixel_step;
+      locate_taps(c, to_index(k) < count ? sample : -1, z, y, x, sources + k);
       if (++x < c.x.count) continue;
       x = 0;
       if (++y < c.y.count) continue;
       y = 0;
+      if (++z < c.z.count) continue;
+      z = 0;
       ++sample;
     }
   }
 
   /// A negative `sample` stands for a place beyond the tile's last pixel.
-  MILLRACE_INLINE void locate_taps(const Correlation& c, Index sample, Index y, Index x, const T** to) const {
+  MILLRACE_INLINE void locate_taps(const Correlation& c, Index sample, Index z, Index y, Index x, const T** to) const {
+    const Interval slices = c.z.under({z, z + 1});
     const Interval rows = c.y.under({y, y + 1});
     const Interval columns = c.x.under({x, x + 1});
-    if (sample >= 0 && rows.begin >= 0 && rows.end <= c.y.input && columns.begin >= 0 && columns.end <= c.x.input) {
-      const T* corner = input + ((sample * c.y.input + rows.begin) * c.x.input + columns.begin) * c.groups;
+    if (sample >= 0 && c.z.holds(slices) && c.y.holds(rows) && c.x.holds(columns)) {
+      const Index top = (sample * c.z.input + slices.begin) * c.y.input + rows.begin;
+      const T* corner = input + (top * c.x.input + columns.begin) * c.groups;
       for (Index tap = 0; tap < taps; ++tap) to[tap * tile_pixels] = corner + tap_offsets[tap];
       return;
     }
-    for (Index i = 0, row = c.y.origin + y * c.y.stride; i < c.y.taps; ++i, row += c.y.tap_step) {
-      const bool has_row = sample >= 0 && row >= 0 && row < c.y.input;
-      const Index line = (sample * c.y.input + row) * c.x.input;
-      for (Index j = 0, column = c.x.origin + x * c.x.stride; j < c.x.taps; ++j, column += c.x.tap_step) {
-        *to = has_row && column >= 0 && column < c.x.input ? input + (line + column) * c.groups : zeros;
-        to += tile_pixels;
+    for (Index h = 0, slice = slices.begin; h < c.z.taps; ++h, slice += c.z.tap_step) {
+      const bool has_slice = sample >= 0 && slice >= 0 && slice < c.z.input;
+      for (Index i = 0, row = rows.begin; i < c.y.taps; ++i, row += c.y.tap_step) {
+        const bool has_row = has_slice && row >= 0 && row < c.y.input;
+        const Index line = ((sample * c.z.input + slice) * c.y.input + row) * c.x.input;
+        for (Index j = 0, column = columns.begin; j < c.x.taps; ++j, column += c.x.tap_step) {
+          *to = has_row && column >= 0 && column < c.x.input ? input + (line + column) * c.groups : zeros;
+          to += tile_pixels;
+        }
       }
     }
   }
@@ -82,7 +90,7 @@ class Tiles {
         taps_(c.taps()) {
     std::fill_n(zeros_, c.groups, T{});
     for (Index tap = 0; tap < taps_; ++tap)
-      tap_offsets_[tap] = (tap / c.x.taps * c.y.tap_step * c.x.input + tap % c.x.taps * c.x.tap_step) * c.groups;
+      tap_offsets_[tap] = c.input_of(tap, c.y.input * c.x.input * c.groups, c.x.input * c.groups);
   }
 
   Tile<T> operator[](int thread) const { return {input_, zeros_, tap_offsets_, sources_[thread], taps_}; }
@@ -137,7 +145,7 @@ void correlate(Machine& machine, const Correlation& c, const T* input, const T* 
   const Tiles<T> tiles(machine, c, input);
   const CorrelateTile<T> work{c.groups, by_tap, output, epilogue};
   const auto kernel = compiled<CorrelateTile<T>, const CorrelateTile<T>*, const Tile<T>*>(machine.instruction_set());
-  const Index pixels = c.samples * c.y.count * c.x.count;
+  const Index pixels = c.written_pixels();
   const Index tile_count = divide_up(pixels, tile_pixels);
   const Index tasks = std::clamp<Index>(pixels * c.groups / 4096, 1, std::min<Index>(tile_count, 256));
   machine.run(tasks, [&](Index task, int thread) {

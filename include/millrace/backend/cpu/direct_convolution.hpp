@@ -5,6 +5,7 @@
 #include <millrace/backend/cpu/patches.hpp>
 #include <millrace/backend/cpu/result_writer.hpp>
 #include <millrace/backend/cpu/weight_sums.hpp>
+#include <utility>
 
 // Computes a convolution as matrix products whose left operand is the image itself, so it needs no im2col copy.
 namespace millrace::detail::cpu {
@@ -14,41 +15,47 @@ template <class T>
 void merge_loops(Product<T>& p) {
   if (p.middle.a_step == p.inner.count * p.inner.a_step && p.middle.b_step == p.inner.count * p.inner.b_step) {
     p.inner.count *= p.middle.count;
-    p.middle = p.outer;
-    p.outer = {};
+    p.middle = p.outer_offsets == nullptr ? std::exchange(p.outer, {}) : DepthLoop{};
   }
 }
 
 /// Rows are output pixels, columns are output channels, and the depth is taps by input channels.
 template <class T>
-void correlate_directly(Machine& machine, const Multiplier<T>& multiply, const Correlation& c, const T* input,
+void correlate_directly(Machine& machine, const Multiplier<T>& multiply, const Correlation& correlation, const T* input,
                         const PackedWeights<T>& packed, T* output, const Epilogue<T>& epilogue,
                         const ResultWriter<T>& writer) {
+  const Correlation c = as_volumes(correlation);
   const Index channels = c.input_channels();
+  const Index tap_rows = c.z.taps * c.y.taps;
   // Patches are small enough to fit in the second-level cache, and for every thread to get some of them.
-  const Index pixels_per_thread = c.samples * c.y.count * c.x.count / (Index{4} * writer.threads());
+  const Index pixels_per_thread = c.written_pixels() / (Index{4} * writer.threads());
   const Patches patches(c, std::clamp<Index>(std::min(16384 / channels, pixels_per_thread), 48, 1024));
   const PerThread<T> padded = machine.per_thread<T>(Scratch::first, patches.input_size());
-  const PerThread<Index> offsets = machine.per_thread<Index>(Scratch::offsets, 2 * patches[0].pixels());
+  const PerThread<Index> offsets = machine.per_thread<Index>(Scratch::offsets, 2 * patches[0].pixels() + tap_rows);
 
   const auto write = [&](Index task, int thread) {
     const Patch patch = patches[task];
     const PatchInput<T> in = patches.input(patch, input, padded[thread]);
     Index* from = offsets[thread];
     Index* to = from + patch.pixels();
-    for (Index sample = 0, pixel = 0; sample < patch.samples.size(); ++sample) {
+    for (Index slice = 0, pixel = 0; slice < patch.slices.size(); ++slice) {
+      const Index z = patch.volume * c.z.output + c.z.place_of(patch.slices.begin + slice);
       for (Index row = 0; row < patch.rows.size(); ++row) {
-        const Index y = c.y.first_output + (patch.rows.begin + row) * c.y.output_step;
-        const Index line = ((patch.samples.begin + sample) * c.y.output + y) * c.x.output + c.x.first_output;
+        const Index start = slice * c.z.stride * in.slice_step + row * c.y.stride * in.row_step;
+        const Index line = (z * c.y.output + c.y.place_of(patch.rows.begin + row)) * c.x.output;
         for (Index column = 0; column < patch.columns.size(); ++column, ++pixel) {
-          from[pixel] = sample * in.sample_step + row * c.y.stride * in.row_step + column * c.x.stride * channels;
-          to[pixel] = (line + (patch.columns.begin + column) * c.x.output_step) * c.pixel_step;
+          from[pixel] = start + column * c.x.stride * channels;
+          to[pixel] = (line + c.x.place_of(patch.columns.begin + column)) * c.pixel_step;
         }
       }
     }
+    // The rows of a filter with several slices do not lie evenly apart, so they are listed.
+    Index* row_offsets = c.z.taps > 1 && c.x.taps > 0 ? to + patch.pixels() : nullptr;
+    for (Index row = 0; row_offsets != nullptr && row < tap_rows; ++row)
+      row_offsets[row] = c.input_of(row * c.x.taps, in.slice_step, in.row_step);
     const Index steps = c.groups * multiply.tiles(patch.pixels(), c.outputs);
     Lookahead ahead = patches.next_input(task, input, steps);
-    if (c.y.output_step == 1 && c.x.output_step == 1) {
+    if (c.writes_every_pixel()) {
       const Index next = patches.pixels(patch).end;
       ahead.add_pixels(output, c.output_pixels(), {next, next + patch.pixels()}, c.output_channels(), c.pixel_step,
                        steps);
@@ -62,11 +69,12 @@ void correlate_directly(Machine& machine, const Multiplier<T>& multiply, const C
                          .b_panel_step = packed.panel_size,
                          .c = output + group * c.outputs,
                          .c_rows = {.table = to},
-                         .outer = {c.y.taps, c.y.tap_step * in.row_step, c.x.taps * c.inputs * packed.width},
+                         .outer = {tap_rows, c.y.tap_step * in.row_step, c.x.taps * c.inputs * packed.width},
                          .middle = {c.x.taps, c.x.tap_step * channels, c.inputs * packed.width},
                          .inner = {c.inputs, 1, packed.width},
                          .epilogue = epilogue.from(group * c.outputs, group * c.outputs),
-                         .lookahead = &ahead};
+                         .lookahead = &ahead,
+                         .outer_offsets = row_offsets};
       merge_loops(product);
       multiply(product);
     }
@@ -79,7 +87,7 @@ void correlate_directly(Machine& machine, const Multiplier<T>& multiply, const C
 template <class T>
 void direct_weight_gradient(Machine& machine, const Multiplier<T>& multiply, const Convolution& convolution,
                             const T* input, const T* output_gradient, T* weight_gradient) {
-  const Correlation c = forward_correlation(convolution);
+  const Correlation c = as_volumes(forward_correlation(convolution));
   const Index channels = c.input_channels();
   const Index rows = c.taps() * c.inputs;
   const Index width = multiply.packed_width(c.outputs);
@@ -97,7 +105,7 @@ void direct_weight_gradient(Machine& machine, const Multiplier<T>& multiply, con
     const PatchInput<T> in = patches.input(patch, input, padded[thread]);
     Index* offset = offsets[thread];
     for (Index tap = 0; tap < c.taps(); ++tap) {
-      const Index start = tap / c.x.taps * c.y.tap_step * in.row_step + tap % c.x.taps * c.x.tap_step * channels;
+      const Index start = c.input_of(tap, in.slice_step, in.row_step);
       for (Index channel = 0; channel < c.inputs; ++channel) *offset++ = start + channel;
     }
     const Index first_pixel = patches.pixels(patch).begin;
@@ -120,7 +128,7 @@ void direct_weight_gradient(Machine& machine, const Multiplier<T>& multiply, con
                   .b = in_place ? gradient : packed[thread],
                   .c = sums.matrix(chunk, group) + filters.begin,
                   .c_rows = {sums.row_step()},
-                  .outer = {patch.samples.size(), in.sample_step, patch.rows.size() * patch.columns.size() * width},
+                  .outer = {patch.slices.size(), c.z.stride * in.slice_step, patch.rows.size() * patch.columns.size() * width},
                   .middle = {patch.rows.size(), c.y.stride * in.row_step, patch.columns.size() * width},
                   .inner = {patch.columns.size(), c.x.stride * channels, width},
                   .accumulate = accumulate,
@@ -141,8 +149,8 @@ void direct_weight_gradient(Machine& machine, const Multiplier<T>& multiply, con
 
 /// Whether the channel counts are even, and each input is used often enough to repay the cost of rounding it to bf16.
 inline bool gains_from_bf16(const Convolution& c) {
-  const Index uses =
-      c.taps() * std::min(c.group_channels(), c.group_filters()) / (c.vertical.stride * c.horizontal.stride);
+  const Index strides = c.axial.stride * c.vertical.stride * c.horizontal.stride;
+  const Index uses = c.taps() * std::min(c.group_channels(), c.group_filters()) / strides;
   return c.group_channels() % 2 == 0 && c.group_filters() % 2 == 0 && uses >= 96 &&
          c.output_elements() >= 32 * c.filters;
 }

@@ -47,6 +47,7 @@ struct Product {
   Epilogue<T> epilogue{};
   Lookahead* lookahead = nullptr;
   GeluStage<T> gelu{};
+  const Index* outer_offsets = nullptr;  ///< If set, these offsets in A replace the steps of the outer loop.
 };
 
 /// Finishes a tile that sticks out of the result, or has a scale, a mask or a GELU to apply, from a copy of it in
@@ -137,8 +138,9 @@ struct Tiles {
     for (std::size_t i = 0; i < cells; ++i) tile[i] = 0;
 
     for (Index outer = 0; outer < p.outer.count; ++outer) {
+      const Index outer_a = RowOffsets{p.outer.a_step, p.outer_offsets}[outer];
       for (Index middle = 0; middle < p.middle.count; ++middle) {
-        Index at_a = outer * p.outer.a_step + middle * p.middle.a_step;
+        Index at_a = outer_a + middle * p.middle.a_step;
         Index at_b = outer * p.outer.b_step + middle * p.middle.b_step;
         for (Index left = p.inner.count; left > 0; --left, at_a += p.inner.a_step, at_b += p.inner.b_step) {
           at_a = opaque(at_a);

@@ -11,14 +11,14 @@ namespace millrace::detail::cpu {
 /// Which kinds of layer have run in bf16, and which were kept in fp32.
 class PrecisionLog {
  public:
-  /// Records the precision of one product. A dense layer passes 0 for the taps.
-  void add(Index tap_rows, Index tap_columns, Index inputs, Index outputs, bool in_bf16);
+  /// Records the precision of one product. `taps` is a filter's depth, height and width, or zeros for a dense layer.
+  void add(const std::array<Index, 3>& taps, Index inputs, Index outputs, bool in_bf16);
 
   std::vector<std::string> notes() const;
 
  private:
   struct Entry {
-    std::array<Index, 4> shape;
+    std::array<Index, 5> shape;
     bool in_bf16;
   };
 

@@ -5,8 +5,8 @@
 
 namespace millrace::detail::cpu {
 
-MILLRACE_HOT_API void PrecisionLog::add(Index tap_rows, Index tap_columns, Index inputs, Index outputs, bool in_bf16) {
-  const std::array shape{tap_rows, tap_columns, inputs, outputs};
+MILLRACE_HOT_API void PrecisionLog::add(const std::array<Index, 3>& taps, Index inputs, Index outputs, bool in_bf16) {
+  const std::array shape{taps[0], taps[1], taps[2], inputs, outputs};
   for (Entry& known : entries_) {
     if (known.shape != shape) continue;
     known.in_bf16 = known.in_bf16 || in_bf16;  // A short last batch may be too small for bf16.
@@ -21,8 +21,9 @@ MILLRACE_API std::vector<std::string> PrecisionLog::notes() const {
     std::string kinds;
     for (const Entry& e : entries_) {
       if (e.in_bf16 != in_bf16) continue;
-      const auto [rows, columns, inputs, outputs] = e.shape;
-      kinds += text(kinds.empty() ? "" : ", ", rows == 0 ? "dense" : text(rows, 'x', columns), " from ", inputs, " to ",
+      const auto [slices, rows, columns, inputs, outputs] = e.shape;
+      const std::string filter = slices > 1 ? text(slices, 'x', rows, 'x', columns) : text(rows, 'x', columns);
+      kinds += text(kinds.empty() ? "" : ", ", rows == 0 ? "dense" : filter, " from ", inputs, " to ",
                     outputs);
     }
     if (!kinds.empty()) lines.push_back((in_bf16 ? "in bf16: " : "kept in fp32, which is faster for them: ") + kinds);

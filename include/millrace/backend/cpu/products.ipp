@@ -16,7 +16,7 @@ void Cpu::gemm(const Gemm<T>& product) const {
   if constexpr (std::is_same_v<T, float>) {
     const bool in_bf16 = uses_bf16_ && detail::cpu::gains_from_bf16(product);
     if (uses_bf16_ && !product.a.transposed && !product.b.transposed)
-      shared_->precisions.add(0, 0, product.depth, product.columns, in_bf16);
+      shared_->precisions.add({}, product.depth, product.columns, in_bf16);
     if (in_bf16) return detail::cpu::gemm_in_bf16(turn.machine, product);
   }
   detail::cpu::gemm(turn.machine, detail::cpu::Multiplier<T>::of(instruction_set()), product);
@@ -57,12 +57,13 @@ void Cpu::attend(const detail::Attention<T>& attention) const {
 }
 
 template <class T>
-detail::cpu::Convolver<T> Cpu::convolver(const Turn& turn, const Convolution& c) const {
+detail::cpu::Convolver<T> Cpu::convolver(const Turn& turn, const Convolution& convolution) const {
   using detail::cpu::Algorithm;
+  const Convolution c = detail::cpu::simplified(convolution);
   const bool may_use_bf16 = uses_bf16_ && std::is_same_v<T, float>;
   const Algorithm algorithm = detail::cpu::algorithm_for(c, shared_->direct_convolution, may_use_bf16);
   if (may_use_bf16) {
-    shared_->precisions.add(c.vertical.size, c.horizontal.size, c.channels, c.filters,
+    shared_->precisions.add({c.axial.size, c.vertical.size, c.horizontal.size}, c.channels, c.filters,
                             algorithm == Algorithm::direct_in_bf16);
   }
   return {turn.machine, c, algorithm};

@@ -15,14 +15,15 @@ class Pieces {
   Pieces(Index height, Index width) : height_(height), width_(width), across_(divide_up(width, filter_size)) {}
 
   Index count() const { return divide_up(height_, filter_size) * across_; }
-  Index top(Index piece) const { return piece / across_ * filter_size; }
+  Index top(Index piece) const { return piece % count() / across_ * filter_size; }
   Index left(Index piece) const { return piece % across_ * filter_size; }
 
-  /// A piece of a filter whose taps lie row by row, `tap_step` apart.
+  /// A piece of a filter whose taps lie row by row, `tap_step` apart. The numbers of the pieces go on through the
+  /// filter's slices.
   template <class T>
   Square<T> square(T* filter, Index piece, Index tap_step) const {
     return {filter,
-            (top(piece) * width_ + left(piece)) * tap_step,
+            ((piece / count() * height_ + top(piece)) * width_ + left(piece)) * tap_step,
             width_ * tap_step,
             tap_step,
             {0, height_ - top(piece)},
@@ -35,7 +36,16 @@ class Pieces {
   Index across_;
 };
 
-/// The 4x4 tiles of a correlation's output, and the 6x6 squares of input under them.
+/// Some tiles in some neighbouring slices of the output. Their transforms are stored slice by slice, a tile to a row.
+struct Block {
+  Interval slices;
+  Interval tiles;
+
+  Index rows() const { return slices.size() * tiles.size(); }
+};
+
+/// The 4x4 tiles of a correlation's output, and the 6x6 squares of input under them. In a volume, a tile stands for
+/// its place in every slice.
 class Tiling {
  public:
   struct Place {
@@ -51,9 +61,58 @@ class Tiling {
 
   Index count() const { return c_.samples * down_ * across_; }
 
+  /// Calls `visit(row, slice, place)` for each row of a block.
+  template <class Visit>
+  void for_each(const Block& block, const Visit& visit) const {
+    for (Index slice = block.slices.begin, first = 0; slice < block.slices.end; ++slice, first += block.tiles.size())
+      for_each_tile(block.tiles, [&](Index i, const Place& place) { visit(first + i, slice, place); });
+  }
+
+  /// A slice in the padding gives a square that reads as zeros.
+  template <class T>
+  Square<T> input(T* image, Index slice, const Place& at) const {
+    if (!c_.z.holds({slice, slice + 1})) return {image, 0, 0, 0, {}, {}};
+    return square(image, at.sample * c_.z.input + slice, at.shifted(c_.y.origin, c_.x.origin), c_.y.input, c_.x.input,
+                  c_.inputs);
+  }
+
+  template <class T>
+  Square<T> output(T* image, Index slice, const Place& at) const {
+    return square(image, at.sample * c_.z.output + slice, at, c_.y.output, c_.x.output, c_.pixel_step);
+  }
+
+  /// The next two functions list memory for prefetching, but only for images. The slices of a block are too scattered.
+  template <class T>
+  void fetch_input(Lookahead& ahead, const T* image, Interval tiles, Index steps) const {
+    if (c_.z.input > 1) return;
+    ahead.add_pixels(image, c_.input_pixels(), paced(c_.input_pixels(), tiles, 1.25), c_.inputs, c_.inputs, steps);
+  }
+
+  template <class T>
+  void fetch_output(Lookahead& ahead, const T* image, Interval tiles, Index steps) const {
+    if (c_.z.output > 1) return;
+    ahead.add_pixels(image, c_.output_pixels(), paced(c_.output_pixels(), tiles, 1), c_.outputs, c_.pixel_step, steps);
+  }
+
+  /// Visits the output pixels of some tiles in one slice.
+  void pixels_of(Interval tiles, Index slice, PixelVisitor visit) const {
+    const Index width = c_.x.output;
+    for (Index band = tiles.begin / across_; band * across_ < tiles.end; ++band) {
+      const Index left = std::max<Index>(tiles.begin - band * across_, 0) * output_size;
+      const Index right = std::min((tiles.end - band * across_) * output_size, width);
+      const Interval rows = block_of(c_.y.output, band % down_, output_size);
+      const Index rows_at_once = right - left == width ? rows.size() : 1;
+      for (Index y = rows.begin; y < rows.end; y += rows_at_once) {
+        const Index row = (band / down_ * c_.z.output + slice) * c_.y.output + y;
+        visit({row * width + left, (row + rows_at_once - 1) * width + right});
+      }
+    }
+  }
+
+ private:
   /// Calls `visit(i, place)` for the `i`th of `tiles`.
   template <class Visit>
-  void for_each(Interval tiles, const Visit& visit) const {
+  void for_each_tile(Interval tiles, const Visit& visit) const {
     Place place{tiles.begin / (down_ * across_), tiles.begin / across_ % down_ * output_size,
                 tiles.begin % across_ * output_size};
     for (Index i = 0; i < tiles.size(); ++i) {
@@ -67,42 +126,6 @@ class Tiling {
     }
   }
 
-  template <class T>
-  Square<T> input(T* image, const Place& at) const {
-    return square(image, {at.sample, at.y + c_.y.origin, at.x + c_.x.origin}, c_.y.input, c_.x.input, c_.inputs);
-  }
-
-  template <class T>
-  Square<T> output(T* image, const Place& at) const {
-    return square(image, at, c_.y.output, c_.x.output, c_.pixel_step);
-  }
-
-  template <class T>
-  void fetch_input(Lookahead& ahead, const T* image, Interval tiles, Index steps) const {
-    ahead.add_pixels(image, c_.input_pixels(), paced(c_.input_pixels(), tiles, 1.25), c_.inputs, c_.inputs, steps);
-  }
-
-  template <class T>
-  void fetch_output(Lookahead& ahead, const T* image, Interval tiles, Index steps) const {
-    ahead.add_pixels(image, c_.output_pixels(), paced(c_.output_pixels(), tiles, 1), c_.outputs, c_.pixel_step, steps);
-  }
-
-  /// Visits the output pixels of some tiles.
-  void pixels_of(Interval tiles, PixelVisitor visit) const {
-    const Index width = c_.x.output;
-    for (Index band = tiles.begin / across_; band * across_ < tiles.end; ++band) {
-      const Index left = std::max<Index>(tiles.begin - band * across_, 0) * output_size;
-      const Index right = std::min((tiles.end - band * across_) * output_size, width);
-      const Interval rows = block_of(c_.y.output, band % down_, output_size);
-      const Index rows_at_once = right - left == width ? rows.size() : 1;
-      for (Index y = rows.begin; y < rows.end; y += rows_at_once) {
-        const Index row = band / down_ * c_.y.output + y;
-        visit({row * width + left, (row + rows_at_once - 1) * width + right});
-      }
-    }
-  }
-
- private:
   /// Estimates which of an image's `pixels` correspond to `tiles`, shifted ahead by `bands` rows of tiles. It assumes
   /// that the tiles advance evenly through the image, a band of rows at a time.
   Interval paced(Index pixels, Interval tiles, double bands) const {
@@ -114,9 +137,9 @@ class Tiling {
   }
 
   template <class T>
-  static Square<T> square(T* image, const Place& at, Index height, Index width, Index pixel_step) {
+  static Square<T> square(T* image, Index slice, const Place& at, Index height, Index width, Index pixel_step) {
     return {image,
-            ((at.sample * height + at.y) * width + at.x) * pixel_step,
+            ((slice * height + at.y) * width + at.x) * pixel_step,
             width * pixel_step,
             pixel_step,
             {-at.y, height - at.y},
@@ -125,6 +148,37 @@ class Tiling {
 
   Correlation c_;
   Index down_;
+  Index across_;
+};
+
+/// Cuts a correlation's output into blocks of about `rows` rows. Each input slice of a block is transformed once, and
+/// then serves all the filter's slices. So a volume's blocks are deep, and have few tiles.
+class Blocks {
+ public:
+  Blocks(const Correlation& c, Index tiles, Index rows)
+      : z_(c.z),
+        tiles_(tiles),
+        slabs_(divide_up(z_.count, max_slices)),
+        width_(divide_up(rows, divide_up(z_.count, slabs_))),
+        across_(divide_up(tiles, width_)) {}
+
+  Index count() const { return slabs_ * across_; }
+
+  /// No block is larger than the first.
+  Block operator[](Index block) const {
+    return {even_share(z_.count, block / across_, slabs_), block_of(tiles_, block % across_, width_)};
+  }
+
+  /// The same tiles in the input slices under a block, padding included.
+  Block under(const Block& block) const { return {z_.under(block.slices), block.tiles}; }
+
+ private:
+  static constexpr Index max_slices = 8;
+
+  Sweep z_;
+  Index tiles_;
+  Index slabs_;
+  Index width_;
   Index across_;
 };
 

@@ -95,7 +95,7 @@ class BatchNormKernel : public FusableNorm<T, B> {
     const SetGradientFactors<T> set{factors, pass.gradient(weight_), pass.gradient(bias_),
                                     pass.training ? count(pass) : ValueCount{}, shared_sums(pass)};
     const Windows* windows = pass.fused.pooling;
-    const Grid outputs = windows != nullptr ? Pooling(input_, *windows).output_grid(pass.batch) : grid(pass);
+    const Grid outputs = windows != nullptr ? Pooling(input_, *windows).out.grid(pass.batch) : grid(pass);
     sum_gradients(pass, Grid::matrix(outputs.pixels(), channels_), set);
     if (set.shared == nullptr) return;
     pass.peers->all_reduce_batch_sums();
@@ -128,7 +128,7 @@ class BatchNormKernel : public FusableNorm<T, B> {
   void pool(const ForwardPass<T, B, S>& pass, const NormFactors<T>& factors) const {
     const Pooling pooling(input_, *pass.fused.pooling);
     pass.backend.template for_each<T>(
-        pooling.output_grid(pass.batch),
+        pooling.out.grid(pass.batch),
         NormaliseWinners<T, S, Columns>{pooling, factors, pass.input, pass.output, winners<S>(pass.kept)});
   }
 
@@ -136,7 +136,7 @@ class BatchNormKernel : public FusableNorm<T, B> {
   void unpool(const BackwardPass<T, B, S>& pass, const NormFactors<T>& factors) const {
     const Pooling p(input_, *pass.fused.pooling);
     pass.backend.template for_each<T>(
-        {pass.batch, divide_up(p.in.height, p.vertical.size), divide_up(p.in.width, p.horizontal.size), channels_},
+        {pass.batch, divide_up(p.in.height, p.windows.vertical.size), divide_up(p.in.width, p.windows.horizontal.size), channels_},
         SpreadOverWindow<T, S, Columns>{p, factors, pass.input, winners<S>(pass.kept), whole_gradient(pass),
                                         pass.input_gradient});
   }

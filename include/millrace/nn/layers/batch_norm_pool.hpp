@@ -3,7 +3,7 @@
 #include <millrace/nn/layers/batch_norm_functors.hpp>
 #include <millrace/nn/layers/pooling_functors.hpp>
 
-// Batch norm, ReLU and a max pooling whose windows lie side by side, as one operation. The normalised tensor is never
+// Batch norm, ReLU and a max pooling whose windows lie side by side in an image, as one operation. The normalised tensor is never
 // written. The norm and the ReLU keep the order of a channel's values (or reverse it, under a negative weight), so the
 // input that the pooling will select, the winner, is found first and only the winner is normalised.
 // `Columns` is the width of a window, or `dynamic`.
@@ -24,11 +24,11 @@ struct NormaliseWinners {
   MILLRACE_PORTABLE void operator()(const auto& lanes, const Site& site) const {
     using V = ValueOf<decltype(lanes)>;
     const V scale = lanes.load(factors.scale + site.channel);
-    const Index columns = Columns == dynamic ? p.horizontal.size : Columns;
-    const S* row = input + p.input_index(site, site.y * p.vertical.size, site.x * columns);
+    const Index columns = Columns == dynamic ? p.windows.horizontal.size : Columns;
+    const S* row = input + p.input_index(site, site.sample, 0, site.y * p.windows.vertical.size, site.x * columns);
     V winner = lanes.load(row);
     V largest = winner * scale;
-    for (Index y = 0; y < p.vertical.size; ++y, row += p.in.width * p.in.channels) {
+    for (Index y = 0; y < p.windows.vertical.size; ++y, row += p.in.width * p.in.channels) {
       if constexpr (Columns == dynamic) {
         MILLRACE_SHORT_LOOP
         for (Index x = 0; x < columns; ++x) compare(lanes.stream(row + x * p.in.channels), scale, winner, largest);
@@ -71,15 +71,15 @@ struct SpreadOverWindow {
     using V = ValueOf<decltype(lanes)>;
     V winner(0);
     V unclaimed(0);  // the gradient, until the first input that equals the winner takes it
-    if (site.y < p.out_height && site.x < p.out_width) {
-      const Index at = p.output_index(site, site.y, site.x);
+    if (site.y < p.out.height && site.x < p.out.width) {
+      const Index at = p.output_index(site, site.sample, 0, site.y, site.x);
       winner = lanes.stream(winners + at);
       unclaimed = factors.passed(lanes, site, factors.centred(lanes, site, winner), lanes.stream(output_gradient + at));
     }
-    const Index columns = Columns == dynamic ? p.horizontal.size : Columns;
+    const Index columns = Columns == dynamic ? p.windows.horizontal.size : Columns;
     const Index left = site.x * columns;
-    for (Index y = site.y * p.vertical.size; y < (site.y + 1) * p.vertical.size && y < p.in.height; ++y) {
-      Index at = p.input_index(site, y, left);
+    for (Index y = site.y * p.windows.vertical.size; y < (site.y + 1) * p.windows.vertical.size && y < p.in.height; ++y) {
+      Index at = p.input_index(site, site.sample, 0, y, left);
       MILLRACE_SHORT_LOOP
       for (Index x = 0; x < columns && left + x < p.in.width; ++x, at += p.in.channels) {
         const V value = lanes.stream(input + at);

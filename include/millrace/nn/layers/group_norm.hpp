@@ -126,7 +126,7 @@ struct GroupNorm {
   using Bound = detail::BuiltIn<detail::GroupNormKernel<T, B>, GroupNorm>;
 };
 
-/// Gives each channel of each image or signal a mean of 0 and a variance of 1. With `Affine`, it then scales and shifts
+/// Gives each channel of each signal, image or volume a mean of 0 and a variance of 1. With `Affine`, it then scales and shifts
 /// each channel by learned values.
 template <bool Affine = false, double Epsilon = 1e-5>
 struct InstanceNormWith {
@@ -141,7 +141,7 @@ struct InstanceNormWith {
   }
 
   static constexpr Inferred infer(const Shape& shape) {
-    return detail::is_image_or_signal(shape) ? shape : detail::not_image_or_signal;
+    return detail::is_spatial(shape) ? shape : detail::not_spatial;
   }
 
   template <class T, Backend B>

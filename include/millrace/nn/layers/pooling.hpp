@@ -9,13 +9,14 @@
 namespace millrace {
 namespace detail {
 
-/// Without windows, the pooling covers the whole image.
+/// Without windows, the pooling covers the whole input.
 struct PoolingOptions {
   std::optional<Windows> windows{};
 
   Windows windows_for(const Shape& input) const {
-    const ImageExtents image(input);
-    return windows.value_or(Windows{{image.height, image.height}, {image.width, image.width}});
+    const SpatialExtents whole(input);
+    const TagValue size{whole.height, whole.width, whole.depth};
+    return windows.value_or(Windows::of(size, size, {}));
   }
 };
 
@@ -32,7 +33,7 @@ class PoolingKernel {
 
   template <class S = T>
   void forward(const ForwardPass<T, B, S>& pass) const {
-    const Grid grid = pooling_.output_grid(pass.batch);
+    const Grid grid = pooling_.out.grid(pass.batch);
     Pooling pooling = pooling_of(pass);
     if (pass.fused.input_step > 0) pooling.in.channels = pass.fused.input_step;  // The grid keeps the true count.
     if constexpr (IsMax) {
@@ -48,7 +49,7 @@ class PoolingKernel {
   void backward(const BackwardPass<T, B, S>& pass) const {
     with_winners<S>(pass.kept, [&]<class Tap>(Tap* winners) {
       pass.backend.template for_each<T>(
-          pooling_.input_grid(pass.batch),
+          pooling_.in.grid(pass.batch),
           PoolBackward<T, S, Tap, IsMax>{pooling_of(pass), pass.output_gradient, winners, pass.input_gradient,
                                          pass.fused.residual, pass.fused.relu_mask});
     });
@@ -65,7 +66,7 @@ class PoolingKernel {
   template <class S>
   void with_winners(T* kept, const auto& use) const {
     if constexpr (IsMax && !std::is_same_v<S, T>) {
-      if (pooling_.vertical.size * pooling_.horizontal.size <= 256) return use(reinterpret_cast<S*>(kept));
+      if (pooling_.windows.taps() <= 256) return use(reinterpret_cast<S*>(kept));
     }
     use(kept);
   }
@@ -78,33 +79,34 @@ class PoolingLayer {
   using Set = TagSet<Tags...>;
   using enum TagKind;
   static_assert(Size > 0, "millrace: a pooling's size must be positive");
-  static_assert(Set::template within<stride, padding, kernel_width>,
-                "millrace: a pooling takes the tags Stride, Padding and KernelWidth, each at most once");
+  static_assert(Set::template within<stride, padding, kernel_width, kernel_depth>,
+                "millrace: a pooling takes the tags Stride, Padding, KernelWidth and KernelDepth, each at most once");
 
-  static constexpr TagValue size{Size, Set::template value_or<kernel_width>({Size, Size}).x};
+  static constexpr TagValue size = Set::window_size(Size);
   static constexpr TagValue step = Set::template value_or<stride>(size);
   static constexpr TagValue border = Set::template value_or<padding>({0, 0});
-  static_assert(2 * border.y <= size.y && 2 * border.x <= size.x,
+  static_assert(2 * border.y <= size.y && 2 * border.x <= size.x && 2 * border.z <= size.z,
                 "millrace: a pooling's padding can be at most half its size");
 
  public:
-  static constexpr Windows windows{{size.y, step.y, border.y}, {size.x, step.x, border.x}};
+  static constexpr Windows windows = Windows::of(size, step, border);
 
   static constexpr Index reach = windows.reach();
-  /// Whether the windows lie side by side, with no padding.
+  /// Whether the windows lie side by side in an image, with no padding.
   static constexpr bool tiles = step.y == size.y && step.x == size.x && border.y == 0 && border.x == 0;
   static constexpr PoolingOptions options{windows};
   static constexpr LayerRole role{IsMax ? LayerKind::max_pool : LayerKind::average_pool, false, tiles, windows};
 
   static std::string name() {
-    return text(IsMax ? "MaxPool(" : "AveragePool(",
-                windows.describe({{.stride = size.y}, {.stride = size.x}},
-                                 size.y == size.x && step.y == step.x && border.y == border.x),
-                ')');
+    const bool is_square = size.y == size.x && step.y == step.x && border.y == border.x;
+    const Index axes = !Set::suit_axes(2) ? 3 : is_square ? 1 : 2;
+    return text(IsMax ? "MaxPool(" : "AveragePool(", windows.describe(Windows::of(size, size, {}), axes), ')');
   }
 
   static constexpr Inferred infer(const Shape& input) {
-    return is_image_or_signal(input) ? windows.slide(input, input.back()) : not_image_or_signal;
+    if (!is_spatial(input)) return not_spatial;
+    if (!Set::suit_axes(input.rank() - 1)) return Inferred::refuse(any_shape(input.rank() == 4 ? 2 : 3), Misfit::tag_axes);
+    return windows.slide(input, input.back());
   }
 
   template <class T, Backend B>
@@ -119,7 +121,7 @@ struct GlobalPoolingLayer {
   static std::string name() { return IsMax ? "GlobalMaxPool" : "GlobalAveragePool"; }
 
   static constexpr Inferred infer(const Shape& input) {
-    return is_image_or_signal(input) ? Shape{input.back()} : not_image_or_signal;
+    return is_spatial(input) ? Shape{input.back()} : not_spatial;
   }
 
   template <class T, Backend B>
@@ -128,8 +130,8 @@ struct GlobalPoolingLayer {
 
 }  // namespace detail
 
-/// The largest value in each window of an image or a signal. The stride is the size unless a tag says
-/// otherwise, and what is left over at the end is dropped. Tags: `Stride`, `Padding` and `KernelWidth`.
+/// The largest value in each window of a signal, an image or a volume. The stride is the size unless a tag says
+/// otherwise, and what is left over at the end is dropped. Tags: `Stride`, `Padding`, `KernelWidth` and `KernelDepth`.
 template <Index Size, class... Tags>
 struct MaxPool : detail::PoolingLayer<true, Size, Tags...> {};
 
@@ -137,10 +139,10 @@ struct MaxPool : detail::PoolingLayer<true, Size, Tags...> {};
 template <Index Size, class... Tags>
 struct AveragePool : detail::PoolingLayer<false, Size, Tags...> {};
 
-/// Each channel's mean over a whole image or signal. The output is flat.
+/// Each channel's mean over a whole signal, image or volume. The output is flat.
 struct GlobalAveragePool : detail::GlobalPoolingLayer<false> {};
 
-/// Each channel's largest value over a whole image or signal. The output is flat.
+/// Each channel's largest value over a whole signal, image or volume. The output is flat.
 struct GlobalMaxPool : detail::GlobalPoolingLayer<true> {};
 
 }  // namespace millrace

@@ -7,50 +7,59 @@
 
 namespace millrace::detail {
 
+/// Some pixels of one sample, which belong to a site in slice `z` of the tensor on the pooling's other side.
+struct PooledBox {
+  Index sample;
+  Index z;
+  Interval slices;
+  Interval rows;
+  Interval columns;
+};
+
 /// A pooling bound to the shape of its input.
 struct Pooling {
-  constexpr Pooling(const Shape& input, const Windows& windows)
-      : in(input),
-        vertical(windows.for_input(input).vertical),
-        horizontal(windows.horizontal),
-        out_height(vertical.places(in.height)),
-        out_width(horizontal.places(in.width)) {}
-
-  Grid input_grid(Index batch) const { return {batch, in.height, in.width, in.channels}; }
-  Grid output_grid(Index batch) const { return {batch, out_height, out_width, in.channels}; }
-
-  MILLRACE_PORTABLE Index input_index(const Site& site, Index y, Index x) const {
-    return ((site.sample * in.height + y) * in.width + x) * in.channels + site.channel;
-  }
-  MILLRACE_PORTABLE Index output_index(const Site& site, Index y, Index x) const {
-    return ((site.sample * out_height + y) * out_width + x) * in.channels + site.channel;
+  constexpr Pooling(const Shape& input, const Windows& all)
+      : windows(all.for_axes(input.rank() - 1)), in(input), out(in) {
+    out.depth = windows.axial.places(in.depth);
+    out.height = windows.vertical.places(in.height);
+    out.width = windows.horizontal.places(in.width);
   }
 
-  /// The input rows, or columns, in an output's window, without the padding.
-  MILLRACE_PORTABLE Interval rows_under(Index y) const { return under(vertical, y, in.height); }
-  MILLRACE_PORTABLE Interval columns_under(const Site& site) const {
-    return under(horizontal, site.x, lengths != nullptr ? lengths[site.sample] : in.width);
+  MILLRACE_PORTABLE Index input_index(const Site& site, Index sample, Index z, Index y, Index x) const {
+    return in.pixel(sample, z, y, x) * in.channels + site.channel;
+  }
+  MILLRACE_PORTABLE Index output_index(const Site& site, Index sample, Index z, Index y, Index x) const {
+    return out.pixel(sample, z, y, x) * out.channels + site.channel;
+  }
+
+  /// The inputs in an output's window, without the padding.
+  MILLRACE_PORTABLE PooledBox under(const Site& site) const {
+    const Index z = out.slice_of(site);
+    return {out.sample_of(site), z, under(windows.axial, z, in.depth), under(windows.vertical, site.y, in.height),
+            under(windows.horizontal, site.x, lengths != nullptr ? lengths[site.sample] : in.width)};
+  }
+
+  /// The outputs whose windows hold an input.
+  MILLRACE_PORTABLE PooledBox over(const Site& site) const {
+    const Index z = in.slice_of(site);
+    return {in.sample_of(site), z, in.depth == 1 && out.depth == 1 ? Interval{0, 1} : over(windows.axial, z, out.depth),
+            over(windows.vertical, site.y, out.height), over(windows.horizontal, site.x, out.width)};
   }
 
   /// What an average divides by.
   MILLRACE_PORTABLE Index window_size(Index sample) const {
-    return is_global && lengths != nullptr ? lengths[sample] : vertical.size * horizontal.size;
+    return is_global && lengths != nullptr ? lengths[sample] : windows.taps();
   }
-
-  /// The outputs whose windows hold an input.
-  MILLRACE_PORTABLE Interval rows_over(Index y) const { return over(vertical, y, out_height); }
-  MILLRACE_PORTABLE Interval columns_over(Index x) const { return over(horizontal, x, out_width); }
 
   /// The number of an input within the window of an output.
-  MILLRACE_PORTABLE Index tap(Index out_y, Index out_x, Index y, Index x) const {
-    return (y - vertical.input_at(out_y, 0)) * horizontal.size + x - horizontal.input_at(out_x, 0);
+  MILLRACE_PORTABLE Index tap(Index out_z, Index out_y, Index out_x, Index z, Index y, Index x) const {
+    const Index row = (z - windows.axial.input_at(out_z, 0)) * windows.vertical.size + y - windows.vertical.input_at(out_y, 0);
+    return row * windows.horizontal.size + x - windows.horizontal.input_at(out_x, 0);
   }
 
-  ImageExtents in;
-  Window vertical;
-  Window horizontal;
-  Index out_height;
-  Index out_width;
+  Windows windows;
+  SpatialExtents in;
+  SpatialExtents out;
   const Length* lengths = nullptr;  // of the signals of a padded batch
   bool is_global = false;
 
@@ -86,16 +95,17 @@ struct MaxPoolForward {
 
   MILLRACE_PORTABLE void operator()(const auto& lanes, const Site& site) const {
     using V = ValueOf<decltype(lanes)>;
-    const Interval rows = p.rows_under(site.y);
-    const Interval columns = p.columns_under(site);
-    V largest = lanes.load(input + p.input_index(site, rows.begin, columns.begin));
-    V winner(static_cast<T>(p.tap(site.y, site.x, rows.begin, columns.begin)));
-    for (Index y = rows.begin; y < rows.end; ++y) {
-      for (Index x = columns.begin; x < columns.end; ++x) {
-        const V value = lanes.stream(input + p.input_index(site, y, x));
-        const auto wins = displaces(value, largest);
-        largest = math::select(wins, value, largest);
-        winner = math::select(wins, V(static_cast<T>(p.tap(site.y, site.x, y, x))), winner);
+    const auto [sample, own_z, slices, rows, columns] = p.under(site);
+    V largest = lanes.load(input + p.input_index(site, sample, slices.begin, rows.begin, columns.begin));
+    V winner(static_cast<T>(p.tap(own_z, site.y, site.x, slices.begin, rows.begin, columns.begin)));
+    for (Index z = slices.begin; z < slices.end; ++z) {
+      for (Index y = rows.begin; y < rows.end; ++y) {
+        for (Index x = columns.begin; x < columns.end; ++x) {
+          const V value = lanes.stream(input + p.input_index(site, sample, z, y, x));
+          const auto wins = displaces(value, largest);
+          largest = math::select(wins, value, largest);
+          winner = math::select(wins, V(static_cast<T>(p.tap(own_z, site.y, site.x, z, y, x))), winner);
+        }
       }
     }
     lanes.store(output + site.index, largest);
@@ -115,11 +125,13 @@ struct AveragePoolForward {
 
   MILLRACE_PORTABLE void operator()(const auto& lanes, const Site& site) const {
     using V = ValueOf<decltype(lanes)>;
-    const Interval rows = p.rows_under(site.y);
-    const Interval columns = p.columns_under(site);
+    const PooledBox box = p.under(site);
     V total(0);
-    for (Index y = rows.begin; y < rows.end; ++y) {
-      for (Index x = columns.begin; x < columns.end; ++x) total += lanes.stream(input + p.input_index(site, y, x));
+    for (Index z = box.slices.begin; z < box.slices.end; ++z) {
+      for (Index y = box.rows.begin; y < box.rows.end; ++y) {
+        for (Index x = box.columns.begin; x < box.columns.end; ++x)
+          total += lanes.stream(input + p.input_index(site, box.sample, z, y, x));
+      }
     }
     lanes.store(output + site.index, total / V(static_cast<T>(p.window_size(site.sample))));
   }
@@ -144,19 +156,22 @@ struct PoolBackward {
 
   MILLRACE_PORTABLE void operator()(const auto& lanes, const Site& site) const {
     using V = ValueOf<decltype(lanes)>;
-    const Interval rows = p.rows_over(site.y);
-    const Interval columns = p.columns_over(site.x);
+    const auto [sample, own_z, slices, rows, columns] = p.over(site);
     V total(0);
     MILLRACE_SHORT_LOOP
-    for (Index y = rows.begin; y < rows.end; ++y) {
+    for (Index z = slices.begin; z < slices.end; ++z) {
       MILLRACE_SHORT_LOOP
-      for (Index x = columns.begin; x < columns.end; ++x) {
-        const V gradient = lanes.load(output_gradient + p.output_index(site, y, x));
-        if constexpr (IsMax) {
-          const V own_tap(static_cast<T>(p.tap(y, x, site.y, site.x)));
-          total += math::select(lanes.load(winners + p.output_index(site, y, x)) == own_tap, gradient, V(0));
-        } else {
-          total += gradient * V(1 / static_cast<T>(p.window_size(site.sample)));
+      for (Index y = rows.begin; y < rows.end; ++y) {
+        MILLRACE_SHORT_LOOP
+        for (Index x = columns.begin; x < columns.end; ++x) {
+          const Index at = p.output_index(site, sample, z, y, x);
+          const V gradient = lanes.load(output_gradient + at);
+          if constexpr (IsMax) {
+            const V own_tap(static_cast<T>(p.tap(z, y, x, own_z, site.y, site.x)));
+            total += math::select(lanes.load(winners + at) == own_tap, gradient, V(0));
+          } else {
+            total += gradient * V(1 / static_cast<T>(p.window_size(sample)));
+          }
         }
       }
     }

@@ -4,18 +4,19 @@
 
 namespace millrace::detail {
 
-MILLRACE_API std::string Windows::describe(const Windows& usual, bool one_axis) const {
-  const auto pair = [&](Index Window::* field) {
-    const Index x = horizontal.*field;
-    return one_axis || (vertical.*field == x && field != &Window::size) ? text(x) : text(vertical.*field, 'x', x);
+MILLRACE_API std::string Windows::describe(const Windows& usual, Index axes) const {
+  const auto numbers = [&](const Windows& windows, Index Window::* field) {
+    Shape each;
+    for (Index axis = 0; axis < axes; ++axis) each.push_back(windows.along(axis, axes).*field);
+    return each;
   };
   const auto option = [&](const char* name, Index Window::* field) {
-    const bool is_usual =
-        (one_axis || vertical.*field == usual.vertical.*field) && horizontal.*field == usual.horizontal.*field;
-    return is_usual ? std::string() : name + pair(field);
+    const Shape own = numbers(*this, field);
+    if (own == numbers(usual, field)) return std::string();
+    return std::count(own.begin(), own.end(), own[0]) == axes ? text(name, own[0]) : text(name, own);
   };
-  return pair(&Window::size) + option(", stride ", &Window::stride) + option(", padding ", &Window::padding) +
-         option(", dilation ", &Window::dilation);
+  return text(numbers(*this, &Window::size), option(", stride ", &Window::stride),
+              option(", padding ", &Window::padding), option(", dilation ", &Window::dilation));
 }
 
 }  // namespace millrace::detail
