@@ -39,6 +39,7 @@ struct Selection {
     for_each_backbone(if_chosen);
     for_each_recurrent(if_chosen);
     if_chosen(transformer);
+    if_chosen(unet3d);
   }
 
  private:
@@ -50,6 +51,7 @@ struct Selection {
     for_each_backbone(add);
     for_each_recurrent(add);
     add(transformer);
+    add(unet3d);
     return all;
   }
 

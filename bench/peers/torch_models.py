@@ -11,7 +11,7 @@ from torchvision import models
 @dataclass(frozen=True)
 class Workload:
     layers: Callable[[], list[nn.Module]]
-    batch: tuple[int, ...]  # samples, channels, height, width; or samples, steps, channels
+    batch: tuple[int, ...]  # samples, channels, perhaps depth, height, width; or samples, steps, channels
     classifies: bool = True
 
 
@@ -63,6 +63,21 @@ def unet_level(inputs: int, width: int, depth: int) -> list[nn.Module]:
     below = unet_level(width, 2 * width, depth - 1)
     skip = ConcatSkip(nn.MaxPool2d(2), *below, nn.ConvTranspose2d(2 * width, width, 2, stride=2), nn.ReLU())
     return [*two_convolutions(inputs, width), skip, *two_convolutions(2 * width, width)]
+
+
+def normed_convolutions_3d(inputs: int, filters: int) -> list[nn.Module]:
+    layers: list[nn.Module] = []
+    for a in (inputs, filters):
+        layers += [nn.Conv3d(a, filters, 3, padding=1, bias=False), nn.GroupNorm(filters, filters), nn.LeakyReLU()]
+    return layers
+
+
+def unet3d_level(inputs: int, width: int, depth: int) -> list[nn.Module]:
+    if depth == 0:
+        return normed_convolutions_3d(inputs, width)
+    below = unet3d_level(width, 2 * width, depth - 1)
+    skip = ConcatSkip(nn.MaxPool3d(2), *below, nn.ConvTranspose3d(2 * width, width, 2, stride=2))
+    return [*normed_convolutions_3d(inputs, width), skip, *normed_convolutions_3d(2 * width, width)]
 
 
 def vdsr() -> list[nn.Module]:
@@ -142,6 +157,7 @@ WORKLOADS = {
     ),
     "resnet20": Workload(resnet20, (128, 3, 32, 32)),
     "unet": Workload(lambda: [*unet_level(3, 32, 3), nn.Conv2d(32, 4, 1)], (4, 3, 128, 128)),
+    "unet3d": Workload(lambda: [*unet3d_level(1, 16, 2), nn.Conv3d(16, 3, 1)], (2, 1, 32, 48, 32)),
     "vdsr": Workload(vdsr, (16, 1, 41, 41), classifies=False),
     "odd": Workload(odd, (50, 3, 45, 37)),
     "five_by_five": Workload(

@@ -45,10 +45,12 @@ def give_torch_its_best_conditions() -> None:
 def make_step(workload: Workload, mode: Mode, device: str, bf16: bool) -> Callable[[], None]:
     torch.manual_seed(0)
     model = nn.Sequential(*workload.layers()).to(device)
-    for weight in (parameter for parameter in model.parameters() if parameter.ndim == 4):
+    for weight in (parameter for parameter in model.parameters() if parameter.ndim >= 4):
         nn.init.kaiming_uniform_(weight)
-    model.to(memory_format=mode.layout)
-    inputs = torch.randn(workload.batch).to(device, memory_format=mode.layout)
+    is_volume = len(workload.batch) == 5
+    layout = torch.channels_last_3d if is_volume and mode.layout == torch.channels_last else mode.layout
+    model.to(memory_format=layout)
+    inputs = torch.randn(workload.batch).to(device, memory_format=layout)
     with torch.no_grad():
         shape = model(inputs).shape
     targets = (torch.randint(shape[1], shape[:1] + shape[2:]) if workload.classifies else torch.randn(shape)).to(device)

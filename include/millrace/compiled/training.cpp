@@ -38,6 +38,7 @@
 #include <millrace/model/predict_tiled.ipp>
 #include <millrace/model/save.ipp>
 #include <millrace/model/summary.ipp>
+#include <millrace/model/tiling.ipp>
 #include <millrace/nn/layer.ipp>
 #include <millrace/nn/layers/windows.ipp>
 #include <millrace/nn/losses/targets.ipp>

@@ -1,83 +1,100 @@
 #pragma once
 
+#include <map>
 #include <millrace/model/predict_tiled.hpp>
-#include <numeric>
 
 namespace millrace::detail {
 
-/// How a network's output depends on its input along one axis.
-struct Footprint {
-  Index overlap = 0;    // in input pixels: beyond this, nothing has an effect
-  Index alignment = 1;  // shifting the input by a multiple of this only shifts the output
-  Index outputs = 1;    // for each `alignment` inputs
+/// A box within a tile's result, which can be cut along any axis.
+struct ScoreBox {
+  explicit ScoreBox(Tensor<float>& tile) : origin(tile.data()) {
+    const SpatialExtents whole(tile.shape());
+    channels = whole.channels;
+    extents = {whole.depth, whole.height, whole.width};
+    steps = {whole.height * whole.width * channels, whole.width * channels, channels};
+  }
+
+  ScoreBox part(std::size_t axis, Interval kept) const {
+    ScoreBox box = *this;
+    box.origin += kept.begin * steps[axis];
+    box.extents[axis] = kept.size();
+    return box;
+  }
+
+  /// Calls `visit(score, position along axis)` for each score, in the order of a dense array.
+  void for_each(std::size_t axis, const auto& visit) const {
+    std::array<Index, 3> at{};
+    for (at[0] = 0; at[0] < extents[0]; ++at[0]) {
+      for (at[1] = 0; at[1] < extents[1]; ++at[1]) {
+        float* score = origin + at[0] * steps[0] + at[1] * steps[1];
+        for (at[2] = 0; at[2] < extents[2]; ++at[2]) {
+          for (Index channel = 0; channel < channels; ++channel) visit(*score++, at[axis]);
+        }
+      }
+    }
+  }
+
+  float* origin;
+  Index channels = 0;
+  std::array<Index, 3> extents{};
+  std::array<Index, 3> steps{};
 };
 
-/// A side that any usual chain of strides divides.
-inline constexpr Index probe_side = Index{1024} * 81 * 25 * 7;
+/// Joins tiles that come in the order of a dense array. Along each axis in turn, a tile's start fades in over the end
+/// of its predecessor, and its own end is held back for its successor. So only those ends are ever stored.
+class Stitcher {
+ public:
+  explicit Stitcher(const Tiling& tiling) : spans_(tiling.spans) {}
 
-/// From the layers' shapes for two images that differ by `probe_side`. All branches count, which can only overestimate.
-inline Footprint footprint_of(const std::vector<LayerInfo>& small, const std::vector<LayerInfo>& large, Index axis,
-                              bool allow_seams) {
-  Footprint footprint;
-  Index growth = probe_side;
-  for (std::size_t i = 0; i < small.size(); ++i) {
-    if (small[i].output.rank() == 0) continue;  // It only hands tensors on.
-    const bool is_image = small[i].input.rank() == 3 && small[i].output.rank() == 3;
-    const Index input_growth = is_image ? large[i].input[axis] - small[i].input[axis] : 0;
-    growth = is_image ? large[i].output[axis] - small[i].output[axis] : 0;
-    if (growth <= 0 || (small[i].reach == dynamic && !allow_seams)) {
-      fail<ShapeError>("tiles cannot give what the whole image would: layer ", small[i].path, ", ", small[i].name,
-                       ", looks at all of the image, or does not state its `reach`; use predict or a larger tile",
-                       growth > 0 ? ", or set allow_seams" : "");
+  /// Returns the part of the tile's result that is now final.
+  ScoreBox add(const std::array<std::size_t, 3>& tile, Tensor<float>& result) {
+    ScoreBox box(result);
+    for (const std::size_t axis : {0U, 1U, 2U}) {
+      const TileSpan& span = spans_[axis][tile[axis]];
+      box = box.part(axis, {span.skipped, span.skipped + span.output.size()});
     }
-    footprint.overlap += small[i].reach == dynamic ? 0 : divide_up(small[i].reach * probe_side, input_growth);
-    footprint.alignment = std::lcm(footprint.alignment, probe_side / std::gcd(probe_side, growth));
-    if (small[i].reach == dynamic) footprint.overlap = std::max<Index>(footprint.overlap, 64);
+    for (const std::size_t axis : {2U, 1U, 0U}) {
+      const std::vector<TileSpan>& spans = spans_[axis];
+      std::vector<float>& held = ends_[{axis, axis < 1 ? tile[1] : 0, axis < 2 ? tile[2] : 0}];
+      fade_in(box.part(axis, {0, spans[tile[axis]].shared}), axis, held.data());
+      const Index done = box.extents[axis] - (tile[axis] + 1 < spans.size() ? spans[tile[axis] + 1].shared : 0);
+      held.clear();
+      box.part(axis, {done, box.extents[axis]}).for_each(axis, [&](float score, Index) { held.push_back(score); });
+      box = box.part(axis, {0, done});
+    }
+    return box;
   }
-  footprint.overlap = round_up(footprint.overlap, footprint.alignment);
-  footprint.outputs = footprint.alignment * growth / probe_side;
-  return footprint;
-}
 
-inline std::vector<TileSpan> tile_spans(Index inputs, Index outputs, Index size, const Footprint& f) {
-  const auto output_at = [&](Index input) { return input / f.alignment * f.outputs; };
-  const Index step = round_up(size, f.alignment);
-  std::vector<TileSpan> spans;
-  for (Index begin = 0; spans.empty() || spans.back().input.end < inputs; begin += step) {
-    const Interval input{std::max<Index>(begin - f.overlap, 0), std::min(begin + step + f.overlap, inputs)};
-    const bool is_last = input.end + f.alignment > inputs;  // a sliver might be too small for the network
-    spans.push_back({{input.begin, is_last ? inputs : input.end},
-                     {output_at(begin), is_last ? outputs : output_at(begin + step)},
-                     output_at(begin - input.begin)});
+ private:
+  static void fade_in(const ScoreBox& box, std::size_t axis, const float* earlier) {
+    const auto width = static_cast<float>(box.extents[axis]);
+    box.for_each(axis, [&](float& score, Index position) {
+      const float other = *earlier++;
+      score = other + (score - other) * (static_cast<float>(position) + 0.5F) / width;
+    });
   }
-  return spans;
-}
 
-MILLRACE_API Tiling plan_tiles(const AnyModel& model, const Shape& shape, const TileOptions& options) {
-  const auto blueprint_at = [&](const Shape& input) {
-    ModelOptions resized = model.options();
-    resized.input = input;
-    return model.blueprint_for(resized);
-  };
-  check_option(options.size > 0, "a tile's size", options.size, "positive");
-  if (shape.rank() != 3) fail<ShapeError>("an image is height x width x channels, but this one is ", shape);
-  const Shape output = blueprint_at(shape).outputs[0];
-  if (output.rank() != 3)
-    fail<ShapeError>("the network's output is ", output, ", not an image, so it cannot be made of tiles; use predict");
-  std::array<std::vector<TileSpan>, 2> spans;
-  for (const Index axis : {0, 1}) {
-    spans[to_size(axis)] = {{{0, shape[axis]}, {0, output[axis]}, 0}};
-    if (shape[axis] <= options.size) continue;
-    const auto layers_at = [&](Index side) {
-      Shape probe = shape;
-      probe[axis] = side;
-      return blueprint_at(probe).layers;
-    };
-    spans[to_size(axis)] =
-        tile_spans(shape[axis], output[axis], options.size,
-                   footprint_of(layers_at(probe_side), layers_at(2 * probe_side), axis, options.allow_seams));
+  const std::array<std::vector<TileSpan>, 3>& spans_;
+  std::map<std::array<std::size_t, 3>, std::vector<float>> ends_;  // by the axis, and the tile's place on later axes
+};
+
+MILLRACE_HOT_API void stitch_tiles(const Tiling& tiling, TilePredictor predict_tile, PartVisitor visit) {
+  const auto& [slabs, bands, strips] = tiling.spans;
+  Stitcher stitcher(tiling);
+  for (std::size_t z = 0; z < slabs.size(); ++z) {
+    for (std::size_t y = 0; y < bands.size(); ++y) {
+      for (std::size_t x = 0; x < strips.size(); ++x) {
+        const Interval rows = bands[y].input;
+        const Interval columns = strips[x].input;
+        Tensor<float> result = predict_tile(slabs[z].input, {rows.begin, columns.begin, rows.size(), columns.size()});
+        const ScoreBox box = stitcher.add({z, y, x}, result);
+        for (Index slice = 0; slice < box.extents[0]; ++slice) {
+          const Index first = SpatialExtents(tiling.output).pixel(0, slabs[z].output.begin + slice, bands[y].output.begin, strips[x].output.begin);
+          visit(first, {box.origin + slice * box.steps[0], box.extents[1], box.extents[2], box.channels, box.steps[1]});
+        }
+      }
+    }
   }
-  return {output, spans};
 }
 
 }  // namespace millrace::detail
