@@ -10,6 +10,7 @@ namespace suite {
 
 TEST_CASE_TEMPLATE_INVOKE(gemm, mr::Cpu);
 TEST_CASE_TEMPLATE_INVOKE(convolutions, mr::Cpu);
+TEST_CASE_TEMPLATE_INVOKE(volume_convolutions, mr::Cpu);
 TEST_CASE_TEMPLATE_INVOKE(grids, mr::Cpu);
 TEST_CASE_TEMPLATE_INVOKE(functions, mr::Cpu);
 TEST_CASE_TEMPLATE_INVOKE(lanes, mr::Cpu);

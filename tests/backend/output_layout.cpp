@@ -105,7 +105,9 @@ TEST_CASE("a convolution takes a norm's sums, to the same bits on any threads, e
   for (const mr::Convolution& c : {mr::Convolution{3, 131, 130, 8, 9, same, same},
                                    {500, 11, 10, 8, 17, same, same},
                                    {50, 1, 1001, 16, 17, {}, {9, 1, 4}},
-                                   {3, 141, 140, 2, 3, {2, 1, 0}, {3, 1, 1}}}) {
+                                   {3, 141, 140, 2, 3, {2, 1, 0}, {3, 1, 1}},
+                                   {2, 43, 40, 8, 9, same, same, 1, 15, same},
+                                   {2, 43, 40, 2, 3, same, same, 1, 15, same}}) {
     check_moments(c, 1);
     check_moments(c, 1e4F);
     check_gradient_sums(c);
@@ -115,10 +117,10 @@ TEST_CASE("a convolution takes a norm's sums, to the same bits on any threads, e
 
 TEST_CASE("a convolution writes some channels of a wider image, and no others") {
   const mr::Cpu cpu({.threads = 3});
-  for (unsigned seed = 0; seed < 120; ++seed) {
+  for (unsigned seed = 0; seed < 180; ++seed) {
     INFO(seed);
     mr::Random random(seed);
-    const mr::Convolution c = suite::random_convolution(random);
+    const mr::Convolution c = seed < 120 ? suite::random_convolution(random) : suite::random_volume_convolution(random);
     const Floats x = test::noise({c.input_elements()}, random);
     const Floats w = test::noise({c.weight_elements()}, random);
     const Floats dy = test::noise({c.output_elements()}, random);

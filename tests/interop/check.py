@@ -18,7 +18,7 @@ SCRIPT = '<script>alert("a, b")</script>'
 
 def check_onnx():
     names = ["cnn", "resnet", "efficientnet", "unet", "vdsr", "enlarging", "signal", "lenet", "pooled", "branches"]
-    for name in [*names, "recurrent", "padded", "vit", "gpt", "encoder"]:
+    for name in [*names, "recurrent", "padded", "vit", "gpt", "encoder", "volume"]:
         onnx.checker.check_model(f"{name}.onnx", full_check=True)
         session = onnxruntime.InferenceSession(f"{name}.onnx")
         inputs = {value.name: np.load(f"{name}.{value.name}.npy") for value in session.get_inputs()}

@@ -117,6 +117,8 @@ int main() {
                       Sequential<ConvTranspose2d<12, 3, Stride<2>, Groups<3>>, PReLU, PixelShuffle<2>,
                                  Upsample<3, Bilinear>, Upsample<3>, AveragePool<3, KernelWidth<2>, Padding<1>>>>(
       "enlarging", small, test::noise({2, 3, 4, 3}));
+  export_with_example<Input<dynamic, dynamic, dynamic, 2>, Sequential<UNet3d<2, 4, 4>, test::AnisotropicLayers>>(
+      "volume", {.input = {8, 8, 8, 2}}, test::noise({2, 9, 14, 11, 2}));
   export_with_example<Input<dynamic, 2>,
                       Sequential<Conv1d<4, 4, Dilation<2>>, ConcatSkip<MaxPool<2>, Upsample<2, Bilinear>>,
                                  GlobalMaxPool, BatchNorm, PReLU, Rescale>>(

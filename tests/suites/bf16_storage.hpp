@@ -27,9 +27,9 @@ inline Index conversions_in(const OperationList& list) {
 }
 
 /// The closing Dropout does nothing. It is there because a last layer would work in fp32.
-template <class B, class... Layers>
-void check_in_bf16(const Shape& sample) {
-  using Tested = Model<Input<dynamic, dynamic, dynamic>, Sequential<Layers..., Dropout<0.0>>, B>;
+template <class B, class In, class... Layers>
+void check_input_in_bf16(const Shape& sample) {
+  using Tested = Model<In, Sequential<Layers..., Dropout<0.0>>, B>;
   Tested exact({.input = sample});
   Tested rounded({.input = sample}, B().with_precision(Precision::bf16_storage));
   INFO(rounded.operations(Mode::training));
@@ -39,6 +39,11 @@ void check_in_bf16(const Shape& sample) {
   CHECK(std::all_of(got[0].begin(), got[0].end(), is_bf16));
   CHECK(std::all_of(got[1].begin(), got[1].end(), is_bf16));
   if (!B::shares_host_memory) CHECK(conversions_in(rounded.operations(Mode::training)) == 3);  // all at the two ends
+}
+
+template <class B, class... Layers>
+void check_in_bf16(const Shape& image) {
+  check_input_in_bf16<B, Input<dynamic, dynamic, dynamic>, Layers...>(image);
 }
 
 TEST_CASE_TEMPLATE_DEFINE("each built-in layer takes bf16 storage, and follows fp32 within its rounding", B,

@@ -139,11 +139,23 @@ inline mr::Convolution random_convolution(mr::Random& random) {
   return c.output_elements() > 0 ? c : random_convolution(random);
 }
 
+/// One of those, made smaller, with a depth.
+inline mr::Convolution random_volume_convolution(mr::Random& random) {
+  mr::Convolution c = random_convolution(random);
+  c.samples = std::min<Index>(c.samples, 2);
+  c.width = std::min<Index>(c.width, 50);
+  c.depth = random.integer(1, 11);
+  c.axial = {random.integer(1, 4), one_of(random, {1, 1, 2, 3}), random.integer(0, 2), one_of(random, {1, 1, 2})};
+  const Index products = c.output_elements() * c.taps() * c.group_channels();
+  return products > 0 && products < 3'000'000 ? c : random_volume_convolution(random);
+}
+
 template <class T, class B>
 void check_convolution(const std::vector<B>& backends, const mr::Convolution& c, mr::Random random,
                        bool in_bf16 = false) {
   INFO(c.samples, "x", c.height, "x", c.width, "x", c.channels, " to ", c.filters, " in ", c.groups, " groups, by ",
        c.vertical.size, "x", c.horizontal.size, ", stride ", c.vertical.stride, "x", c.horizontal.stride);
+  INFO("depth ", c.depth, " by ", c.axial.size, ", stride ", c.axial.stride, ", padding ", c.axial.padding);
   const Values x = factors(c.input_elements(), random, in_bf16);
   const Values w = factors(c.weight_elements(), random, in_bf16);
   const Values dy = factors(c.output_elements(), random, in_bf16);
@@ -199,6 +211,22 @@ TEST_CASE_TEMPLATE_DEFINE("convolutions and their gradients match naive loops", 
                                    {9, 23, 24, 9, 8, same, same},
                                    {2, 6, 5, 67, 150, {2, 2, 0}, same},
                                    {40, 9, 10, 3, 5, same, {5, 1, 2}}}) {
+    check_convolution<float>(backends, c, mr::Random(0));
+  }
+}
+
+TEST_CASE_TEMPLATE_DEFINE("convolutions of volumes and their gradients match naive loops", B, volume_convolutions) {
+  const std::vector<B> backends = test::variants_of<B>();
+  for (unsigned seed = 0; seed < 120; ++seed) {
+    mr::Random random(seed);
+    const mr::Convolution c = random_volume_convolution(random);
+    seed % 3 == 0 ? check_convolution<double>(backends, c, random) : check_convolution<float>(backends, c, random);
+  }
+  // Several blocks of channels, several chunks of the batch, and a filter of several pieces in each of its slices.
+  const mr::Window same{3, 1, 1};
+  for (const mr::Convolution& c : {mr::Convolution{1, 7, 8, 35, 37, same, same, 1, 3, same},
+                                   {2, 15, 16, 8, 9, same, same, 1, 19, same},
+                                   {1, 8, 8, 32, 32, {5, 1, 2}, {5, 1, 2}, 1, 3, {2, 1, 0}}}) {
     check_convolution<float>(backends, c, mr::Random(0));
   }
 }

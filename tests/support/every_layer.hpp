@@ -19,10 +19,17 @@ using EveryLayer =
                                 mr::Sequential<mr::Residual<mr::GlobalAveragePool, mr::GlobalMaxPool>, mr::Dense<70>>>,
                    mr::Tanh, mr::Dense<20>, mr::Sigmoid, mr::Rescale, mr::Dense<mr::dynamic>>;
 
-/// `Conv1d` is the one layer that takes no images, so it has a network of its own.
+/// `Conv1d` takes no images, so it has a network of its own.
 using SignalLayers = mr::Sequential<mr::Conv1d<16, 9>, mr::BatchNorm, mr::ReLU, mr::MaxPool<4>,
                                     mr::ConcatSkip<mr::AveragePool<2>, mr::Conv1d<16, 9>, mr::Upsample<2>>,
                                     mr::GlobalMaxPool, mr::Dense<3>>;
+
+/// Every layer that takes volumes, with sizes that differ by axis. make_volume_fixtures.py has the same ones.
+using AnisotropicLayers = mr::Sequential<
+    mr::Conv3d<4, 3, mr::KernelDepth<2>, mr::Stride<1, 2, 1>, mr::Dilation<2, 1, 1>, mr::Groups<2>, mr::NoBias>,
+    mr::BatchNorm, mr::Tanh, mr::MaxPool<2, mr::KernelDepth<1>>, mr::Upsample<2, mr::Trilinear, mr::DepthFactor<3>>,
+    mr::AveragePool<3, mr::KernelWidth<2>, mr::Stride<3, 1, 2>, mr::Padding<1, 1, 0>>,
+    mr::ConvTranspose3d<3, 2, mr::KernelDepth<3>, mr::Stride<2, 1, 2>>, mr::Upsample<2>>;
 
 template <class B = mr::Cpu, class... Tags>
 using EveryLayerModel = mr::Model<mr::Input<mr::dynamic, mr::dynamic, 3>, EveryLayer, B, Tags...>;

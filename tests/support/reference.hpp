@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <millrace/backend/operations.hpp>
+#include <tuple>
 
 #include "support/checks.hpp"
 
@@ -16,14 +17,17 @@ inline void for_each_product(const mr::Convolution& c, const auto& visit) {
   for (Index output = 0; output < c.output_elements(); ++output) {
     const Index filter = output % c.filters;
     const Index pixel = output / c.filters;
-    const Index sample = pixel / (c.output_width() * c.output_height());
+    const Index slice = pixel / (c.output_width() * c.output_height());
+    const Index sample = slice / c.output_depth();
     const Index first_channel = filter / c.group_filters() * c.group_channels();
     for (Index tap = 0; tap < c.taps(); ++tap) {
-      const auto& [v, h] = std::pair(c.vertical, c.horizontal);
-      const Index y = pixel / c.output_width() % c.output_height() * v.stride - v.padding + tap / h.size * v.dilation;
+      const auto& [a, v, h] = std::tie(c.axial, c.vertical, c.horizontal);
+      const Index z = slice % c.output_depth() * a.stride - a.padding + tap / (h.size * v.size) * a.dilation;
+      const Index y =
+          pixel / c.output_width() % c.output_height() * v.stride - v.padding + tap / h.size % v.size * v.dilation;
       const Index x = pixel % c.output_width() * h.stride - h.padding + tap % h.size * h.dilation;
-      if (y < 0 || y >= c.height || x < 0 || x >= c.width) continue;
-      const Index input = ((sample * c.height + y) * c.width + x) * c.channels + first_channel;
+      if (z < 0 || z >= c.depth || y < 0 || y >= c.height || x < 0 || x >= c.width) continue;
+      const Index input = (((sample * c.depth + z) * c.height + y) * c.width + x) * c.channels + first_channel;
       const Index channels = c.group_channels();
       const Index weight = (filter * c.taps() + tap) * channels;
       for (Index channel = 0; channel < channels; ++channel) visit(input + channel, weight + channel, output);

@@ -25,8 +25,8 @@ struct AddArrays {
   }
 };
 
-/// Copies some channels from one image or volume to another. The two are aligned at their first pixels, and zeros stand for what the
-/// source lacks. The grid has the destination's pixels and the copied channels.
+/// Copies some channels from one image or volume to another. The two are aligned at their first pixels, and zeros stand
+/// for what the source lacks. The grid has the destination's pixels and the copied channels.
 template <class S>
 struct CopyChannels {
   const S* from;

@@ -69,7 +69,8 @@ inline Value convolution(const OnnxLayer& layer, const ConvolutionOptions& optio
     const Window& window = w.along(axis, input.rank() - 1);
     extra.push_back(layer.info.output[axis] - ((input[axis] - 1) * window.stride + window.size - 2 * window.padding));
   }
-  return layer.graph.node("ConvTranspose", {layer.input, weight, bias}, {strides, pads, groups, {"output_padding", extra}});
+  return layer.graph.node("ConvTranspose", {layer.input, weight, bias},
+                          {strides, pads, groups, {"output_padding", extra}});
 }
 
 inline Value pooling(const OnnxLayer& layer, const Windows& w, bool is_max) {

@@ -19,10 +19,11 @@ inline const char* cure_for(const Shape& declared, const Shape& given) {
   Shape channels_last = given.unstacked();
   channels_last.push_back(given[0]);
   if (declared.matches(channels_last)) {
+    if (given.rank() == 4) return "; channels come last, so transpose({1, 2, 3, 0}) it";
     return given.rank() == 3 ? "; channels come last, so transpose({1, 2, 0}) it"
                              : "; channels come last, so transpose it";
   }
-  return given.rank() == 3 && given.back() == declared.back() ? "; resize it" : "";
+  return given.rank() >= 3 && given.back() == declared.back() ? "; resize it" : "";
 }
 
 /// Checks a sample's shape against the declared input. The axis of a single channel may be left out, and is added.

@@ -32,7 +32,8 @@ void for_each_tile(Model& model, const Tensor<Stored>& input, const TileOptions&
     const Shape plane{region.height, region.width, whole.channels};
     Tensor<Stored> tile(input.shape().rank() == 4 ? plane.stacked(slices.size()) : plane);
     for (Index z = slices.begin; z < slices.end; ++z) {
-      const Pixels<Stored> slice{input.data() + whole.pixel(0, z, 0, 0) * whole.channels, whole.height, whole.width, whole.channels};
+      const Pixels<Stored> slice{input.data() + whole.pixel(0, z, 0, 0) * whole.channels, whole.height, whole.width,
+                                 whole.channels};
       slice.cropped(region).copy_to(tile.data() + (z - slices.begin) * plane.elements(), region.width * whole.channels);
     }
     return Tensor<float>(predict(model, tile));
@@ -51,7 +52,8 @@ Tensor<float> predict_tiled(Model& model, const Tensor<Stored>& input, const Til
   detail::for_each_tile(
       model, input, options, [&](const Shape& shape) { output.resize(shape); },
       [&](Index first, const detail::Pixels<float>& part) {
-        part.copy_to(output.data() + first * part.channels, detail::SpatialExtents(output.shape()).width * part.channels);
+        part.copy_to(output.data() + first * part.channels,
+                     detail::SpatialExtents(output.shape()).width * part.channels);
       });
   return output;
 }

@@ -89,7 +89,9 @@ MILLRACE_HOT_API void stitch_tiles(const Tiling& tiling, TilePredictor predict_t
         Tensor<float> result = predict_tile(slabs[z].input, {rows.begin, columns.begin, rows.size(), columns.size()});
         const ScoreBox box = stitcher.add({z, y, x}, result);
         for (Index slice = 0; slice < box.extents[0]; ++slice) {
-          const Index first = SpatialExtents(tiling.output).pixel(0, slabs[z].output.begin + slice, bands[y].output.begin, strips[x].output.begin);
+          const Index first =
+              SpatialExtents(tiling.output)
+                  .pixel(0, slabs[z].output.begin + slice, bands[y].output.begin, strips[x].output.begin);
           visit(first, {box.origin + slice * box.steps[0], box.extents[1], box.extents[2], box.channels, box.steps[1]});
         }
       }

@@ -16,8 +16,10 @@ struct TileOptions {
   /// Whether such a network gets tiles that overlap by a quarter, and fade into each other. If this is unset, those of
   /// a volume do, and an image is refused.
   std::optional<bool> blend{};
-  Shape sides{};  ///< a side for each spatial axis in place of `size`, such as the patch that the network was trained on
-  Index max_voxels = Index{128} * 128 * 128;  ///< A volume's tiles shrink until they have about this many, overlap included.
+  Shape
+      sides{};  ///< a side for each spatial axis in place of `size`, such as the patch that the network was trained on
+  Index max_voxels =
+      Index{128} * 128 * 128;  ///< A volume's tiles shrink until they have about this many, overlap included.
 };
 
 namespace detail {

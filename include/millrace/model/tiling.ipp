@@ -9,11 +9,11 @@ namespace millrace::detail {
 
 /// How a network's output depends on its input along one axis.
 struct Footprint {
-  Index overlap = 0;        // in input pixels: beyond this, nothing has an effect
-  Index alignment = 1;      // shifting the input by a multiple of this only shifts the output
-  Index outputs = 1;        // for each `alignment` inputs
-  bool is_global = false;   // whether a layer looks at all of its input
-  bool is_padded = false;   // whether the output covers the input up to its borders
+  Index overlap = 0;       // in input pixels: beyond this, nothing has an effect
+  Index alignment = 1;     // shifting the input by a multiple of this only shifts the output
+  Index outputs = 1;       // for each `alignment` inputs
+  bool is_global = false;  // whether a layer looks at all of its input
+  bool is_padded = false;  // whether the output covers the input up to its borders
 };
 
 /// A side that any usual chain of strides divides.
@@ -32,9 +32,11 @@ inline Footprint footprint_of(const Blueprint& small, const Blueprint& large, In
     const Index growth = input_growth > 0 ? large.layers[i].output[axis] - layer.output[axis] : 0;
     const bool is_global = growth <= 0 || layer.reach == dynamic;
     if (is_global && !may_blend && (growth <= 0 || !allow_seams)) {
-      fail<ShapeError>("tiles cannot give what the whole image would: layer ", layer.path, ", ", layer.name,
-                       ", looks at all of the image, or does not state its `reach`; use predict or a larger tile, or set "
-                       "blend", growth > 0 ? " or allow_seams" : "");
+      fail<ShapeError>(
+          "tiles cannot give what the whole image would: layer ", layer.path, ", ", layer.name,
+          ", looks at all of the image, or does not state its `reach`; use predict or a larger tile, or set "
+          "blend",
+          growth > 0 ? " or allow_seams" : "");
     }
     footprint.is_global = footprint.is_global || is_global;
     footprint.overlap = is_global ? std::max<Index>(footprint.overlap, 64)
@@ -66,13 +68,16 @@ inline std::vector<TileSpan> exact_spans(Index inputs, Index outputs, Index size
 /// middle of their overlap. Positions count in multiples of the alignment, and the last tile takes the remainder too.
 inline std::vector<TileSpan> blended_spans(Index inputs, Index outputs, Index size, const Footprint& f) {
   if (!f.is_padded)
-    fail<ShapeError>("tiles cannot be blended, because the network trims their borders; pad its layers, or use predict");
+    fail<ShapeError>(
+        "tiles cannot be blended, because the network trims their borders; pad its layers, or use predict");
   const Index side = std::max<Index>(size / f.alignment, 4);
   const Index shared = side / 4;
   const Index last_start = std::max<Index>(inputs / f.alignment - side, 0);
   const Index steps = divide_up(last_start, side - shared);
   const auto start = [&](Index tile) { return tile > 0 ? tile * last_start / steps : 0; };
-  const auto seam_before = [&](Index tile) { return tile > 0 ? (start(tile - 1) + start(tile) + side - shared) / 2 : 0; };
+  const auto seam_before = [&](Index tile) {
+    return tile > 0 ? (start(tile - 1) + start(tile) + side - shared) / 2 : 0;
+  };
   std::vector<TileSpan> spans;
   for (Index tile = 0; tile <= steps; ++tile) {
     const bool is_last = tile == steps;
@@ -95,11 +100,13 @@ class TilePlanner {
   TilePlanner(const AnyModel& model, const Shape& shape, const TileOptions& options)
       : model_(model), shape_(shape), options_(options), axes_(shape.rank() - 1) {
     if (axes_ != 2 && axes_ != 3)
-      fail<ShapeError>("an image is height x width x channels, and a volume has its depth first, but this one is ", shape);
+      fail<ShapeError>("an image is height x width x channels, and a volume has its depth first, but this one is ",
+                       shape);
     check_option(options.size > 0, "a tile's size", options.size, "positive");
     check_option(options.max_voxels > 0, "a tile's max_voxels", options.max_voxels, "positive");
     if (options.sides.rank() > 0 && (options.sides.rank() != axes_ || options.sides.elements() <= 0))
-      fail<ShapeError>("the tiles of a ", shape, " input need ", axes_, " positive sides, but were given ", options.sides);
+      fail<ShapeError>("the tiles of a ", shape, " input need ", axes_, " positive sides, but were given ",
+                       options.sides);
     for (Index axis = 0; axis < axes_; ++axis)
       wanted_.push_back(std::min(options.sides.rank() > 0 ? options.sides[axis] : options.size.value, shape[axis]));
   }
@@ -114,7 +121,8 @@ class TilePlanner {
     for (Index axis = 0; axis < axes_; ++axis) {
       if (!is_whole && (axes_ == 3 || wanted_[axis] < shape_[axis])) measure(axis);
     }
-    const bool is_global = std::any_of(footprints_.begin(), footprints_.end(), [](const Footprint& f) { return f.is_global; });
+    const bool is_global =
+        std::any_of(footprints_.begin(), footprints_.end(), [](const Footprint& f) { return f.is_global; });
     const std::optional<Shape> exact = is_global && may_blend() ? std::nullopt : exact_sides();
     const Shape sides = exact.value_or(limited(wanted_));
     tiling.spans[0] = {{{0, 1}, {0, 1}, 0}};
@@ -122,7 +130,8 @@ class TilePlanner {
       std::vector<TileSpan>& spans = tiling.spans[to_size(3 - axes_ + axis)];
       spans = {{{0, shape_[axis]}, {0, tiling.output[axis]}, 0}};
       if (sides[axis] < shape_[axis])
-        spans = (exact ? exact_spans : blended_spans)(shape_[axis], tiling.output[axis], sides[axis], footprints_[to_size(axis)]);
+        spans = (exact ? exact_spans : blended_spans)(shape_[axis], tiling.output[axis], sides[axis],
+                                                      footprints_[to_size(axis)]);
     }
     return tiling;
   }
@@ -145,8 +154,8 @@ class TilePlanner {
       probe[axis] = side;
       return blueprint_at(probe);
     };
-    footprints_[to_size(axis)] =
-        footprint_of(blueprint_with(probe_side), blueprint_with(2 * probe_side), axis, options_.allow_seams, may_blend());
+    footprints_[to_size(axis)] = footprint_of(blueprint_with(probe_side), blueprint_with(2 * probe_side), axis,
+                                              options_.allow_seams, may_blend());
   }
 
   /// The sides of exact tiles without their overlap, or nothing if `max_voxels` leaves too little beside the overlap.
@@ -161,7 +170,8 @@ class TilePlanner {
       if (allowed[axis] == outer[axis]) continue;
       sides[axis] = (allowed[axis] - 2 * f.overlap) / f.alignment * f.alignment;
       if (4 * sides[axis] >= allowed[axis]) continue;
-      const std::string cause = text("the network reaches ", f.overlap, " voxels each way, which is too far for exact tiles of ", allowed);
+      const std::string cause =
+          text("the network reaches ", f.overlap, " voxels each way, which is too far for exact tiles of ", allowed);
       if (!may_blend()) fail<ShapeError>(cause, "; raise max_voxels, or set blend");
       if (!options_.blend) warn("blended-tiles", cause, ", so the tiles are blended; raise max_voxels, or set blend");
       return std::nullopt;

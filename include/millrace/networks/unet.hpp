@@ -53,8 +53,8 @@ struct Level<0, Width, Norm, Bottom, Parts> {
 template <Index Depth, Index Width, Index Classes, class Norm = Sequential<>, class Bottom = Sequential<>>
 using UNet = Sequential<typename unet::Level<Depth, Width, Norm, Bottom>::Net, Conv2d<Classes, 1>>;
 
-/// The same for volumes (Cicek and others, 2016), with the layers of nnU-Net (Isensee and others, 2021): leaky ReLUs, and
-/// by default an instance norm, which suits batches of one or two volumes. A convolution before a norm has no bias.
+/// The same for volumes (Cicek and others, 2016), with the layers of nnU-Net (Isensee and others, 2021): leaky ReLUs,
+/// and by default an instance norm, which suits batches of one or two volumes. A convolution before a norm has no bias.
 template <Index Depth, Index Width, Index Classes, class Norm = InstanceNormWith<true>, class Bottom = Sequential<>>
 using UNet3d = Sequential<typename unet::Level<Depth, Width, Norm, Bottom, unet::ForVolumes>::Net, Conv3d<Classes, 1>>;
 

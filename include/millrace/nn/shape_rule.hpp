@@ -7,9 +7,11 @@
 // One table for the compiler's messages and the run-time ones, because `static_assert` takes only a literal.
 #define MILLRACE_MISFITS(X)                                                                                          \
   X(needs_flat, "it needs a flat input; put Flatten or a global pooling before it")                                  \
-  X(needs_image, "it needs an image, height x width x channels; for length x channels use Conv1d, and for a volume Conv3d")                   \
+  X(needs_image,                                                                                                     \
+    "it needs an image, height x width x channels; for length x channels use Conv1d, and for a volume Conv3d")       \
   X(needs_signal, "it needs a signal, length x channels; for height x width x channels use Conv2d")                  \
-  X(needs_image_or_signal, "it needs height x width x channels or length x channels, or a volume; put it before Flatten")         \
+  X(needs_image_or_signal,                                                                                           \
+    "it needs height x width x channels or length x channels, or a volume; put it before Flatten")                   \
   X(too_small, "its window is larger than its input; pad it, pool less before it, or use a larger input")            \
   X(groups, "its groups must divide both its input's channels and its filters")                                      \
   X(branches_differ, "its body and its skip give different shapes; give it a projection, as Residual<Body, Skip>")   \
@@ -34,9 +36,11 @@
   X(needs_pixels, "it needs an image, height x width x channels; for length x channels use LearnedPositions")        \
   X(heads, "its number of heads must divide its input's width")                                                      \
   X(needs_ids, "it needs one of the model's inputs as it is, with an id for each step, as in Input<dynamic, 1>")     \
-  X(too_long, "its input has more steps than it has positions; give it more positions, or use a shorter input") \
-  X(needs_volume, "it needs a volume, depth x height x width x channels; for height x width x channels use Conv2d") \
-  X(tag_axes, "its tags are for other axes than its input has; KernelDepth, DepthFactor and tags of three numbers need a volume, and a volume needs tags of one number or three")
+  X(too_long, "its input has more steps than it has positions; give it more positions, or use a shorter input")      \
+  X(needs_volume, "it needs a volume, depth x height x width x channels; for height x width x channels use Conv2d")  \
+  X(tag_axes,                                                                                                        \
+    "its tags are for other axes than its input has; KernelDepth, DepthFactor and tags of three numbers need a "     \
+    "volume, and a volume needs tags of one number or three")
 
 namespace millrace {
 

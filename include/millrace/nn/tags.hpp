@@ -44,9 +44,9 @@ struct NumberTag {
   static constexpr TagKind kind = Kind;
   static constexpr TagValue value =
       Third != dynamic ? TagValue{Second, Third, First, 3} : TagValue{First, Second, First, First == Second ? 0 : 2};
-  static_assert(
-      std::min({value.y, value.x, value.z}) >= (Kind == TagKind::padding ? 0 : 1),
-      "millrace: a Stride, Dilation, KernelWidth, KernelDepth, Groups or Stacked must be positive, and a Padding not negative");
+  static_assert(std::min({value.y, value.x, value.z}) >= (Kind == TagKind::padding ? 0 : 1),
+                "millrace: a Stride, Dilation, KernelWidth, KernelDepth, Groups or Stacked must be positive, and a "
+                "Padding not negative");
 };
 
 }  // namespace detail

@@ -12,8 +12,8 @@ namespace millrace::detail::cpu::long_filters {
 inline bool suits(const Convolution& c) {
   const Window& w = c.horizontal;
   const bool saves = 4 * points * divide_up(w.size, tile_size) <= 3 * tile_size * w.size;  // at least a quarter
-  return !c.is_volumetric() && c.vertical == Window{} && w.stride == 1 && w.dilation == 1 && w.size > tile_size && saves && c.groups == 1 &&
-         std::min(c.channels, c.filters) >= 16 && c.output_width() >= 48;
+  return !c.is_volumetric() && c.vertical == Window{} && w.stride == 1 && w.dilation == 1 && w.size > tile_size &&
+         saves && c.groups == 1 && std::min(c.channels, c.filters) >= 16 && c.output_width() >= 48;
 }
 
 /// Splits a correlation's outputs into stretches of tiles that stay in cache. Each stretch lies within one row.

@@ -23,8 +23,7 @@ MILLRACE_API std::vector<std::string> PrecisionLog::notes() const {
       if (e.in_bf16 != in_bf16) continue;
       const auto [slices, rows, columns, inputs, outputs] = e.shape;
       const std::string filter = slices > 1 ? text(slices, 'x', rows, 'x', columns) : text(rows, 'x', columns);
-      kinds += text(kinds.empty() ? "" : ", ", rows == 0 ? "dense" : filter, " from ", inputs, " to ",
-                    outputs);
+      kinds += text(kinds.empty() ? "" : ", ", rows == 0 ? "dense" : filter, " from ", inputs, " to ", outputs);
     }
     if (!kinds.empty()) lines.push_back((in_bf16 ? "in bf16: " : "kept in fp32, which is faster for them: ") + kinds);
   }

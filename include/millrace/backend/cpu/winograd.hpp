@@ -206,9 +206,10 @@ void weight_gradient(Machine& machine, const Convolution& convolution, const T* 
 
     for (Index row = 0; row < rows; ++row) {
       T* first_tap = sums.matrix(chunk, 0) + (channels.begin + row % channels.size()) * sums.row_step() + filters.begin;
-      transform_total(total_planes.square<const T>(totals[thread], row),
-                      pieces.square(first_tap, row / channels.size() * pieces.count() + piece, c.inputs * sums.row_step()),
-                      filters.size());
+      transform_total(
+          total_planes.square<const T>(totals[thread], row),
+          pieces.square(first_tap, row / channels.size() * pieces.count() + piece, c.inputs * sums.row_step()),
+          filters.size());
     }
   });
   sums.add_to(gradient);

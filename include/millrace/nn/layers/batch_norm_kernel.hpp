@@ -135,10 +135,10 @@ class BatchNormKernel : public FusableNorm<T, B> {
   template <Index Columns, class S>
   void unpool(const BackwardPass<T, B, S>& pass, const NormFactors<T>& factors) const {
     const Pooling p(input_, *pass.fused.pooling);
-    pass.backend.template for_each<T>(
-        {pass.batch, divide_up(p.in.height, p.windows.vertical.size), divide_up(p.in.width, p.windows.horizontal.size), channels_},
-        SpreadOverWindow<T, S, Columns>{p, factors, pass.input, winners<S>(pass.kept), whole_gradient(pass),
-                                        pass.input_gradient});
+    pass.backend.template for_each<T>({pass.batch, divide_up(p.in.height, p.windows.vertical.size),
+                                       divide_up(p.in.width, p.windows.horizontal.size), channels_},
+                                      SpreadOverWindow<T, S, Columns>{p, factors, pass.input, winners<S>(pass.kept),
+                                                                      whole_gradient(pass), pass.input_gradient});
   }
 
   /// Calls the backend's `reduce`, unless a convolution has computed the sums already.

@@ -3,9 +3,9 @@
 #include <millrace/nn/layers/batch_norm_functors.hpp>
 #include <millrace/nn/layers/pooling_functors.hpp>
 
-// Batch norm, ReLU and a max pooling whose windows lie side by side in an image, as one operation. The normalised tensor is never
-// written. The norm and the ReLU keep the order of a channel's values (or reverse it, under a negative weight), so the
-// input that the pooling will select, the winner, is found first and only the winner is normalised.
+// Batch norm, ReLU and a max pooling whose windows lie side by side in an image, as one operation. The normalised
+// tensor is never written. The norm and the ReLU keep the order of a channel's values (or reverse it, under a negative
+// weight), so the input that the pooling will select, the winner, is found first and only the winner is normalised.
 // `Columns` is the width of a window, or `dynamic`.
 namespace millrace::detail {
 
@@ -78,7 +78,8 @@ struct SpreadOverWindow {
     }
     const Index columns = Columns == dynamic ? p.windows.horizontal.size : Columns;
     const Index left = site.x * columns;
-    for (Index y = site.y * p.windows.vertical.size; y < (site.y + 1) * p.windows.vertical.size && y < p.in.height; ++y) {
+    for (Index y = site.y * p.windows.vertical.size; y < (site.y + 1) * p.windows.vertical.size && y < p.in.height;
+         ++y) {
       Index at = p.input_index(site, site.sample, 0, y, left);
       MILLRACE_SHORT_LOOP
       for (Index x = 0; x < columns && left + x < p.in.width; ++x, at += p.in.channels) {

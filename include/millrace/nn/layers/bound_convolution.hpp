@@ -84,7 +84,9 @@ class BoundConvolution {
   static Convolution describe(const Shape& input, Index filters, const ConvolutionOptions& options) {
     const SpatialExtents in(input);
     const Windows windows = options.windows.for_axes(input.rank() - 1);
-    return {1, in.height, in.width, in.channels, filters, windows.vertical, windows.horizontal, options.groups, in.depth, windows.axial};
+    return {1,        in.height,        in.width,           in.channels,
+            filters,  windows.vertical, windows.horizontal, options.groups,
+            in.depth, windows.axial};
   }
 
   Convolution of_batch(Index samples) const {

@@ -42,7 +42,8 @@ constexpr Inferred with_groups_checked(Shape input, const Shape& output, Index g
 struct AnyConvolution {};
 
 /// What follows the kind in a layer's name, such as "(16, 3x3, no bias)".
-inline std::string describe_convolution(Index filters, const ConvolutionOptions& options, const Windows& usual, Index axes) {
+inline std::string describe_convolution(Index filters, const ConvolutionOptions& options, const Windows& usual,
+                                        Index axes) {
   return text('(', Shape{filters}, ", ", options.windows.describe(usual, axes),
               options.groups > 1 ? text(", groups ", options.groups) : std::string(),
               options.with_bias ? ")" : ", no bias)");
@@ -54,11 +55,12 @@ class ConvolutionLayer : public AnyConvolution {
   using enum TagKind;
   static_assert((Filters > 0 || Filters == dynamic) && Size > 0,
                 "millrace: a convolution's filters must be positive or millrace::dynamic, and its size positive");
-  static_assert(Set::template within<stride, padding, dilation, kernel_width, kernel_depth, groups, no_bias, initializer>,
-                "millrace: a convolution takes the tags Stride, Padding, Dilation, KernelWidth, KernelDepth, Groups, NoBias and an "
-                "initialiser such as HeNormal, each at most once");
-  static_assert(Axes > 1 || Set::count(kernel_width) == 0,
-                "millrace: Conv1d has one size, so it takes no KernelWidth");
+  static_assert(
+      Set::template within<stride, padding, dilation, kernel_width, kernel_depth, groups, no_bias, initializer>,
+      "millrace: a convolution takes the tags Stride, Padding, Dilation, KernelWidth, KernelDepth, Groups, NoBias and "
+      "an "
+      "initialiser such as HeNormal, each at most once");
+  static_assert(Axes > 1 || Set::count(kernel_width) == 0, "millrace: Conv1d has one size, so it takes no KernelWidth");
   static_assert(Set::suit_axes(Axes),
                 "millrace: only Conv3d takes KernelDepth or a tag of three numbers, and it takes no tag of two");
 
@@ -70,8 +72,7 @@ class ConvolutionLayer : public AnyConvolution {
 
  public:
   static constexpr ConvolutionOptions options{Windows::of(size, step, border, gap),
-                                              Set::template value_or<groups>({1, 1}).x,
-                                              Set::count(no_bias) == 0,
+                                              Set::template value_or<groups>({1, 1}).x, Set::count(no_bias) == 0,
                                               &Set::initializer};
 
   static constexpr LayerRole role{LayerKind::convolution, options.with_bias};
@@ -79,7 +80,8 @@ class ConvolutionLayer : public AnyConvolution {
   static constexpr Index reach = options.windows.for_axes(Axes).reach();
 
   static std::string name() {
-    return text("Conv", Axes, 'd', describe_convolution(Filters, options, Windows::of(size, {1, 1}, usual_border), Axes));
+    return text("Conv", Axes, 'd',
+                describe_convolution(Filters, options, Windows::of(size, {1, 1}, usual_border), Axes));
   }
 
   static constexpr Inferred infer(const Shape& input, Widths& widths) {
@@ -108,8 +110,8 @@ struct Conv2d : detail::ConvolutionLayer<2, Filters, Size, Tags...> {};
 template <Index Filters, Index Size, class... Tags>
 struct Conv1d : detail::ConvolutionLayer<1, Filters, Size, Tags...> {};
 
-/// Like `Conv2d`, but in a volume of depth x height x width x channels. Its weight is filters x depth x height x width x
-/// channels. It also takes `KernelDepth`, and its `Stride`, `Padding` and `Dilation` have one number or three.
+/// Like `Conv2d`, but in a volume of depth x height x width x channels. Its weight is filters x depth x height x width
+/// x channels. It also takes `KernelDepth`, and its `Stride`, `Padding` and `Dilation` have one number or three.
 template <Index Filters, Index Size, class... Tags>
 struct Conv3d : detail::ConvolutionLayer<3, Filters, Size, Tags...> {};
 

@@ -126,8 +126,8 @@ struct GroupNorm {
   using Bound = detail::BuiltIn<detail::GroupNormKernel<T, B>, GroupNorm>;
 };
 
-/// Gives each channel of each signal, image or volume a mean of 0 and a variance of 1. With `Affine`, it then scales and shifts
-/// each channel by learned values.
+/// Gives each channel of each signal, image or volume a mean of 0 and a variance of 1. With `Affine`, it then scales
+/// and shifts each channel by learned values.
 template <bool Affine = false, double Epsilon = 1e-5>
 struct InstanceNormWith {
   static_assert(Epsilon > 0, "millrace: an InstanceNormWith's epsilon must be positive");

@@ -105,7 +105,8 @@ class PoolingLayer {
 
   static constexpr Inferred infer(const Shape& input) {
     if (!is_spatial(input)) return not_spatial;
-    if (!Set::suit_axes(input.rank() - 1)) return Inferred::refuse(any_shape(input.rank() == 4 ? 2 : 3), Misfit::tag_axes);
+    if (!Set::suit_axes(input.rank() - 1))
+      return Inferred::refuse(any_shape(input.rank() == 4 ? 2 : 3), Misfit::tag_axes);
     return windows.slide(input, input.back());
   }
 
@@ -120,9 +121,7 @@ struct GlobalPoolingLayer {
 
   static std::string name() { return IsMax ? "GlobalMaxPool" : "GlobalAveragePool"; }
 
-  static constexpr Inferred infer(const Shape& input) {
-    return is_spatial(input) ? Shape{input.back()} : not_spatial;
-  }
+  static constexpr Inferred infer(const Shape& input) { return is_spatial(input) ? Shape{input.back()} : not_spatial; }
 
   template <class T, Backend B>
   using Bound = BuiltIn<PoolingKernel<IsMax, T, B>, GlobalPoolingLayer>;

@@ -53,7 +53,8 @@ struct Pooling {
 
   /// The number of an input within the window of an output.
   MILLRACE_PORTABLE Index tap(Index out_z, Index out_y, Index out_x, Index z, Index y, Index x) const {
-    const Index row = (z - windows.axial.input_at(out_z, 0)) * windows.vertical.size + y - windows.vertical.input_at(out_y, 0);
+    const Index row =
+        (z - windows.axial.input_at(out_z, 0)) * windows.vertical.size + y - windows.vertical.input_at(out_y, 0);
     return row * windows.horizontal.size + x - windows.horizontal.input_at(out_x, 0);
   }
 

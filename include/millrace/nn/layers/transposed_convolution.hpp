@@ -41,8 +41,9 @@ class TransposedConvolutionLayer : public AnyConvolution {
   static_assert(Set::template within<stride, padding, kernel_width, kernel_depth, groups, no_bias, initializer>,
                 "millrace: a transposed convolution takes the tags Stride, Padding, KernelWidth, KernelDepth, Groups, "
                 "NoBias and an initialiser, each at most once");
-  static_assert(Set::suit_axes(Axes),
-                "millrace: only ConvTranspose3d takes KernelDepth or a tag of three numbers, and it takes no tag of two");
+  static_assert(
+      Set::suit_axes(Axes),
+      "millrace: only ConvTranspose3d takes KernelDepth or a tag of three numbers, and it takes no tag of two");
 
   static constexpr Index usual_padding(Index taps, Index apart) {
     return std::max<Index>(taps - apart + (apart > 1 ? 1 : 0), 0) / 2;
@@ -102,7 +103,8 @@ class TransposedConvolutionLayer : public AnyConvolution {
 
 /// Enlarges an image by its stride, which is `Size` unless a tag says otherwise: each input pixel adds a
 /// filter to the output. With a `Padding` tag the output is `(input - 1) * stride + Size - 2 * padding`.
-/// Its weight is channels x height x width x filters. Tags: `Stride`, `Padding`, `KernelWidth`, `Groups`, `NoBias` and an initialiser.
+/// Its weight is channels x height x width x filters. Tags: `Stride`, `Padding`, `KernelWidth`, `Groups`, `NoBias` and
+/// an initialiser.
 template <Index Filters, Index Size, class... Tags>
 struct ConvTranspose2d : detail::TransposedConvolutionLayer<2, Filters, Size, Tags...> {};
 

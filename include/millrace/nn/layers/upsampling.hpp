@@ -183,7 +183,8 @@ struct Upsample {
   }
 
   template <class T, Backend B>
-  using Bound = detail::BuiltIn<detail::UpsampleKernel<detail::Upsampling<T, Factor, depth_factor, smooth>, T, B>, Upsample>;
+  using Bound =
+      detail::BuiltIn<detail::UpsampleKernel<detail::Upsampling<T, Factor, depth_factor, smooth>, T, B>, Upsample>;
 };
 
 }  // namespace millrace
