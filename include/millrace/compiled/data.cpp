@@ -93,14 +93,15 @@ template Tensor<std::uint8_t> with_channels(Tensor<std::uint8_t>, Index, Recycle
 template Tensor<float> with_channels(Tensor<float>, Index, Recycler*);
 template Tensor<std::uint8_t> with_axes(const Tensor<std::uint8_t>&, const Shape&, Recycler*);
 template Tensor<float> with_axes(const Tensor<float>&, const Shape&, Recycler*);
-template Tensor<std::uint8_t> resampled(const Pixels<std::uint8_t>&, Index, Index, Interpolation, bool, Recycler*);
-template Tensor<float> resampled(const Pixels<float>&, Index, Index, Interpolation, bool, Recycler*);
+template Tensor<std::uint8_t> resampled(const Voxels<std::uint8_t>&, Index, Index, Index, Interpolation, bool,
+                                        Recycler*);
+template Tensor<float> resampled(const Voxels<float>&, Index, Index, Index, Interpolation, bool, Recycler*);
 template Tensor<std::uint8_t> Augmentation::operator()(const Tensor<std::uint8_t>&, Role, const ReadContext&) const;
 template Tensor<float> Augmentation::operator()(const Tensor<float>&, Role, const ReadContext&) const;
 template void mix_colours(Tensor<std::uint8_t>&, const ColourMatrix&);
 template void mix_colours(Tensor<float>&, const ColourMatrix&);
-template Tensor<std::uint8_t> Cutting::cut(const Pixels<std::uint8_t>&, Role, const ReadContext&) const;
-template Tensor<float> Cutting::cut(const Pixels<float>&, Role, const ReadContext&) const;
+template Tensor<std::uint8_t> Cutting::cut(const Voxels<std::uint8_t>&, Role, const ReadContext&) const;
+template Tensor<float> Cutting::cut(const Voxels<float>&, Role, const ReadContext&) const;
 template Picture picture_of_image(const Tensor<std::uint8_t>&);
 template Picture picture_of_image(const Tensor<float>&);
 

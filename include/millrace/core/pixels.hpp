@@ -7,7 +7,7 @@
 #include <millrace/core/recycler.hpp>
 #include <type_traits>
 
-// Exact operations on images, which the decoders and the transforms share.
+// Exact operations on images and volumes, which the decoders and the transforms share.
 namespace millrace {
 
 /// A rectangle of pixels.
@@ -119,6 +119,36 @@ void Pixels<T>::copy_to(T* to, Index to_down) const {
 template <class T>
 Pixels<T> pixels_of(const Tensor<T>& image) {
   return {image.data(), image.shape()[0], image.shape()[1], image.shape()[2]};
+}
+
+/// A strided view of a volume, as slices of pixels. An image is a volume of one slice.
+template <class T>
+struct Voxels {
+  Pixels<T> front;  // the first slice
+  Index depth = 1;
+  Index deep = front.height * front.down;  // the step from one slice to the next
+
+  Pixels<T> slice(Index z) const {
+    Pixels<T> moved = front;
+    moved.origin += z * deep;
+    return moved;
+  }
+
+  Voxels flipped_z() const { return {slice(depth - 1), depth, -deep}; }
+
+  /// Copies the voxels into a dense array.
+  void copy_to(T* to) const {
+    const Index row = front.width * front.channels;
+    for (Index z = 0; z < depth; ++z) slice(z).copy_to(to + z * front.height * row, row);
+  }
+};
+
+/// Takes depth x height x width x channels, or height x width x channels.
+template <class T>
+Voxels<T> voxels_of(const Tensor<T>& tensor) {
+  const Shape& shape = tensor.shape();
+  if (shape.rank() == 3) return {pixels_of(tensor)};
+  return {{tensor.data(), shape[1], shape[2], shape[3]}, shape[0]};
 }
 
 /// ITU-R BT.601's weights.

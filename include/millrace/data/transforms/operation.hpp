@@ -1,5 +1,7 @@
 #pragma once
 
+#include <array>
+#include <concepts>
 #include <cstddef>
 #include <cstdint>
 #include <millrace/core/pixels.hpp>
@@ -29,7 +31,9 @@ auto step_for(Function function) {
     constexpr bool is_single = is_tensor<D> || is_sample<D> || is_tuple<D>;
     static_assert(!(is_single && Function::draws),
                   "millrace: a random transform needs a datastore to draw for, not a single tensor");
-    if constexpr (is_single) {
+    if constexpr (std::is_lvalue_reference_v<Data> && requires { function.of_borrowed(data); }) {
+      return function.of_borrowed(data);
+    } else if constexpr (is_single) {
       return function(D(std::forward<Data>(data)), ReadContext{});
     } else {
       return std::forward<Data>(data) | transform(function);
@@ -71,20 +75,32 @@ inline constexpr Index longest_side = Index{1} << 30U;
 /// Refuses a result of more than 2^34 values, before anything is allocated for it.
 void check_result_size(const Shape& shape);
 
-/// An image's extents. A signal is an image of one row.
+/// Refuses a spacing of voxels that is not positive and finite. `option` names it in the error.
+void check_spacing(const char* option, const std::array<double, 3>& spacing);
+
+/// The third size of a step for volumes. Its type is deduced, which braces never are, so that the `{true}` of
+/// `random_crop(h, w, {true})` can only be the options.
+template <class T>
+concept ThirdSize = std::convertible_to<T, Extent>;
+
+/// A sample's extents, without its channels. A signal is an image of one row, and an image is a volume of one slice.
 struct Frame {
   Index height = 1;
   Index width = 1;
   bool is_signal = false;
   Index channels = 1;  // of a signal whose frame comes from `of`
+  Index depth = 1;
+  bool is_volume = false;
 
   static Frame of(const Shape& input);
+
+  static Frame volume(Extent depth, Extent height, Extent width);
 
   static Frame image(Index height, Index width);
 
   static Frame signal(Index length);
 
-  Shape shape() const { return is_signal ? Shape{width} : Shape{height, width}; }
+  Shape shape() const;
 
   void check_like(const Frame& input) const;
 };
@@ -116,19 +132,20 @@ T fill_for(const Border& fill, Role role) {
 /// Whether a target has a value for each pixel of the input, so that a geometric transform must move it too.
 bool is_aligned(const Shape& target, const Frame& frame);
 
-/// How one of a sample's inputs moves with `lead`, the first that has the most axes. Another image or signal moves as
-/// an input, a height x width map moves but keeps its values, and anything else stays. `step` is for errors.
+/// How one of a sample's inputs moves with `lead`, the first that has the most axes. Another of that rank moves as an
+/// input, a map without channels moves but keeps its values, and anything else stays. `step` is for errors.
 std::optional<Role> role_of_input(const Shape& input, const Shape& lead, const char* step, bool is_random);
 
-/// Reshapes a tensor to height x width x channels, and returns whether the tensor had an axis of channels.
+/// Reshapes a tensor to height x width x channels, after the depth if it is a volume. Returns whether the tensor had an
+/// axis of channels.
 bool reshape_to_image(TensorStorage& tensor, const Frame& frame);
 
-/// Removes the axes that `reshape_to_image` added.
-void reshape_from_image(TensorStorage& image, bool is_signal, bool has_channels);
+/// Gives a moved image or volume the axes that it had before `reshape_to_image`.
+void reshape_from_image(TensorStorage& image, const Frame& frame, bool has_channels);
 
 /// A geometric transform. `Geometry` has a `plan(frame, random)`, which returns a callable of `(image, role, context)`
-/// on height x width x channels. The same plan is applied to the input and to an aligned target. A target that holds
-/// integers is a mask. Several inputs move by the same draws.
+/// on what `reshape_to_image` gives. The same plan is applied to the input and to an aligned target. A target that
+/// holds integers is a mask. Several inputs move by the same draws.
 template <class Geometry>
 struct Moving {
   static constexpr const char* name = Geometry::name;
@@ -166,6 +183,17 @@ struct Moving {
     return item;
   }
 
+  /// Moves a tensor that the caller keeps. An image or a volume is not copied first.
+  template <class T>
+  Tensor<T> of_borrowed(const Tensor<T>& tensor) const {
+    if (tensor.shape().rank() < 3) return (*this)(tensor, {});
+    const Frame frame = Frame::of(tensor.shape());
+    Random unused(0);
+    Tensor<T> moved = geometry.plan(frame, unused)(tensor, Role::input, {});
+    reshape_from_image(moved.storage(), frame, true);
+    return moved;
+  }
+
   auto read_from(const auto& source, std::size_t index, const ReadContext& below, const ReadContext& context) const
     requires requires { geometry.read_from(source, index, below, context); }
   {
@@ -175,10 +203,13 @@ struct Moving {
  private:
   template <class T>
   static void move(Tensor<T>& tensor, const Frame& frame, const auto& plan, Role role, const ReadContext& context) {
+    if constexpr (requires { plan.keeps(frame); }) {
+      if (plan.keeps(frame)) return;
+    }
     const bool has_channels = reshape_to_image(tensor.storage(), frame);
     Tensor<T> moved = plan(tensor, role, context);
     context.recycle(tensor);
-    reshape_from_image(moved.storage(), frame.is_signal, has_channels);
+    reshape_from_image(moved.storage(), frame, has_channels);
     tensor = std::move(moved);
   }
 };

@@ -4,8 +4,9 @@
 #include <cmath>
 #include <cstdint>
 #include <millrace/data/transforms/row_kernels.hpp>
+#include <optional>
 
-// Changes an image's size. Pixel i covers [i, i + 1), so its centre is at i + 0.5, for every method.
+// Resizes an image or a volume. Pixel i covers [i, i + 1), so its centre is at i + 0.5, for every method.
 namespace millrace {
 
 enum class Interpolation : std::uint8_t {
@@ -44,6 +45,11 @@ struct Taps {
     }
   }
 
+  void give_back(Recycler* recycler) {
+    give_to(recycler, weights);
+    give_to(recycler, firsts);
+  }
+
   Index count = 0;
   Tensor<Index> firsts;
   Tensor<Real> weights;
@@ -62,7 +68,8 @@ struct Taps {
 };
 
 /// A separable filter. The vertical pass blends source rows into one row, vectorised along the row. The horizontal pass
-/// then blends that row's pixels, four channels at a time.
+/// then blends that row's pixels, four channels at a time. For a slice of a volume, the vertical pass blends the rows
+/// of several slices, so no volume is made between the passes.
 template <class T>
 struct Resample {
   using Real = RealFor<T>;
@@ -74,6 +81,9 @@ struct Resample {
   Real* blended;
   Real* finished;
   T* to;
+  const Real* slice_weights = nullptr;  // of `source` and the slices behind it, if there are several
+  Index slices = 1;
+  Index deep = 0;
 
   template <class Isa>
   MILLRACE_INLINE static void run(const Resample* shared) {
@@ -83,18 +93,27 @@ struct Resample {
     const Index taps = job.vertical->count;
     for (Index y = 0; y < to_index(job.vertical->firsts.size()); ++y) {
       cpu::for_each_vector<V, Resample>(job.source.width * job.source.channels,
-                                        job.source.at(job.vertical->firsts[y], 0), job.source.down,
-                                        &job.vertical->weights[y * taps], taps, job.blended);
+                                        job.source.at(job.vertical->firsts[y], 0), &job.vertical->weights[y * taps],
+                                        taps, job);
       job.blend_pixels<1, 2, 3, 4, 5, 6>();
       store_saturated<V>(job.finished, job.to + y * row_size, row_size);
     }
   }
 
-  MILLRACE_INLINE static void vector(const auto& lanes, Index i, const T* first, Index down, const Real* weights,
-                                     Index taps, Real* row) {
-    auto sum = lanes.load(first + i) * weights[0];
-    for (Index k = 1; k < taps; ++k) sum += lanes.load(first + k * down + i) * weights[k];
-    lanes.store(row + i, sum);
+  MILLRACE_INLINE static void vector(const auto& lanes, Index i, const T* first, const Real* weights, Index taps,
+                                     const Resample& job) {
+    auto sum = blend_rows(lanes, first + i, job.source.down, weights, taps);
+    if (job.slices > 1) sum = sum * job.slice_weights[0];
+    for (Index z = 1; z < job.slices; ++z)
+      sum += blend_rows(lanes, first + z * job.deep + i, job.source.down, weights, taps) * job.slice_weights[z];
+    lanes.store(job.blended + i, sum);
+  }
+
+  MILLRACE_INLINE static auto blend_rows(const auto& lanes, const T* first, Index down, const Real* weights,
+                                         Index taps) {
+    auto sum = lanes.load(first) * weights[0];
+    for (Index k = 1; k < taps; ++k) sum += lanes.load(first + k * down) * weights[k];
+    return sum;
   }
 
   /// The horizontal pass, with unrolled loops for the usual numbers of taps.
@@ -126,40 +145,78 @@ struct Resample {
   }
 };
 
-/// `source` must not be flipped or transposed.
 template <class T>
-Tensor<T> resampled(const Pixels<T>& source, Index height, Index width, Interpolation method, bool antialias,
-                    Recycler* recycler) {
-  if (source.height == height && source.width == width) return source.copied(recycler);
-  Tensor<T> result = take_from<T>(recycler, {height, width, source.channels});
-  if (method == Interpolation::nearest) {
-    T* to = result.data();
-    for (Index y = 0; y < height; ++y) {
-      const Index row = (2 * y + 1) * source.height / (2 * height);
-      for (Index x = 0; x < width; ++x)
-        to = std::copy_n(source.at(row, (2 * x + 1) * source.width / (2 * width)), source.channels, to);
+void resample_nearest(const Voxels<T>& source, Tensor<T>& result, Recycler* recycler) {
+  const auto nearest = [](Index out, Index outputs, Index inputs) { return (2 * out + 1) * inputs / (2 * outputs); };
+  const Shape& size = result.shape();
+  const Index channels = size[3];
+  Tensor<Index> columns = take_from<Index>(recycler, {size[2]});
+  for (Index x = 0; x < size[2]; ++x) columns[x] = nearest(x, size[2], source.front.width) * source.front.across;
+  T* to = result.data();
+  for (Index z = 0; z < size[0]; ++z) {
+    const Pixels<T> slice = source.slice(nearest(z, size[0], source.depth));
+    for (Index y = 0; y < size[1]; ++y) {
+      const T* row = slice.at(nearest(y, size[1], slice.height), 0);
+      for (const Index column : columns) {
+        for (Index c = 0; c < channels; ++c) *to++ = row[column + c];
+      }
     }
-    return result;
   }
+  give_to(recycler, columns);
+}
 
+template <class T>
+void resample_filtered(const Voxels<T>& source, Tensor<T>& result, bool cubic, bool antialias, Recycler* recycler) {
   using Real = RealFor<T>;
-  Taps<Real> vertical(source.height, height, method == Interpolation::bicubic, antialias, recycler);
-  Taps<Real> horizontal(source.width, width, method == Interpolation::bicubic, antialias, recycler);
-  const Index blended_size = source.width * source.channels + Resample<T>::slack;
-  Tensor<Real> rows = take_from<Real>(recycler, {blended_size + width * source.channels + Resample<T>::slack});
+  const Shape& size = result.shape();
+  Taps<Real> vertical(source.front.height, size[1], cubic, antialias, recycler);
+  Taps<Real> horizontal(source.front.width, size[2], cubic, antialias, recycler);
+  std::optional<Taps<Real>> through;
+  if (source.depth != size[0]) through.emplace(source.depth, size[0], cubic, antialias, recycler);
+  const Index blended_size = source.front.width * size[3] + Resample<T>::slack;
+  Tensor<Real> rows = take_from<Real>(recycler, {blended_size + size[2] * size[3] + Resample<T>::slack});
   std::fill(rows.begin(), rows.end(), Real{0});
-  run_vectorised<Resample<T>>(
-      Resample<T>{source, &vertical, &horizontal, rows.data(), rows.data() + blended_size, result.data()});
-  for (Tensor<Real>* used : {&rows, &vertical.weights, &horizontal.weights}) give_to(recycler, *used);
-  for (Tensor<Index>* used : {&vertical.firsts, &horizontal.firsts}) give_to(recycler, *used);
+  for (Index z = 0; z < size[0]; ++z) {
+    run_vectorised<Resample<T>>(Resample<T>{
+        source.slice(through ? through->firsts[z] : z), &vertical, &horizontal, rows.data(), rows.data() + blended_size,
+        result.data() + z * size[1] * size[2] * size[3], through ? &through->weights[z * through->count] : nullptr,
+        through ? through->count : 1, source.deep});
+  }
+  give_to(recycler, rows);
+  vertical.give_back(recycler);
+  horizontal.give_back(recycler);
+  if (through) through->give_back(recycler);
+}
+
+/// Gives depth x height x width x channels. `source` must not be flipped or transposed.
+template <class T>
+Tensor<T> resampled(const Voxels<T>& source, Index depth, Index height, Index width, Interpolation method,
+                    bool antialias, Recycler* recycler) {
+  Tensor<T> result = take_from<T>(recycler, {depth, height, width, source.front.channels});
+  if (source.depth == depth && source.front.height == height && source.front.width == width) {
+    source.copy_to(result.data());
+  } else if (method == Interpolation::nearest) {
+    resample_nearest(source, result, recycler);
+  } else {
+    resample_filtered(source, result, method == Interpolation::bicubic, antialias, recycler);
+  }
   return result;
 }
 
 #if defined(MILLRACE_COMPILED)
-extern template Tensor<std::uint8_t> resampled(const Pixels<std::uint8_t>&, Index, Index, Interpolation, bool,
+extern template Tensor<std::uint8_t> resampled(const Voxels<std::uint8_t>&, Index, Index, Index, Interpolation, bool,
                                                Recycler*);
-extern template Tensor<float> resampled(const Pixels<float>&, Index, Index, Interpolation, bool, Recycler*);
+extern template Tensor<float> resampled(const Voxels<float>&, Index, Index, Index, Interpolation, bool, Recycler*);
 #endif
+
+/// The same for an image, as height x width x channels.
+template <class T>
+Tensor<T> resampled(const Pixels<T>& source, Index height, Index width, Interpolation method, bool antialias,
+                    Recycler* recycler) {
+  Tensor<T> result = resampled(Voxels<T>{source}, 1, height, width, method, antialias, recycler);
+  result.reshape({height, width, source.channels});
+  return result;
+}
 
 }  // namespace detail
 

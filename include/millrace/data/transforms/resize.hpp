@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <millrace/core/function_ref.hpp>
 #include <millrace/data/transforms/operation.hpp>
 #include <millrace/data/transforms/resample.hpp>
@@ -20,16 +21,27 @@ struct ResizedCropOptions {
 namespace detail {
 
 struct Resizing {
-  Region from;
+  Region from;  // of each slice
   Frame to;
   ResizeOptions options;
 
+  /// Whether a sample of this size stays as it is.
+  bool keeps(const Frame& frame) const {
+    return from == Region{0, 0, frame.height, frame.width} && to.shape() == frame.shape();
+  }
+
   template <class T>
   Tensor<T> operator()(const Tensor<T>& image, Role role, const ReadContext& context) const {
-    check_result_size({to.height, to.width, image.shape()[2]});
-    return resampled(pixels_of(image).cropped(from), to.height, to.width,
-                     role == Role::mask ? Interpolation::nearest : options.interpolation, options.antialias,
-                     context.recycler);
+    Voxels<T> source = voxels_of(image);
+    source.front = source.front.cropped(from);
+    Shape shape{to.height, to.width, source.front.channels};
+    if (to.is_volume) shape = shape.stacked(to.depth);
+    check_result_size(shape);
+    Tensor<T> result = resampled(source, to.depth, to.height, to.width,
+                                 role == Role::mask ? Interpolation::nearest : options.interpolation, options.antialias,
+                                 context.recycler);
+    result.reshape(shape);
+    return result;
   }
 };
 
@@ -40,6 +52,17 @@ struct Resize {
   Frame size;
   ResizeOptions options;
   bool keeps_aspect = false;
+
+  Resizing plan(const Frame& frame, Random& random) const;
+};
+
+struct ResampleSpacing {
+  static constexpr const char* name = "resample_spacing";
+  static constexpr bool draws = false;
+
+  std::array<double, 3> from;
+  std::array<double, 3> to;
+  ResizeOptions options;
 
   Resizing plan(const Frame& frame, Random& random) const;
 };
@@ -77,6 +100,20 @@ inline auto resized_crop(const Frame& size, const ResizedCropOptions& options) {
 }
 
 }  // namespace detail
+
+/// A volume at another size. `bilinear` and `bicubic` work along all three axes.
+auto resize(Extent depth, Extent height, detail::ThirdSize auto width, const ResizeOptions& options = {}) {
+  return detail::moving(detail::Resize{detail::Frame::volume(depth, height, width), options});
+}
+
+/// A volume whose voxels have the spacing `from`, resized so that they have the spacing `to`. Both are in the order
+/// depth, height, width. Each side is rounded to whole voxels, and the volume covers the same space as before.
+inline auto resample_spacing(const std::array<double, 3>& from, const std::array<double, 3>& to,
+                             const ResizeOptions& options = {}) {
+  detail::check_spacing("the spacing to resample from", from);
+  detail::check_spacing("the spacing to resample to", to);
+  return detail::moving(detail::ResampleSpacing{from, to, options});
+}
 
 /// An image at another size.
 inline auto resize(Extent height, Extent width, const ResizeOptions& options = {}) {

@@ -16,6 +16,21 @@ MILLRACE_HOT_API Resizing Resize::plan(const Frame& frame, Random& /*random*/) c
           options};
 }
 
+MILLRACE_HOT_API Resizing ResampleSpacing::plan(const Frame& frame, Random& /*random*/) const {
+  Frame::volume(1, 1, 1).check_like(frame);
+  const auto side = [&](std::size_t axis, Index voxels) {
+    const double count = std::max(std::round(static_cast<double>(voxels) * from[axis] / to[axis]), 1.0);
+    if (count > static_cast<double>(longest_side)) {
+      fail<ShapeError>("resampling ", voxels, " voxels from a spacing of ", from[axis], " to ", to[axis],
+                       " would give more than 2^30; give both spacings in the same unit");
+    }
+    return static_cast<Index>(count);
+  };
+  return {{0, 0, frame.height, frame.width},
+          Frame::volume(side(0, frame.depth), side(1, frame.height), side(2, frame.width)),
+          options};
+}
+
 MILLRACE_HOT_API Resizing RandomResizedCrop::plan(const Frame& frame, Random& random) const {
   size.check_like(frame);
   const auto rounded = [](double side) { return std::max<Index>(std::lround(side), 1); };

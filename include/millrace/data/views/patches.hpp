@@ -61,9 +61,9 @@ Part cut_part(const Part& part, [[maybe_unused]] bool is_input, [[maybe_unused]]
     using T = ElementOf<Part>;
     constexpr Role of_target = std::is_integral_v<T> ? Role::mask : Role::target_image;
     Part patch = Cutting{{top * scale, left * scale, height * scale, width * scale}, cutting.fill}.cut(
-        Pixels<T>{part.data(), shape[0], shape[1], shape.rank() == 3 ? shape[2] : 1},
+        Voxels<T>{{part.data(), shape[0], shape[1], shape.rank() == 3 ? shape[2] : 1}},
         is_input ? Role::input : of_target, context);
-    if (shape.rank() == 2) patch.reshape({height * scale, width * scale});
+    reshape_from_image(patch.storage(), frame, shape.rank() == 3);
     return patch;
   } else {
     return part;
