@@ -19,6 +19,7 @@
 #include <millrace/data/sources/sequence_table.hpp>
 #include <millrace/data/transforms/augment.hpp>
 #include <millrace/data/transforms/crop.hpp>
+#include <millrace/data/transforms/intensity.hpp>
 #include <millrace/data/transforms/resize.hpp>
 #include <millrace/data/transforms/restoration.hpp>
 #include <millrace/data/transforms/values.hpp>

@@ -17,6 +17,7 @@ struct ChainStep {
   Border fill{};
   bool nests_context = false;  // Its source gets `context.nested()`.
   bool cuts_patches = false;   // It takes only images, and also cuts a target that is larger than its input.
+  bool reads_mask = false;     // Its draws depend on the mask's values, which a plan cannot see.
 };
 
 /// The views at the end of a chain, as a list that plans samples for a device. The views must outlive it.
@@ -40,6 +41,9 @@ class DeviceChain {
     Shape target;
     unsigned fills_used = 0;  // a bit for each place of `fills()` whose border the sample may show
   };
+
+  /// Why the steps must stay on the host for an input of this shape, or null. The chain's type cannot show this.
+  const char* obstacle_for(const Shape& input) const;
 
   /// Draws what the views would draw for a stored sample of these shapes, and throws what they would throw.
   Planned plan(const ReadContext& context, const Shape& input, const Shape& target) const;

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <millrace/core/linkage.hpp>
 #include <millrace/data/on_device/device_chain.hpp>
-#include <millrace/data/views/patches.hpp>
+#include <millrace/data/views/cut_patch.hpp>
 #include <utility>
 
 namespace millrace::detail {
@@ -57,8 +57,18 @@ MILLRACE_HOT_API DeviceChain::Origin DeviceChain::origin_of(const ReadContext& c
   return origin;
 }
 
+MILLRACE_HOT_API const char* DeviceChain::obstacle_for(const Shape& input) const {
+  if (cuts_ == 0 && augment_ == nullptr) return nullptr;
+  if (input.rank() == 4) return "volumes are cropped and augmented only on the host";
+  const bool reads_mask =
+      std::any_of(steps_.begin(), steps_.end(), [](const ChainStep& step) { return step.reads_mask; });
+  return reads_mask ? "random_patches with foreground runs only on the host" : nullptr;
+}
+
 MILLRACE_HOT_API DeviceChain::Planned DeviceChain::plan(const ReadContext& context, const Shape& input,
                                                         const Shape& target) const {
+  if (const char* obstacle = obstacle_for(input))
+    fail<DataError>(obstacle, "; leave keep_on_device and augment_on_device off");
   Planned planned{.input = input, .target = target};
   planned.plan.target_scale = -1;  // until the first step has looked at the target
   plan_steps(steps_.size(), context, planned);

@@ -52,7 +52,8 @@ struct DeviceStep<RandomPatches<D>> : DeviceStepOver<D, 1> {
     return {.pick = [&view](std::size_t index, const ReadContext& /*context*/) { return view.image_of(index); },
             .cut = [&view](const Frame& frame, Random& random) { return view.crop().plan(frame, random); },
             .fill = view.crop().options.fill,
-            .cuts_patches = true};
+            .cuts_patches = true,
+            .reads_mask = view.favours_foreground()};
   }
 };
 

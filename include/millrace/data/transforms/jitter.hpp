@@ -38,13 +38,13 @@ struct ColourChange {
   double hue = 0;  // in radians
   std::optional<bool> alpha{};
 
-  /// A signal's channels are not colours. An image's alpha is left alone.
+  /// The channels of a signal or a volume are not colours. An image's alpha is left alone.
   template <class T>
-  void apply(Tensor<T>& image, bool is_signal) const {
+  void apply(Tensor<T>& image, bool is_image) const {
     if (changes_nothing()) return;
-    const std::size_t channels = to_size(image.shape()[2]);
-    const bool is_rgb = has_rgb(channels, is_signal);
-    const std::size_t changed = is_signal ? channels : bands_among(channels);
+    const std::size_t channels = to_size(image.shape().back());
+    const bool is_rgb = has_rgb(channels, !is_image);
+    const std::size_t changed = is_image ? bands_among(channels) : channels;
     const double offset =
         contrast == 1 ? 0 : brightness * (1 - contrast) * mean_of(image, changed, is_rgb && changed == 3);
     const double gain = brightness * contrast;
@@ -68,7 +68,7 @@ struct ColourChange {
 
   template <class T>
   static double mean_of(const Tensor<T>& image, std::size_t counted, bool is_rgb) {
-    const std::size_t channels = to_size(image.shape()[2]);
+    const std::size_t channels = to_size(image.shape().back());
     double sum = 0;
     for (std::size_t pixel = 0; pixel < image.size(); pixel += channels) {
       if (is_rgb) sum += 3 * luma_of(&image[pixel]);
@@ -116,14 +116,15 @@ void mask_bands(Tensor<T>& signal, Interval steps, Interval channels, T value) {
   }
 }
 
-/// The region may reach beyond the image.
+/// The slices and the region may reach beyond the image or the volume.
 template <class T>
-void blank_out(Tensor<T>& image, const Region& region, T value) {
-  const Pixels<T> all = pixels_of(image);
+void blank_out(Tensor<T>& image, Interval slices, const Region& region, T value) {
+  const auto [all, depth, deep] = voxels_of(image);
   const Index left = std::max<Index>(region.left, 0);
   const Index width = std::min(region.left + region.width, all.width) - left;
-  for (Index y = std::max<Index>(region.top, 0); y < std::min(region.top + region.height, all.height); ++y) {
-    std::fill_n(image.data() + y * all.down + left * all.channels, width * all.channels, value);
+  for (Index z = std::max<Index>(slices.begin, 0); z < std::min(slices.end, depth); ++z) {
+    for (Index y = std::max<Index>(region.top, 0); y < std::min(region.top + region.height, all.height); ++y)
+      std::fill_n(image.data() + z * deep + y * all.down + left * all.channels, width * all.channels, value);
   }
 }
 

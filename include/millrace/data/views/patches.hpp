@@ -4,13 +4,14 @@
 #include <cstddef>
 #include <memory>
 #include <millrace/data/read_all.hpp>
-#include <millrace/data/transforms/crop.hpp>
+#include <millrace/data/views/cut_patch.hpp>
 #include <millrace/data/views/recent_items.hpp>
+#include <optional>
 #include <string>
 #include <utility>
 #include <vector>
 
-// Patches of images, or of pairs of an image and its mask or target. Each image's patches are one `group`.
+// Patches of images or volumes, alone or with their masks or targets. Each image's patches are one `group`.
 namespace millrace {
 
 struct RandomPatchOptions {
@@ -18,70 +19,20 @@ struct RandomPatchOptions {
   std::size_t memory_limit = std::size_t{2} << 30U;  ///< for the images that are being cut
   bool pad = false;                                  ///< an image smaller than the patch is padded, and is not an error
   Border fill{};
+
+  /// The share of the patches that are centred on a label above 0, as nearly as the edges allow. The classes in a mask
+  /// are equally likely. `fill.label` is not a class.
+  double foreground = 0;
 };
 
 struct GridPatchOptions {
-  Extent stride = 0;  ///< by default, the patch's size
+  Extent stride = 0;  ///< by default the patch's size, and along an axis of a volume never more
   std::size_t memory_limit = std::size_t{2} << 30U;
   bool pad = false;
   Border fill{};
 };
 
 namespace detail {
-
-inline Frame patch_frame(const Shape& image) {
-  if (image.rank() != 3) fail<ShapeError>("patches are cut from height x width x channels, but this is ", image);
-  return Frame::of(image);
-}
-
-template <class Item>
-Frame frame_of(const Item& item) {
-  return patch_frame(leading_shape(input_in(item)));
-}
-
-/// How many times as large as the input a target is along each side, or 0 if the target is not an image.
-inline Index patch_scale(const Shape& target, const Frame& frame) {
-  if (target.rank() < 2) return 0;
-  const Index scale = target[0] / frame.height;
-  if (target.rank() > 3 || scale == 0 || target[0] != scale * frame.height || target[1] != scale * frame.width)
-    fail<ShapeError>("its input is ", frame.shape(), " and its target is ", target, ", so they cannot be cut together");
-  return scale;
-}
-
-/// A part may be a whole number of times as large as `frame`. A part that is not an image is copied to each patch.
-template <class Part>
-Part cut_part(const Part& part, [[maybe_unused]] bool is_input, [[maybe_unused]] const Frame& frame,
-              [[maybe_unused]] const Cutting& cutting, [[maybe_unused]] const ReadContext& context) {
-  if constexpr (is_tensor<Part>) {
-    const Shape& shape = part.shape();
-    const bool is_signal = is_input && shape.rank() == 2 && shape != frame.shape();
-    const Index scale = is_signal ? 0 : patch_scale(shape, frame);
-    if (scale == 0) return part;
-    const auto [top, left, height, width] = cutting.region;
-    using T = ElementOf<Part>;
-    constexpr Role of_target = std::is_integral_v<T> ? Role::mask : Role::target_image;
-    Part patch = Cutting{{top * scale, left * scale, height * scale, width * scale}, cutting.fill}.cut(
-        Voxels<T>{{part.data(), shape[0], shape[1], shape.rank() == 3 ? shape[2] : 1}},
-        is_input ? Role::input : of_target, context);
-    reshape_from_image(patch.storage(), frame, shape.rank() == 3);
-    return patch;
-  } else {
-    return part;
-  }
-}
-
-template <class Item>
-Item cut_patch(const Item& item, const Cutting& cutting, const ReadContext& context) {
-  const Frame frame = frame_of(item);
-  const auto cut = [&](const auto& side, bool is_input) {
-    return map_parts(side, [&](const auto& part) { return cut_part(part, is_input, frame, cutting, context); });
-  };
-  if constexpr (is_sample<Item>) {
-    return {cut(item.input, true), cut(item.target, false)};
-  } else {
-    return cut(item, true);
-  }
-}
 
 template <Indexed D>
 class PatchSource {
@@ -91,8 +42,7 @@ class PatchSource {
       "steps after them");
 
  public:
-  PatchSource(Held<D> source, std::size_t memory)
-      : images_(std::make_shared<RecentItems<D>>(std::move(source), memory)) {}
+  PatchSource(Held<D> source, std::size_t memory) : images_(std::make_shared<Images>(std::move(source), memory)) {}
 
   std::vector<std::string> class_names() const { return class_names_of(source()); }
 
@@ -101,8 +51,15 @@ class PatchSource {
  protected:
   auto image(std::size_t index) const { return images_->get(index); }
 
+  /// An image and its `ForegroundIndex`.
+  auto indexed_image(std::size_t index, std::optional<int> ignored) const {
+    return images_->get(index, [&](const ItemOf<D>& item) { return foreground_of(item, ignored); });
+  }
+
  private:
-  std::shared_ptr<RecentItems<D>> images_;
+  using Images = RecentItems<D, ForegroundIndex>;
+
+  std::shared_ptr<Images> images_;
 };
 
 /// See `random_patches`.
@@ -112,10 +69,12 @@ class RandomPatches : public PatchSource<D> {
   RandomPatches(Held<D> source, const Frame& size, const RandomPatchOptions& options)
       : PatchSource<D>(std::move(source), options.memory_limit),
         crop_{size, {options.pad, options.fill}},
-        locality_{to_size(options.per_image), 1} {
+        locality_{to_size(options.per_image), 1},
+        foreground_(options.foreground) {
     if (this->source().size() == 0) return;
     try {  // two windows' images are in use as the loader passes from one to the next
       locality_.runs_mixed = std::max<std::size_t>(options.memory_limit / 2 / bytes_held_by(*this->image(0)), 2);
+      if (favours_foreground()) this->indexed_image(0, options.fill.label);  // which fails now if there is no mask
     } catch (...) {
       rethrow_about(sample_name(this->source(), 0));
     }
@@ -124,8 +83,12 @@ class RandomPatches : public PatchSource<D> {
   std::size_t size() const { return static_cast<std::size_t>(this->source().size()) * locality_.run; }
 
   ItemOf<D> read(std::size_t index, const ReadContext& context) const {
-    const auto whole = this->image(image_of(index));
     Random random = context.random();
+    if (Random own = random.branch("foreground"); own.chance(foreground_)) {
+      const auto [whole, foreground] = this->indexed_image(image_of(index), crop_.options.fill.label);
+      if (!foreground->empty()) return cut_patch(*whole, plan_on_foreground(*whole, *foreground, crop_, own), context);
+    }
+    const auto whole = this->image(image_of(index));
     return cut_patch(*whole, crop_.plan(frame_of(*whole), random), context);
   }
 
@@ -135,6 +98,7 @@ class RandomPatches : public PatchSource<D> {
   std::string name(std::size_t index) const { return "a patch of " + sample_name(this->source(), image_of(index)); }
 
   const Crop<true>& crop() const { return crop_; }
+  bool favours_foreground() const { return foreground_ > 0; }
 
   std::size_t image_of(std::size_t index) const {
     check_index(index, size());
@@ -144,6 +108,7 @@ class RandomPatches : public PatchSource<D> {
  private:
   Crop<true> crop_;
   Locality locality_;
+  double foreground_;
 };
 
 /// See `grid_patches`.
@@ -154,14 +119,17 @@ class GridPatches : public PatchSource<D> {
   struct Place {
     std::size_t image;
     Region region;
+    Index front = 0;  ///< in a volume, the patch's first slice
+    Index depth = 1;
   };
 
   GridPatches(Held<D> source, const Frame& size, const GridPatchOptions& options)
       : PatchSource<D>(std::move(source), options.memory_limit), fill_(options.fill) {
     const auto starts = [&](Index whole, Index part) {
+      const Index stride = options.stride > 0 ? options.stride.value : part;
+      const Index step = size.is_volume ? std::min(stride, part) : stride;
       std::vector<Index> all{0};
-      while (all.back() + part < whole)
-        all.push_back(std::min(all.back() + (options.stride > 0 ? options.stride.value : part), whole - part));
+      while (all.back() + part < whole) all.push_back(std::min(all.back() + step, whole - part));
       return all;
     };
     std::vector<Place> places;
@@ -169,9 +137,11 @@ class GridPatches : public PatchSource<D> {
       try {
         const Frame frame = frame_of(item);
         Crop<false>{size, {options.pad}}.check_room(frame);
-        for (const Index top : starts(frame.height, size.height)) {
-          for (const Index left : starts(frame.width, size.width))
-            places.push_back({index, {top, left, size.height, size.width}});
+        for (const Index front : starts(frame.depth, size.depth)) {
+          for (const Index top : starts(frame.height, size.height)) {
+            for (const Index left : starts(frame.width, size.width))
+              places.push_back({index, {top, left, size.height, size.width}, front, size.depth});
+          }
         }
       } catch (const ShapeError&) {
         rethrow_about(sample_name(this->source(), index));
@@ -183,7 +153,8 @@ class GridPatches : public PatchSource<D> {
   std::size_t size() const { return places_->size(); }
 
   ItemOf<D> read(std::size_t index, const ReadContext& context = {}) const {
-    return cut_patch(*this->image(place(index).image), {place(index).region, fill_}, context);
+    const Place& at = place(index);
+    return cut_patch(*this->image(at.image), {at.region, fill_, at.front, at.depth}, context);
   }
 
   const Place& place(std::size_t index) const {
@@ -200,29 +171,47 @@ class GridPatches : public PatchSource<D> {
   std::shared_ptr<const std::vector<Place>> places_;
 };
 
+inline auto random_patches_of(const Frame& size, const RandomPatchOptions& options) {
+  check_option(options.per_image > 0, "per_image", options.per_image, "positive");
+  check_option(options.foreground >= 0 && options.foreground <= 1, "foreground", options.foreground,
+               "a share, from 0 to 1");
+  return Adaptor{[options, size]<class Data>(Data&& data) {
+    using D = Store<Data>;
+    if constexpr (require_indexed<D>()) return RandomPatches<D>(hold(std::forward<Data>(data)), size, options);
+  }};
+}
+
+inline auto grid_patches_of(const Frame& size, const GridPatchOptions& options) {
+  check_option(options.stride >= 0, "the stride", options.stride, "positive");
+  return Adaptor{[options, size]<class Data>(Data&& data) {
+    using D = Store<Data>;
+    if constexpr (require_indexed<D>()) return GridPatches<D>(hold(std::forward<Data>(data)), size, options);
+  }};
+}
+
 }  // namespace detail
 
 /// `per_image` patches of each image, at new random places in each epoch. Batches mix as many images as fit
 /// in `memory_limit`, and each image is decoded about once an epoch, or only once if all the images fit. Split before
 /// this step.
 inline auto random_patches(Extent height, Extent width, const RandomPatchOptions& options = {}) {
-  detail::check_option(options.per_image > 0, "per_image", options.per_image, "positive");
-  return Adaptor{[options, size = detail::Frame::image(height, width)]<class Data>(Data&& data) {
-    using D = detail::Store<Data>;
-    if constexpr (detail::require_indexed<D>())
-      return detail::RandomPatches<D>(detail::hold(std::forward<Data>(data)), size, options);
-  }};
+  return detail::random_patches_of(detail::Frame::image(height, width), options);
+}
+
+/// The same for volumes.
+auto random_patches(Extent depth, Extent height, detail::ThirdSize auto width, const RandomPatchOptions& options = {}) {
+  return detail::random_patches_of(detail::Frame::volume(depth, height, width), options);
 }
 
 /// Patches in rows and columns. The last row and the last column are moved back to end at the edge, so that every
 /// pixel is covered. Each image is read once here, to find its size.
 inline auto grid_patches(Extent height, Extent width, const GridPatchOptions& options = {}) {
-  detail::check_option(options.stride >= 0, "the stride", options.stride, "positive");
-  return Adaptor{[options, size = detail::Frame::image(height, width)]<class Data>(Data&& data) {
-    using D = detail::Store<Data>;
-    if constexpr (detail::require_indexed<D>())
-      return detail::GridPatches<D>(detail::hold(std::forward<Data>(data)), size, options);
-  }};
+  return detail::grid_patches_of(detail::Frame::image(height, width), options);
+}
+
+/// The same for volumes, in layers of rows and columns.
+auto grid_patches(Extent depth, Extent height, detail::ThirdSize auto width, const GridPatchOptions& options = {}) {
+  return detail::grid_patches_of(detail::Frame::volume(depth, height, width), options);
 }
 
 }  // namespace millrace

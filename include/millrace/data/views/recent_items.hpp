@@ -8,11 +8,13 @@
 #include <optional>
 #include <unordered_map>
 #include <utility>
+#include <variant>
 
 namespace millrace::detail {
 
 /// A least-recently-used cache with a memory budget. Threads that want the same item wait for a single read of it.
-template <Indexed D>
+/// A `Note` is something small that is worked out from an item, and is kept for as long as the item is.
+template <Indexed D, class Note = std::monostate>
 class RecentItems {
  public:
   RecentItems(Held<D> source, std::size_t budget) : source_(std::move(source)), budget_(budget) {}
@@ -20,13 +22,16 @@ class RecentItems {
   const D& source() const { return *source_; }
 
   std::shared_ptr<const ItemOf<D>> get(std::size_t index) {
-    const std::shared_ptr<Entry> entry = entry_for(index);
-    const std::lock_guard reading(entry->mutex);
-    if (!entry->item) {
-      entry->item = read_item(*source_, index);
-      account_for(*entry);
-    }
+    const std::shared_ptr<Entry> entry = filled_entry(index);
     return {entry, &*entry->item};
+  }
+
+  /// An item and its note, which `annotate(item)` gives when it is first wanted. The item's pointer keeps both alive.
+  std::pair<std::shared_ptr<const ItemOf<D>>, const Note*> get(std::size_t index, const auto& annotate) {
+    const std::shared_ptr<Entry> entry = filled_entry(index);
+    const std::lock_guard annotating(entry->mutex);
+    if (!entry->note) entry->note = annotate(*entry->item);
+    return {{entry, &*entry->item}, &*entry->note};
   }
 
  private:
@@ -36,8 +41,19 @@ class RecentItems {
     bool evicted = false;
     std::mutex mutex;
     std::optional<ItemOf<D>> item;
+    std::optional<Note> note;
   };
   using Entries = std::list<std::shared_ptr<Entry>>;
+
+  std::shared_ptr<Entry> filled_entry(std::size_t index) {
+    std::shared_ptr<Entry> entry = entry_for(index);
+    const std::lock_guard reading(entry->mutex);
+    if (!entry->item) {
+      entry->item = read_item(*source_, index);
+      account_for(*entry);
+    }
+    return entry;
+  }
 
   std::shared_ptr<Entry> entry_for(std::size_t index) {
     const std::lock_guard lock(mutex_);
