@@ -115,6 +115,9 @@ MILLRACE_API void check_augment_options(const AugmentOptions& options) {
   check("rotation", options.rotation, 360, "from 0 to 360 degrees");
   check("tilt", options.tilt.value_or(0), 360, "from 0 to 360 degrees");
   check_spacing("augment's spacing", options.spacing);
+  const auto [finest, coarsest] = std::minmax({options.spacing[0], options.spacing[1], options.spacing[2]});
+  check_option(coarsest / finest <= 1e4, "the ratio of augment's largest spacing to its smallest", coarsest / finest,
+               "at most 10,000; give all three in one unit");
   check("shear", options.shear, 80, "from 0 to 80 degrees");
   check("hue", options.hue, 180, "from 0 to 180 degrees");
   check("noise", options.noise, 1e30, "at least 0");

@@ -92,18 +92,27 @@ struct Resample {
     const Index row_size = to_index(job.horizontal->firsts.size()) * job.source.channels;
     const Index taps = job.vertical->count;
     for (Index y = 0; y < to_index(job.vertical->firsts.size()); ++y) {
-      cpu::for_each_vector<V, Resample>(job.source.width * job.source.channels,
-                                        job.source.at(job.vertical->firsts[y], 0), &job.vertical->weights[y * taps],
-                                        taps, job);
+      const T* first = job.source.at(job.vertical->firsts[y], 0);
+      const Real* weights = &job.vertical->weights[y * taps];
+      const Index count = job.source.width * job.source.channels;
+      if (job.slices == 1) {
+        cpu::for_each_vector<V, Resample>(count, first, job.source.down, weights, taps, job.blended);
+      } else {
+        cpu::for_each_vector<V, Resample>(count, first, weights, taps, job);
+      }
       job.blend_pixels<1, 2, 3, 4, 5, 6>();
       store_saturated<V>(job.finished, job.to + y * row_size, row_size);
     }
   }
 
+  MILLRACE_INLINE static void vector(const auto& lanes, Index i, const T* first, Index down, const Real* weights,
+                                     Index taps, Real* row) {
+    lanes.store(row + i, blend_rows(lanes, first + i, down, weights, taps));
+  }
+
   MILLRACE_INLINE static void vector(const auto& lanes, Index i, const T* first, const Real* weights, Index taps,
                                      const Resample& job) {
-    auto sum = blend_rows(lanes, first + i, job.source.down, weights, taps);
-    if (job.slices > 1) sum = sum * job.slice_weights[0];
+    auto sum = blend_rows(lanes, first + i, job.source.down, weights, taps) * job.slice_weights[0];
     for (Index z = 1; z < job.slices; ++z)
       sum += blend_rows(lanes, first + z * job.deep + i, job.source.down, weights, taps) * job.slice_weights[z];
     lanes.store(job.blended + i, sum);

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <cstddef>
 #include <millrace/core/pixels.hpp>
+#include <type_traits>
 
 namespace millrace::detail {
 
@@ -24,9 +25,10 @@ struct VolumeAffine {
   }
 
   Point operator()(const Point& point) const {
-    Point mapped = offset;
-    for (std::size_t i = 0; i < 9; ++i) mapped[i / 3] += factors[i / 3][i % 3] * point[i % 3];
-    return mapped;
+    const auto along = [&](std::size_t axis) {
+      return offset[axis] + factors[axis][0] * point[0] + factors[axis][1] * point[1] + factors[axis][2] * point[2];
+    };
+    return {along(0), along(1), along(2)};
   }
 
   /// The composition that applies `inner` first, and then this map.
@@ -39,103 +41,105 @@ struct VolumeAffine {
   }
 };
 
-/// Reads a volume between its voxels. Everything beyond the volume has the value `fill`.
-template <class T>
-struct VolumeSampler {
-  using Real = RealFor<T>;
-
-  Voxels<T> source;
-  T fill;
+/// Reads a volume between its voxels. Everything beyond the volume has the value `fill`. `Channels` is `Index`, or a
+/// constant, with which the loops over the channels vanish.
+template <class T, class Channels>
+class VolumeSampler {
+ public:
+  VolumeSampler(const Voxels<T>& source, Channels channels, T fill)
+      : source_(source), channels_(channels), fill_(fill) {}
 
   /// Writes the channels of the nearest voxel.
   MILLRACE_INLINE void nearest(double z, double y, double x, T* to) const {
-    const bool inside = is_within(z + 0.5, y + 0.5, x + 0.5, 0);
-    const T* from = inside ? at(whole(z + 0.5), whole(y + 0.5), whole(x + 0.5)) : nullptr;
-    for (Index c = 0; c < source.front.channels; ++c) to[c] = inside ? from[c] : fill;
+    const Index slice = below(z + 0.5);
+    const Index row = below(y + 0.5);
+    const Index column = below(x + 0.5);
+    const T* from = holds(slice, row, column, 0) ? at(slice, row, column) : nullptr;
+    for (Index c = 0; c < channels_; ++c) to[c] = from != nullptr ? from[c] : fill_;
   }
 
   /// Writes the channels of a blend of the eight voxels around a point.
   MILLRACE_INLINE void trilinear(double z, double y, double x, T* to) const {
-    if (!is_within(z, y, x, 1)) return trilinear_at_border(z, y, x, to);
-    const T* first = at(whole(z), whole(y), whole(x));
-    const Index down = source.front.down;
-    const Real back = fraction(z);
-    const Real lower = fraction(y);
-    const Real right = fraction(x);
-    for (Index c = 0; c < source.front.channels; ++c) {
-      const T* near = first + c;
-      const T* far = near + source.deep;
-      to[c] = saturated<T>(between(between(along_row(near, right), along_row(near + down, right), lower),
-                                   between(along_row(far, right), along_row(far + down, right), lower), back));
+    const Index slice = below(z);
+    const Index row = below(y);
+    const Index column = below(x);
+    const Shares shares{beyond(z, slice), beyond(y, row), beyond(x, column)};
+    if (holds(slice, row, column, 1)) {
+      const T* first = at(slice, row, column);
+      for (Index c = 0; c < channels_; ++c) {
+        to[c] = blend(shares, [&](Index back, Index down, Index right) {
+          return first[back * source_.deep + down * source_.front.down + right * source_.front.across + c];
+        });
+      }
+    } else if (holds(slice + 1, row + 1, column + 1, -1)) {
+      for (Index c = 0; c < channels_; ++c) {
+        to[c] = blend(shares, [&](Index back, Index down, Index right) {
+          return holds(slice + back, row + down, column + right, 0) ? at(slice + back, row + down, column + right)[c]
+                                                                    : fill_;
+        });
+      }
+    } else {
+      for (Index c = 0; c < channels_; ++c) to[c] = fill_;
     }
   }
 
  private:
-  MILLRACE_INLINE static Index whole(double place) { return static_cast<Index>(place); }
-  MILLRACE_INLINE static Real fraction(double place) {
-    return static_cast<Real>(place - static_cast<double>(whole(place)));
+  using Real = RealFor<T>;
+  using Shares = std::array<Real, 3>;
+
+  /// Rounds down, from -2 on. A place before that gives -2 or less, which is as far outside as matters.
+  MILLRACE_INLINE static Index below(double place) { return static_cast<Index>(place + 2) - 2; }
+  MILLRACE_INLINE static Real beyond(double place, Index voxel) {
+    return static_cast<Real>(place - static_cast<double>(voxel));
   }
   MILLRACE_INLINE static Real between(Real from, Real to, Real share) { return from + (to - from) * share; }
 
-  MILLRACE_INLINE const T* at(Index z, Index y, Index x) const { return source.front.at(y, x) + z * source.deep; }
-
-  MILLRACE_INLINE Real along_row(const T* left, Real share) const {
-    return between(static_cast<Real>(*left), static_cast<Real>(left[source.front.across]), share);
+  MILLRACE_INLINE static T blend(const Shares& shares, const auto& corner) {
+    const auto row = [&](Index back, Index down) {
+      return between(static_cast<Real>(corner(back, down, 0)), static_cast<Real>(corner(back, down, 1)), shares[2]);
+    };
+    return saturated<T>(
+        between(between(row(0, 0), row(0, 1), shares[1]), between(row(1, 0), row(1, 1), shares[1]), shares[0]));
   }
 
-  /// Whether a point is in the volume, if that had `margin` fewer voxels along each axis.
-  MILLRACE_INLINE bool is_within(double z, double y, double x, Index margin) const {
-    return z >= 0 && z < static_cast<double>(source.depth - margin) && y >= 0 &&
-           y < static_cast<double>(source.front.height - margin) && x >= 0 &&
-           x < static_cast<double>(source.front.width - margin);
+  MILLRACE_INLINE const T* at(Index z, Index y, Index x) const { return source_.front.at(y, x) + z * source_.deep; }
+
+  /// Whether the volume would hold a voxel, if it had `margin` fewer along each axis. A negative index wraps around.
+  MILLRACE_INLINE bool holds(Index z, Index y, Index x, Index margin) const {
+    return to_size(z) < to_size(source_.depth - margin) && to_size(y) < to_size(source_.front.height - margin) &&
+           to_size(x) < to_size(source_.front.width - margin);
   }
 
-  /// The same where some of the eight voxels are beyond the volume.
-  MILLRACE_INLINE void trilinear_at_border(double z, double y, double x, T* to) const {
-    const bool is_near = is_within(z + 1, y + 1, x + 1, -1);
-    for (Index c = 0; c < source.front.channels; ++c) {
-      if (!is_near) {
-        to[c] = fill;
-        continue;
-      }
-      const Index slice = whole(z + 1) - 1;
-      to[c] = saturated<T>(between(in_slice(slice, y, x, c), in_slice(slice + 1, y, x, c), fraction(z + 1)));
-    }
-  }
-
-  MILLRACE_INLINE Real in_slice(Index z, double y, double x, Index c) const {
-    if (z < 0 || z >= source.depth) return static_cast<Real>(fill);
-    const Index top = whole(y + 1) - 1;
-    return between(in_row(z, top, x, c), in_row(z, top + 1, x, c), fraction(y + 1));
-  }
-
-  MILLRACE_INLINE Real in_row(Index z, Index y, double x, Index c) const {
-    if (y < 0 || y >= source.front.height) return static_cast<Real>(fill);
-    const Index right = whole(x + 1);
-    return between(static_cast<Real>(right > 0 ? at(z, y, right - 1)[c] : fill),
-                   static_cast<Real>(right < source.front.width ? at(z, y, right)[c] : fill), fraction(x + 1));
-  }
+  Voxels<T> source_;
+  Channels channels_;
+  T fill_;
 };
 
-/// Writes a dense volume of the source's size.
-template <bool Nearest, class T>
-void warp_volume(const Voxels<T>& source, const VolumeAffine& map, T fill, T* to) {
-  const VolumeSampler<T> sampler{source, fill};
-  const Pixels<T>& slice = sampler.source.front;
-  const VolumeAffine::Point step{map.factors[0][2], map.factors[1][2], map.factors[2][2]};
-  for (Index z = 0; z < source.depth; ++z) {
-    for (Index y = 0; y < slice.height; ++y) {
-      VolumeAffine::Point place = map({static_cast<double>(z), static_cast<double>(y), 0});
-      for (Index x = 0; x < slice.width; ++x, to += slice.channels) {
+template <bool Nearest, class T, class Channels>
+[[gnu::flatten]] void warp_rows(const Voxels<T>& source, Channels channels, const VolumeAffine& map, T fill, T* to) {
+  const VolumeSampler<T, Channels> sampler(source, channels, fill);
+  const double step_z = map.factors[0][2];
+  const double step_y = map.factors[1][2];
+  const double step_x = map.factors[2][2];
+  for (Index slice = 0; slice < source.depth; ++slice) {
+    for (Index row = 0; row < source.front.height; ++row) {
+      auto [z, y, x] = map({static_cast<double>(slice), static_cast<double>(row), 0});
+      for (Index left = source.front.width; left > 0; --left, to += channels, z += step_z, y += step_y, x += step_x) {
         if constexpr (Nearest) {
-          sampler.nearest(place[0], place[1], place[2], to);
+          sampler.nearest(z, y, x, to);
         } else {
-          sampler.trilinear(place[0], place[1], place[2], to);
+          sampler.trilinear(z, y, x, to);
         }
-        place = {place[0] + step[0], place[1] + step[1], place[2] + step[2]};
       }
     }
   }
+}
+
+/// Writes a dense volume of the source's size. Every place that `map` gives must be within the range of `Index`.
+template <bool Nearest, class T>
+void warp_volume(const Voxels<T>& source, const VolumeAffine& map, T fill, T* to) {
+  if (source.front.channels == 1) return warp_rows<Nearest>(source, std::integral_constant<Index, 1>(), map, fill, to);
+  warp_rows<Nearest>(source, source.front.channels, map, fill, to);
 }
 
 }  // namespace millrace::detail
