@@ -33,7 +33,7 @@ Tensor<float> rewritten_as_float(Tensor<T> from, const ReadContext& context, con
 /// Standardises the values at `first`, `first + step` and so on. Returns whether all of them were finite.
 template <class T>
 bool standardize_channel(const Tensor<T>& from, std::size_t first, std::size_t step, bool nonzero, float* to) {
-  const auto counts = [nonzero](double value) { return std::isfinite(value) && !(nonzero && value == 0); };
+  const auto counts = [nonzero](double value) { return std::isfinite(value) && (!nonzero || value != 0); };
   const auto for_each_value = [&](const auto& visit) {
     const T* values = from.data();
     for (std::size_t i = first, end = from.size(); i < end; i += step) visit(static_cast<double>(values[i]), i);

@@ -23,6 +23,16 @@ struct Border {
 
 namespace detail {
 
+/// Transforms a single tensor or sample. One that the caller keeps is copied only if the transform needs its own.
+template <class Function, class Data>
+auto apply_to_single(const Function& function, Data&& data) {
+  if constexpr (std::is_lvalue_reference_v<Data> && requires { function.of_borrowed(data); }) {
+    return function.of_borrowed(data);
+  } else {
+    return function(Store<Data>(std::forward<Data>(data)), ReadContext{});
+  }
+}
+
 /// A step for `|`, on a datastore or on a single tensor or sample.
 template <class Function>
 auto step_for(Function function) {
@@ -31,10 +41,8 @@ auto step_for(Function function) {
     constexpr bool is_single = is_tensor<D> || is_sample<D> || is_tuple<D>;
     static_assert(!(is_single && Function::draws),
                   "millrace: a random transform needs a datastore to draw for, not a single tensor");
-    if constexpr (std::is_lvalue_reference_v<Data> && requires { function.of_borrowed(data); }) {
-      return function.of_borrowed(data);
-    } else if constexpr (is_single) {
-      return function(D(std::forward<Data>(data)), ReadContext{});
+    if constexpr (is_single) {
+      return apply_to_single(function, std::forward<Data>(data));
     } else {
       return std::forward<Data>(data) | transform(function);
     }
