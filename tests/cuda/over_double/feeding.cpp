@@ -4,6 +4,7 @@
 
 #include "cuda/double/steady_steps.hpp"
 #include "suites/queued.hpp"
+#include "support/warnings.hpp"
 
 namespace cuda_feeding_tests {
 
@@ -136,6 +137,20 @@ TEST_CASE("when a card waits for data, the advice names the cure") {
 
   CHECK(advice(times_for(test::tinted_images(8) | mr::random_resized_crop(24, 28)), "reading") ==
         Contains("keep_on_device cannot help, as random_resized_crop draws random numbers"));
+}
+
+TEST_CASE("volumes are augmented on the host, whatever the options ask for") {
+  const auto data = mr::arrays(test::noise({8, 4, 4, 4, 1}), std::vector<int>(8, 1)) | mr::augment({.rotation = 20});
+  const auto trained = [&](mr::TrainOptions options) {
+    const fake::Scene scene;
+    options.progress = mr::Progress::silent;
+    mr::Model<mr::Input<4, 4, 4, 1>, mr::Sequential<mr::Flatten, mr::Dense<2>>, fake::Cuda> model;
+    mr::train(model, data, mr::CrossEntropy{}, mr::SGD{}, options);
+    return test::state_of(model);
+  };
+  const auto plain = trained({});
+  for (const mr::TrainOptions& options : {mr::TrainOptions{.keep_on_device = true}, {.augment_on_device = true}})
+    CHECK(test::warnings_of([&] { CHECK((trained(options) == plain)); }) == doctest::Contains("[host-only]"));
 }
 
 }  // namespace cuda_feeding_tests

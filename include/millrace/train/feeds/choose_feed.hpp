@@ -39,6 +39,7 @@ inline constexpr bool repeats_samples = ChainSplit<D, Handover::random_steps>::o
 struct SampleProbe {
   std::size_t bytes;
   bool changes_between_epochs;
+  Shape input;
 };
 
 /// Reads a sample in two epochs, because a datastore can draw random numbers although its type does not show that.
@@ -49,7 +50,7 @@ SampleProbe probe_sample(const Stored& stored, std::size_t index) {
   };
   const auto first = read_named(stored, index, {.epoch = 0, .position = index});
   const auto second = read_named(stored, index, {.epoch = 1, .position = index});
-  SampleProbe probe{0, false};
+  SampleProbe probe{0, false, leading_shape(first.input)};
   const auto compare = [&](const AnyViews& then, const AnyViews& now) {
     for (const AnyView& part : then) probe.bytes += part.bytes();
     probe.changes_between_epochs |= !std::equal(then.begin(), then.end(), now.begin(), same);
@@ -69,6 +70,14 @@ std::unique_ptr<DeviceFeed<typename Model::Scalar, typename Model::BackendType>>
   using Stored = typename Split::Stored;
   std::vector<ChainStep> steps;
   const Stored& stored = Split::split(data, steps);
+  if (Split::has_steps && stored.size() > 0) {
+    const Shape input = leading_shape(read_named(stored, 0, {}).input);
+    if (const char* obstacle = DeviceChain(steps).obstacle_for(input)) {
+      warn("host-only", What == Handover::augment ? "augment_on_device" : "keep_on_device", " has no effect, because ",
+           obstacle, "; leave it off");
+      return nullptr;
+    }
+  }
   if (What == Handover::random_steps && stored.size() > 0 && probe_sample(stored, 0).changes_between_epochs) {
     warn("frozen-draws", sample_name(stored, 0),
          " differs each time that it is read, but keep_on_device reads it only once, so every epoch gets the same one");
@@ -122,7 +131,10 @@ LoadingTimes::DeviceRoom device_room_for(const D& data) {
     std::vector<ChainStep> steps;
     const auto& stored = Split::split(data, steps);
     try {
-      const SampleProbe sample = probe_sample(stored, DeviceChain(std::move(steps)).origin_of({}).index);
+      const DeviceChain chain(std::move(steps));
+      const SampleProbe sample = probe_sample(stored, chain.origin_of({}).index);
+      if (const char* obstacle = chain.obstacle_for(sample.input)) room.obstacle = obstacle;
+      room.can_augment = room.can_augment && sample.input.rank() < 4;
       if (sample.changes_between_epochs) room.obstacle = "a sample differs each time that it is read";
       room.data_bytes = static_cast<std::size_t>(stored.size()) * sample.bytes;
     } catch (const Error& error) {  // A short run may never have come to that sample, and advice must not end the run.
