@@ -30,6 +30,14 @@ class NpyFile {
 
   /// NumPy's code for the element type, such as "u1" or "f8".
   std::string_view type() const { return type_; }
+  const Shape& shape() const { return shape_; }
+  std::endian order() const { return order_; }
+  bool is_column_major() const { return column_major_; }
+
+  /// The bytes after the header.
+  Bytes values() const { return values_; }
+
+  [[noreturn]] void refuse_type() const;
 
   template <class T>
   Tensor<T> decode(std::size_t max_bytes) const {
@@ -42,7 +50,6 @@ class NpyFile {
 
  private:
   [[noreturn]] void damaged() const { fail_file(file_, "its .npy header is damaged"); }
-  [[noreturn]] void refuse_type() const;
 
   /// The rest of the header, starting at the value of `key`.
   std::string_view entry(std::string_view key) const;

@@ -14,7 +14,12 @@
 
 namespace millrace::detail {
 
-MILLRACE_API std::string path_stem(std::string_view path) { return as_utf8(path.substr(0, path.rfind('.'))); }
+/// A path without its extension, which for a packed NIfTI file has two parts.
+MILLRACE_API std::string path_stem(std::string_view path) {
+  const std::string lower = lower_case(path);
+  if (lower.ends_with(".nii.gz") || lower.ends_with(".hdr.gz")) path.remove_suffix(3);
+  return as_utf8(path.substr(0, path.rfind('.')));
+}
 
 /// Partners have equal keys. A name that lacks the suffix gets a key that matches no other.
 MILLRACE_API std::string pairing_key(std::string_view path, const std::string& suffix) {

@@ -148,6 +148,23 @@ class MaskReader {
 
   const std::vector<std::string>& class_names() const { return names_; }
 
+  /// Whether a palette's indices are the values, and not its colours.
+  bool reads_indices() const { return reading_.indices; }
+
+  /// The label for a value of the mask in `file`. A value that has none is a `DataError`.
+  std::int16_t label_of(const MaskValue& value, const std::filesystem::path& file) const {
+    if (const auto known = labels_.find(value); known != labels_.end()) return known->second;
+    const auto [r, g, b] = value.channels();
+    if (names_.empty() && r == g && r == b && r >= 0 && r <= INT16_MAX) return static_cast<std::int16_t>(r);
+    detail::fail<DataError>(
+        file, " holds ", value, ", which is not ",
+        names_.empty() ? "a label from 0 to 32767" : detail::text("one of the ", names_.size(), " classes"),
+        "; map it to a class or mark it ignored",
+        detail::lower_case(detail::utf8(file.extension())).starts_with(".jp")
+            ? ". JPEG changes values, so save masks as PNG"
+            : "");
+  }
+
  private:
   /// Compares the palette with those of other masks. If a grey BMP's greys are all known values, they replace its
   /// indices.
@@ -166,19 +183,6 @@ class MaskReader {
                         "are taken; set indices to say which are meant");
     }
     for (std::uint8_t& value : image.bytes) value = palette[value][0];
-  }
-
-  std::int16_t label_of(const MaskValue& value, const std::filesystem::path& file) const {
-    if (const auto known = labels_.find(value); known != labels_.end()) return known->second;
-    const auto [r, g, b] = value.channels();
-    if (names_.empty() && r == g && r == b && r >= 0 && r <= INT16_MAX) return static_cast<std::int16_t>(r);
-    detail::fail<DataError>(
-        file, " holds ", value, ", which is not ",
-        names_.empty() ? "a label from 0 to 32767" : detail::text("one of the ", names_.size(), " classes"),
-        "; map it to a class or mark it ignored",
-        detail::lower_case(detail::utf8(file.extension())).starts_with(".jp")
-            ? ". JPEG changes values, so save masks as PNG"
-            : "");
   }
 
   std::vector<std::string> names_;

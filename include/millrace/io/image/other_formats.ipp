@@ -9,13 +9,17 @@
 
 namespace millrace::detail {
 
+MILLRACE_HOT_API PixelType pixel_type_in(const NpyFile& array) {
+  const std::string_view code = array.type();
+  if (code.size() == 2 && code.find_first_of("uib") == 0 && code.find_last_of("1248") == 1)
+    return integer_pixel_type(code[0] == 'i', to_size(code[1] - '0'));
+  if (code != "f2" && code != "f4" && code != "f8") array.refuse_type();
+  return code == "f8" ? PixelType::float64 : PixelType::float32;
+}
+
 MILLRACE_HOT_API StoredImage decode_npy_image(const Decoding& job) {
   const NpyFile array(job.bytes, job.file);
-  const std::string_view code = array.type();
-  PixelType type = code == "f8" ? PixelType::float64 : PixelType::float32;
-  if (code.size() == 2 && code.find_first_of("uib") == 0 && code.find_last_of("1248") == 1)
-    type = integer_pixel_type(code[0] == 'i', to_size(code[1] - '0'));
-  return with_pixel_type(type, [&]<class T>(T) { return job.image_of(array.decode<T>(job.options.max_bytes)); });
+  return with_pixel_type(pixel_type_in(array), [&]<class T>(T) { return job.image_of(array.decode<T>(job.options.max_bytes)); });
 }
 
 MILLRACE_API const char* unsupported_kind(std::string_view bytes) {

@@ -47,7 +47,7 @@ inline StoredImage decode_any(Decoding& job) {
       return std::visit([&](auto& values) { return job.image_of(std::move(values)); }, array);
     }
   }
-  if (bytes.starts_with("II*") || bytes.starts_with("II+") || bytes.starts_with(std::string_view("MM\0", 3)))
+  if (is_tiff(bytes))
     return TiffDecoder(job).decode();
   if (job.options.page.value_or(0) > 0 && !job.is_target) refuse_page(job, 1);
   if (bytes.starts_with("\x89PNG")) return decode_png(job);

@@ -36,15 +36,10 @@ class TiffDecoder {
     file_.check(TIFFSetDirectory(file_.get(), static_cast<tdir_t>(page)) != 0);
   }
 
-  void go_to(Index full_page) {
-    const toff_t offset = full_pages_[to_size(full_page)];
-    if (offset != TIFFCurrentDirOffset(file_.get())) file_.check(TIFFSetSubDirectory(file_.get(), offset) != 0);
-  }
+  void go_to(Index full_page) { file_.go_to(full_pages_[to_size(full_page)]); }
 
-  /// Passes over the pages that are marked as thumbnails, as levels of a pyramid or as transparency masks.
   void add_if_full() {
-    if ((file_.field<std::uint32_t>(TIFFTAG_SUBFILETYPE) & unsigned{FILETYPE_REDUCEDIMAGE | FILETYPE_MASK}) == 0)
-      full_pages_.push_back(TIFFCurrentDirOffset(file_.get()));
+    if (!file_.is_reduced()) full_pages_.push_back(TIFFCurrentDirOffset(file_.get()));
   }
 
   void find_full_pages() {

@@ -14,6 +14,10 @@
 
 namespace millrace::detail {
 
+inline bool is_tiff(std::string_view bytes) {
+  return bytes.starts_with("II*") || bytes.starts_with("II+") || bytes.starts_with(std::string_view("MM\0", 3));
+}
+
 /// libtiff over bytes in memory. Its messages stay with this file, and nothing global is touched.
 class TiffFile {
  public:
@@ -53,6 +57,16 @@ class TiffFile {
 
   /// The current page's description. It lasts until another page is read.
   std::string_view description() const { return field<const char*>(TIFFTAG_IMAGEDESCRIPTION, ""); }
+
+  /// Whether the current page is marked as a thumbnail, as a level of a pyramid or as a transparency mask.
+  bool is_reduced() const {
+    return (field<std::uint32_t>(TIFFTAG_SUBFILETYPE) & unsigned{FILETYPE_REDUCEDIMAGE | FILETYPE_MASK}) != 0;
+  }
+
+  /// Makes the page at `offset` the current one.
+  void go_to(toff_t offset) const {
+    if (offset != TIFFCurrentDirOffset(get())) check(TIFFSetSubDirectory(get(), offset) != 0);
+  }
 
   /// The offsets of the current page's SubIFDs.
   std::vector<toff_t> child_pages() const {

@@ -76,15 +76,9 @@ inline PageLayout ome_layout(std::string_view xml, Index samples) {
   return layout;
 }
 
-/// tifffile records an array's shape, and perhaps its axes, and cuts the array into pages of its last two axes.
-/// `page` is the first page's height x width x samples. Unless the array seems to be one image, it gives the first
-/// page.
-inline PageLayout tifffile_layout(std::string_view description, const Shape& page, Index page_count) {
+inline std::vector<Index> tifffile_shape(std::string_view description) {
   std::string_view list = text_after(description, "shape");
   list = list.substr(0, list.find_first_of("])"));
-  std::string_view axes = text_after(description, R"("axes": ")");
-  axes = axes.substr(0, axes.find('"'));
-
   std::vector<Index> extents;
   for (const char* at = list.data(); at != list.data() + list.size();) {
     if (is_digit(*at)) {
@@ -93,6 +87,21 @@ inline PageLayout tifffile_layout(std::string_view description, const Shape& pag
       ++at;
     }
   }
+  return extents;
+}
+
+/// The names of the array's axes, such as "ZYX". They may be absent.
+inline std::string_view tifffile_letters(std::string_view description) {
+  const std::string_view axes = text_after(description, R"("axes": ")");
+  return axes.substr(0, axes.find('"'));
+}
+
+/// tifffile records an array's shape, and perhaps its axes, and cuts the array into pages of its last two axes.
+/// `page` is the first page's height x width x samples. Unless the array seems to be one image, it gives the first
+/// page.
+inline PageLayout tifffile_layout(std::string_view description, const Shape& page, Index page_count) {
+  const std::string_view axes = tifffile_letters(description);
+  std::vector<Index> extents = tifffile_shape(description);
   while (extents.size() > 3 && extents.front() == 1) extents.erase(extents.begin());
   while (extents.size() > 3 && extents.back() == 1 && axes.empty()) extents.pop_back();
   if (page[2] != 1 || extents.size() != 3 || extents[1] != page[0] || extents[2] != page[1]) return {};
@@ -105,13 +114,23 @@ inline PageLayout tifffile_layout(std::string_view description, const Shape& pag
   return layout.pages_are_rows ? layout : PageLayout{};
 }
 
+inline bool is_imagej(std::string_view description) {
+  return description.starts_with("ImageJ=") || description.starts_with("SCIFIO=");
+}
+
+inline bool is_ome(std::string_view description) {
+  return description.find("OME") != std::string_view::npos && description.find("SizeC=") != std::string_view::npos;
+}
+
+inline bool is_tifffile(std::string_view description) {
+  return description.starts_with('{') || description.starts_with("shape=");
+}
+
 /// The layout that a description gives, which may name pages that the file lacks. By default it is the first page.
 inline PageLayout described_layout(std::string_view description, const Shape& page, Index page_count) {
-  if (description.starts_with("ImageJ=") || description.starts_with("SCIFIO=")) return imagej_layout(description);
-  if (description.find("OME") != std::string_view::npos && description.find("SizeC=") != std::string_view::npos)
-    return ome_layout(description, std::max<Index>(page[2], 1));
-  if (description.starts_with('{') || description.starts_with("shape="))
-    return tifffile_layout(description, page, page_count);
+  if (is_imagej(description)) return imagej_layout(description);
+  if (is_ome(description)) return ome_layout(description, std::max<Index>(page[2], 1));
+  if (is_tifffile(description)) return tifffile_layout(description, page, page_count);
   return {};
 }
 
