@@ -6,6 +6,7 @@
 
 // IWYU pragma: begin_exports
 #include <millrace/data.hpp>
+#include <millrace/evaluation/case_dice.hpp>
 #include <millrace/evaluation/curves.hpp>
 #include <millrace/evaluation/evaluate.hpp>
 #include <millrace/evaluation/image_quality.hpp>

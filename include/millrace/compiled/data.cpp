@@ -35,6 +35,7 @@
 #include <millrace/data/on_device/device_chain.ipp>
 #include <millrace/data/pictures/display.ipp>
 #include <millrace/data/pictures/lettering.ipp>
+#include <millrace/data/pictures/slices.ipp>
 #include <millrace/data/read_all.ipp>
 #include <millrace/data/sources/extensions.ipp>
 #include <millrace/data/sources/file_list.ipp>

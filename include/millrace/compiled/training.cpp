@@ -16,6 +16,7 @@
 #include <millrace/engine/segments.ipp>
 #include <millrace/engine/storage.ipp>
 #include <millrace/engine/table_limits.ipp>
+#include <millrace/evaluation/case_dice.ipp>
 #include <millrace/evaluation/confusion_matrix.ipp>
 #include <millrace/evaluation/curves.ipp>
 #include <millrace/evaluation/diagnosis.ipp>

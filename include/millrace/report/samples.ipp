@@ -65,22 +65,57 @@ inline std::string verdict(const std::string& predicted, const std::string& actu
   return predicted == actual ? predicted : text("<b class=wrong>", predicted, "</b><br><span>is ", actual, "</span>");
 }
 
+/// The class with the highest score at each pixel or voxel. A single score is for class 1.
+inline Tensor<int> predicted_labels(const Tensor<float>& output) {
+  const Index classes = output.shape().back();
+  Shape shape;
+  for (Index axis = 0; axis + 1 < output.shape().rank(); ++axis) shape.push_back(output.shape()[axis]);
+  Tensor<int> labels(shape);
+  for (Index i = 0; i < to_index(labels.size()); ++i) {
+    const float* scores = &output[i * classes];
+    labels[i] =
+        static_cast<int>(classes == 1 ? Index{scores[0] > 0} : std::max_element(scores, scores + classes) - scores);
+  }
+  return labels;
+}
+
+/// Slices of a volume under its true and its predicted mask, or beside its target and its output.
+inline std::string volume_figure(const Prediction& p) {
+  const Shape& shape = p.output.shape();
+  const SliceOptions options{.size = 96};
+  const bool has_mask = p.has_labels && !p.is_multi_label && to_index(p.target.size()) * shape[3] == shape.elements();
+  const std::optional<Voxel> focus = has_mask ? foreground_centre(p.target, shape) : std::nullopt;
+  const SliceLayout layout(shape, options, focus);
+  const bool is_aligned = std::equal(shape.begin(), shape.begin() + 3, p.input.shape().begin());
+  const Tensor<float> input = (is_aligned ? layout : SliceLayout(p.input.shape(), options)).cut_image(p.input);
+  std::string out = text("<figure class=maps>", image(picture_of_image(input)), "<br>");
+  if (has_mask) {
+    const auto shown = [&](const Tensor<Index>& mask) {
+      return is_aligned ? overlay(input, mask) : picture_of_mask(mask);
+    };
+    out += text(image(shown(layout.cut_mask(p.target))), "<br>",
+                image(shown(layout.cut_mask(predicted_labels(p.output)))));
+  } else {
+    if (p.target.shape().rank() >= 3) out += image(orthogonal_slices(p.target, options)) + "<br>";
+    out += image(orthogonal_slices(p.output, options));
+  }
+  const char* others = p.target.shape().rank() >= 3 ? "target, output" : "output";
+  return text(out, "<figcaption title=\"", escaped(p.name), "\"><span>input, ", has_mask ? "truth, prediction" : others,
+              "</span></figcaption></figure>");
+}
+
 inline std::string figure(const Prediction& p, const std::vector<std::string>& class_names) {
   const Shape& shape = p.output.shape();
-  std::string out = "<figure>";
+  const bool is_volume = p.input.shape().rank() == 4;
+  if (is_volume && shape.rank() == 4) return volume_figure(p);
+  std::string out = is_volume ? "<figure class=maps>" + image(orthogonal_slices(p.input, {.size = 96})) : "<figure>";
   if (p.input.shape().rank() == 3) out += thumbnail(picture_of_image(p.input));
   if (p.input.shape().rank() == 2) out += image(picture_of_signal(p.input, 96, 192));
   std::string caption;
   if (shape.rank() == 3 && p.has_labels && !p.is_multi_label) {
     Tensor<int> truth({shape[0], shape[1]});
-    Tensor<int> predicted(truth.shape());
-    for (Index i = 0; i < to_index(truth.size()); ++i) {
-      const float* scores = &p.output[i * shape[2]];
-      truth[i] = static_cast<int>(p.target[i]);
-      predicted[i] =
-          static_cast<int>(shape[2] == 1 ? Index{scores[0] > 0} : std::max_element(scores, scores + shape[2]) - scores);
-    }
-    out += thumbnail(picture_of_mask(truth)) + thumbnail(picture_of_mask(predicted));
+    for (Index i = 0; i < to_index(truth.size()); ++i) truth[i] = static_cast<int>(p.target[i]);
+    out += thumbnail(picture_of_mask(truth)) + thumbnail(picture_of_mask(predicted_labels(p.output)));
     caption = "<span>input, truth, prediction</span>";
   } else if (shape.rank() == 3 && p.target.shape().rank() > 1) {
     out += thumbnail(picture_of_image(p.target)) + thumbnail(picture_of_image(p.output));

@@ -5,8 +5,8 @@
 #include <cstdint>
 #include <millrace/core/stack.hpp>
 #include <millrace/data/loader.hpp>
-#include <millrace/data/pictures/display.hpp>
 #include <millrace/data/pictures/lettering.hpp>
+#include <millrace/data/pictures/slices.hpp>
 #include <string>
 #include <vector>
 
@@ -33,49 +33,96 @@ Picture picture_of_target(const Tensor<T>& target) {
   return picture_of_image(target);
 }
 
-}  // namespace detail
+inline constexpr Index sheet_side = 112;  // of one image
+inline constexpr Index sheet_gap = 4;
+inline constexpr std::uint8_t sheet_background = 40;
 
-/// A batch as one RGB picture for `write_png`: each image or signal with its label under it, or its mask or
-/// target image beside it. Of several inputs or targets, it shows the first.
+/// One sample: its input, with its mask or target image beside it, or with its label under it.
 template <class In, class Target>
-Tensor<std::uint8_t> contact_sheet(const Batch<In, Target>& batch, const std::vector<std::string>& class_names = {}) {
-  const auto& inputs = detail::first_part(batch.inputs);
-  const auto& targets = detail::first_part(batch.targets);
-  constexpr Index side = 112;
-  constexpr Index gap = 4;
-  const Index rank = inputs.shape().rank() - 1;
-  if (rank < 1 || rank > 3 || inputs.empty()) {
-    detail::fail<ShapeError>("a contact sheet shows images or signals, but the batch is ", inputs.shape());
+Picture sheet_cell(const Tensor<In>& input, const Tensor<Target>& target, const std::vector<std::string>& class_names) {
+  const Index rank = input.shape().rank();
+  const Shape& aim = target.shape();
+  const bool paired =
+      rank >= 3 && (aim.rank() == rank - 1 || aim.rank() == rank) &&
+      (rank == 3 || (!target.empty() && std::equal(aim.begin(), aim.begin() + 3, input.shape().begin())));
+  const Index width = rank == 4 ? 3 * sheet_side + 2 * SliceLayout::gap : sheet_side;
+  Picture cell({sheet_side + (paired ? 0 : sheet_gap + letter_height), paired || rank < 3 ? 2 * width : width, 3},
+               sheet_background);
+  if (!paired) draw_text(cell, sheet_side + sheet_gap, 0, cell.shape()[1], caption_for(target, class_names));
+  if (rank < 3) {
+    paste(cell, 0, 0, picture_of_signal(input, sheet_side, 2 * width));
+  } else if (rank == 3) {
+    paste(cell, 0, 0, fitted(picture_of_image(input), sheet_side));
+    if (paired) paste(cell, 0, width, fitted(picture_of_target(target), sheet_side));
+  } else {
+    const bool is_mask = paired && std::integral<Target> && (aim.rank() == 3 || aim[3] == 1);
+    const SliceLayout layout(input.shape(), {.size = sheet_side},
+                             is_mask ? foreground_centre(target, aim) : std::nullopt);
+    paste(cell, 0, 0, picture_of_image(layout.cut_image(input)));
+    if (paired)
+      paste(cell, 0, width,
+            is_mask ? picture_of_mask(layout.cut_mask(target)) : picture_of_image(layout.cut_image(target)));
   }
-  const bool paired = rank == 3 && (targets.shape().rank() == 3 || targets.shape().rank() == 4);
-  const Index count = inputs.shape()[0];
-  const Index cell_width = paired || rank < 3 ? 2 * side : side;
-  const Index cell_height = side + (paired ? 0 : gap + detail::letter_height);
-  const auto columns =
-      static_cast<Index>(std::ceil(std::sqrt(static_cast<double>(count) * side / static_cast<double>(cell_width))));
+  return cell;
+}
 
-  detail::Picture sheet(
-      {detail::divide_up(count, columns) * (cell_height + gap) + gap, columns * (cell_width + gap) + gap, 3}, 40);
+template <class In, class Target>
+void add_sheet_cells(const Batch<In, Target>& batch, const std::vector<std::string>& class_names,
+                     std::vector<Picture>& cells) {
+  const auto& inputs = first_part(batch.inputs);
+  if (inputs.shape().rank() < 2 || inputs.shape().rank() > 5 || inputs.empty())
+    fail<ShapeError>("a contact sheet shows volumes, images or signals, but the batch is ", inputs.shape());
+  for (Index i = 0; i < inputs.shape()[0]; ++i)
+    cells.push_back(sheet_cell(slice(inputs, i), slice(first_part(batch.targets), i), class_names));
+}
+
+/// The cells in a grid that is about square.
+inline Picture sheet_of(const std::vector<Picture>& cells) {
+  Index height = 0;
+  Index width = 0;
+  for (const Picture& cell : cells) {
+    height = std::max(height, cell.shape()[0]);
+    width = std::max(width, cell.shape()[1]);
+  }
+  const Index count = std::ssize(cells);
+  const auto columns =
+      static_cast<Index>(std::ceil(std::sqrt(static_cast<double>(count) * sheet_side / static_cast<double>(width))));
+  Picture sheet(
+      {divide_up(count, columns) * (height + sheet_gap) + sheet_gap, columns * (width + sheet_gap) + sheet_gap, 3},
+      sheet_background);
   for (Index i = 0; i < count; ++i) {
-    const Index top = gap + i / columns * (cell_height + gap);
-    const Index left = gap + i % columns * (cell_width + gap);
-    const auto input = slice(inputs, i);
-    const auto target = slice(targets, i);
-    detail::paste(sheet, top, left,
-                  rank == 3 ? detail::fitted(detail::picture_of_image(input), side)
-                            : detail::picture_of_signal(input, side, cell_width));
-    if (paired) {
-      detail::paste(sheet, top, left + side, detail::fitted(detail::picture_of_target(target), side));
-    } else {
-      detail::draw_text(sheet, top + side + gap, left, cell_width, detail::caption_for(target, class_names));
-    }
+    paste(sheet, sheet_gap + i / columns * (height + sheet_gap), sheet_gap + i % columns * (width + sheet_gap),
+          cells[to_size(i)]);
   }
   return sheet;
 }
 
-/// The same for `count` random samples of a datastore, as training would see them.
+}  // namespace detail
+
+/// A batch as one RGB picture for `write_png`: each image or signal with its label under it, or its mask or
+/// target image beside it. Of a volume, it shows three orthogonal slices. Of several inputs or targets, it shows the
+/// first.
+template <class In, class Target>
+Tensor<std::uint8_t> contact_sheet(const Batch<In, Target>& batch, const std::vector<std::string>& class_names = {}) {
+  std::vector<detail::Picture> cells;
+  detail::add_sheet_cells(batch, class_names, cells);
+  return detail::sheet_of(cells);
+}
+
+/// The same for `count` random samples of a datastore, as training would see them. Volumes are read one at a time, so
+/// they may differ in size.
 template <MiniBatchable D>
 Tensor<std::uint8_t> contact_sheet(const D& data, Extent count = 36) {
+  if constexpr (Indexed<D>) {
+    Loader singly(std::cref(data), {.batch_size = std::min<Index>(count, 1), .threads = 0});
+    std::vector<detail::Picture> cells;
+    for (const auto& batch : singly.epoch(0)) {
+      if (detail::first_part(batch.inputs).shape().rank() != 5) break;
+      detail::add_sheet_cells(batch, class_names_of(data), cells);
+      if (std::ssize(cells) == count) break;
+    }
+    if (!cells.empty()) return detail::sheet_of(cells);
+  }
   Loader loader(std::cref(data), {.batch_size = count, .threads = 0});
   return contact_sheet(*loader.epoch(0).begin(), class_names_of(data));
 }

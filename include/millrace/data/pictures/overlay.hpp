@@ -3,15 +3,21 @@
 #include <algorithm>
 #include <cmath>
 #include <cstdint>
-#include <millrace/data/pictures/display.hpp>
+#include <millrace/data/pictures/slices.hpp>
 #include <vector>
 
 namespace millrace {
 
-/// An image as RGB, tinted with the `class_color` of each pixel's label. Pixels with no label stay as they are.
+/// The `orthogonal_slices` of a volume, under its mask or under a heat map.
+template <class T, class Over>
+Tensor<std::uint8_t> overlay(const Tensor<T>& volume, const Tensor<Over>& over, const SliceOptions& options);
+
+/// An image as RGB, tinted with the `class_color` of each pixel's label. Pixels with no label stay as they are. Of a
+/// volume, it shows three orthogonal slices through the mask's foreground.
 template <class T, std::integral Label>
 Tensor<std::uint8_t> overlay(const Tensor<T>& image, const Tensor<Label>& mask, double opacity = 0.4) {
   const Shape& shape = image.shape();
+  if (shape.rank() == 4) return overlay(image, mask, SliceOptions{.opacity = opacity});
   if (shape.rank() != 3 || mask.shape().squeezed() != Shape{shape[0], shape[1]}.squeezed()) {
     detail::fail<ShapeError>("cannot lay a mask of ", mask.shape(), " over an image of ", shape);
   }
@@ -34,6 +40,7 @@ Tensor<std::uint8_t> overlay(const Tensor<T>& image, const Tensor<Label>& mask, 
 template <class T, std::floating_point Heat>
 Tensor<std::uint8_t> overlay(const Tensor<T>& image, const Tensor<Heat>& map, double opacity = 0.5) {
   const Shape& shape = image.shape();
+  if (shape.rank() == 4) return overlay(image, map, SliceOptions{.opacity = opacity});
   const Index rank = map.shape().rank();
   if (shape.rank() != 3 || rank < 2 || rank > 3 || map.shape()[0] != shape[0] || map.shape()[1] != shape[1] ||
       map.empty())
@@ -51,6 +58,28 @@ Tensor<std::uint8_t> overlay(const Tensor<T>& image, const Tensor<Heat>& map, do
     picture[i] = detail::saturated<std::uint8_t>((1 - opacity) * picture[i] + opacity * 255 * colour);
   }
   return picture;
+}
+
+template <class T, class Over>
+Tensor<std::uint8_t> overlay(const Tensor<T>& volume, const Tensor<Over>& over, const SliceOptions& options) {
+  const Shape& shape = volume.shape();
+  const Index rank = over.shape().rank();
+  if (shape.rank() != 4 || rank < 3 || rank > 4 ||
+      !std::equal(shape.begin(), shape.begin() + 3, over.shape().begin()) || over.empty() ||
+      (std::integral<Over> && rank == 4 && over.shape()[3] != 1))
+    detail::fail<ShapeError>("cannot lay a mask or map of ", over.shape(), " over a volume of ", shape);
+  if constexpr (std::integral<Over>) {
+    const detail::SliceLayout layout(shape, options, detail::foreground_centre(over, shape));
+    return overlay(layout.cut_image(volume), layout.cut_mask(over), options.opacity);
+  } else {
+    const auto is_cooler = [&](Over a, Over b) { return rank == 4 ? std::abs(a) < std::abs(b) : a < b; };
+    const Index peak = std::max_element(over.begin(), over.end(), is_cooler) - over.begin();
+    const detail::SliceLayout layout(shape, options,
+                                     detail::voxel_at(rank == 4 ? peak / over.shape()[3] : peak, shape));
+    Tensor<Over> map = layout.cut(over, Over{0});
+    if (rank == 3) map.reshape({map.shape()[0], map.shape()[1]});
+    return overlay(layout.cut_image(volume), map, options.opacity);
+  }
 }
 
 /// Images of any sizes and types from left to right, as one RGB picture.

@@ -38,7 +38,8 @@ class VolumePairs {
  public:
   VolumePairs(const std::filesystem::path& images, const std::filesystem::path& masks, const Suffixes& suffixes)
       : files_per_case_(suffixes.input ? 1 : files_per_case(images, masks)),
-        pairs_(images, masks, volume_extensions(), files_per_case_ > 1 ? Suffixes{suffixes.target, "_0000"} : suffixes) {
+        pairs_(images, masks, volume_extensions(),
+               files_per_case_ > 1 ? Suffixes{suffixes.target, "_0000"} : suffixes) {
     std::set<std::filesystem::path> used;
     for (std::size_t i = 0; i < inputs().size(); ++i) {
       if (files_per_case_ > 1 && count_channel_files(inputs()[i]) != files_per_case_) {
@@ -110,9 +111,7 @@ class VolumePairs {
   static std::size_t files_per_case(const std::filesystem::path& images, const std::filesystem::path& masks) {
     const FileList inputs(images, volume_extensions());
     const FileList targets(masks, volume_extensions());
-    return 2 * inputs.size() > 3 * targets.size() && !equivalent(images, masks)
-               ? count_channel_files(inputs[0])
-               : 1;
+    return 2 * inputs.size() > 3 * targets.size() && !equivalent(images, masks) ? count_channel_files(inputs[0]) : 1;
   }
 
   std::size_t files_per_case_;

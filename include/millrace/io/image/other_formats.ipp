@@ -19,7 +19,8 @@ MILLRACE_HOT_API PixelType pixel_type_in(const NpyFile& array) {
 
 MILLRACE_HOT_API StoredImage decode_npy_image(const Decoding& job) {
   const NpyFile array(job.bytes, job.file);
-  return with_pixel_type(pixel_type_in(array), [&]<class T>(T) { return job.image_of(array.decode<T>(job.options.max_bytes)); });
+  return with_pixel_type(pixel_type_in(array),
+                         [&]<class T>(T) { return job.image_of(array.decode<T>(job.options.max_bytes)); });
 }
 
 MILLRACE_API const char* unsupported_kind(std::string_view bytes) {

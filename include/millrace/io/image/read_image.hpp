@@ -47,8 +47,7 @@ inline StoredImage decode_any(Decoding& job) {
       return std::visit([&](auto& values) { return job.image_of(std::move(values)); }, array);
     }
   }
-  if (is_tiff(bytes))
-    return TiffDecoder(job).decode();
+  if (is_tiff(bytes)) return TiffDecoder(job).decode();
   if (job.options.page.value_or(0) > 0 && !job.is_target) refuse_page(job, 1);
   if (bytes.starts_with("\x89PNG")) return decode_png(job);
   if (bytes.starts_with("\xFF\xD8\xFF")) return decode_jpeg(job);

@@ -110,9 +110,9 @@ inline void check_same_grid(const VolumeGeometry& a, const std::filesystem::path
                      "taken to have that of ", a.orientation.empty() ? b_file : a_file, "; give it an sform");
   }
   if (const double angle = degrees_between(a.affine, b.affine); angle > 0.1) {
-    refuse("orientation", a.orientation,
-           a.orientation == b.orientation ? text("turned from it by ", significant(angle, 3), " degrees")
-                                          : b.orientation);
+    refuse(
+        "orientation", a.orientation,
+        a.orientation == b.orientation ? text("turned from it by ", significant(angle, 3), " degrees") : b.orientation);
   }
   const auto shift = [&](std::size_t row) { return a.affine[row][3] - factor * b.affine[row][3]; };
   const double distance = std::hypot(shift(0), shift(1), shift(2));

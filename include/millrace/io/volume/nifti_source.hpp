@@ -133,7 +133,8 @@ class NiftiSource : public VoxelSource {
 
   void check_geometry(const NiftiPlacement& place, Index rank) const {
     for (std::size_t i = 0; i < 12; ++i) {
-      if (!std::isfinite(geometry.affine[i / 4][i % 4])) damaged("a number of its affine", geometry.affine[i / 4][i % 4]);
+      if (!std::isfinite(geometry.affine[i / 4][i % 4]))
+        damaged("a number of its affine", geometry.affine[i / 4][i % 4]);
     }
     std::array<double, 3> steps = spacing_of(geometry.affine);
     for (std::size_t axis = 1; axis <= 3; ++axis) {

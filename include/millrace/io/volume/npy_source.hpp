@@ -18,7 +18,9 @@ namespace millrace::detail {
 class NpySource : public VoxelSource {
  public:
   explicit NpySource(ByteStream stream)
-      : stream_(std::move(stream)), start_(stream_.start(1U << 14U)), array_(std::as_bytes(std::span(start_)), stream_.file()) {
+      : stream_(std::move(stream)),
+        start_(stream_.start(1U << 14U)),
+        array_(std::as_bytes(std::span(start_)), stream_.file()) {
     Shape shape = array_.shape();
     if (shape.rank() < 2 || shape.rank() > 4 || stored_size(shape, 1) == 0)
       fail_file(stream_.file(), "it holds a ", shape, " array, but a volume is depth x height x width x channels");
@@ -41,7 +43,8 @@ class NpySource : public VoxelSource {
     const Index length = array_.is_column_major() ? shape[0] : shape.elements();
     VoxelRun run{.type = type_, .voxel_step = shape.elements() / length};
     for (Index line = 0; line < run.voxel_step; ++line) {
-      const Index start = (line % shape[1] * shape[2] + line / shape[1] % shape[2]) * shape[3] + line / shape[1] / shape[2];
+      const Index start =
+          (line % shape[1] * shape[2] + line / shape[1] % shape[2]) * shape[3] + line / shape[1] / shape[2];
       for (Index done = 0; done < length; done += run.count) {
         run.count = std::min(voxels_in_run, length - done);
         run.first = start + done * run.voxel_step;

@@ -75,8 +75,8 @@ inline Index extent_after(std::string_view words, std::string_view key) {
 }
 
 inline StackAxes imagej_axes(std::string_view words, Index pages) {
-  StackAxes axes{"TZC",
-                 {extent_after(words, "\nframes="), extent_after(words, "\nslices="), extent_after(words, "\nchannels=")}};
+  StackAxes axes{
+      "TZC", {extent_after(words, "\nframes="), extent_after(words, "\nslices="), extent_after(words, "\nchannels=")}};
   if (axes.extents != std::vector<Index>{1, 1, 1}) return axes;
   return {"Z", {std::max(pages, extent_after(words, "\nimages="))}};
 }
@@ -85,9 +85,11 @@ inline StackAxes imagej_axes(std::string_view words, Index pages) {
 inline StackAxes ome_axes(std::string_view xml, Index samples) {
   StackAxes axes{"TCZ"};
   const std::string_view order = text_after(xml, "DimensionOrder=").substr(0, 6);
-  std::stable_sort(axes.letters.begin(), axes.letters.end(), [&](char a, char b) { return order.find(a) > order.find(b); });
+  std::stable_sort(axes.letters.begin(), axes.letters.end(),
+                   [&](char a, char b) { return order.find(a) > order.find(b); });
   for (const char letter : axes.letters)
-    axes.extents.push_back(std::max<Index>(extent_after(xml, text("Size", letter, '=')) / (letter == 'C' ? samples : 1), 1));
+    axes.extents.push_back(
+        std::max<Index>(extent_after(xml, text("Size", letter, '=')) / (letter == 'C' ? samples : 1), 1));
   return axes;
 }
 
@@ -121,7 +123,8 @@ inline StackAxes tifffile_axes(std::string_view words, const Shape& page, Index 
                                                 : letters.ends_with("YXC") || letters.ends_with("YXS");
   if (rank == 4 && ends_in_channels && page[2] == 1 && extents[3] > 1)
     return {"Z", {pages}, Shape{extents[0], extents[1], extents[2], extents[3]}};
-  if (rank == 3 && page[2] > 1 && (letters.empty() || letters[0] == 'Z') && extents == std::vector{page[2], page[0], page[1]})
+  if (rank == 3 && page[2] > 1 && (letters.empty() || letters[0] == 'Z') &&
+      extents == std::vector{page[2], page[0], page[1]})
     return {"Z", {pages}, Shape{extents[0], extents[1], extents[2], 1}};
 
   extents.resize(rank - (page[2] > 1 || (rank > 3 && extents.back() == 1 && page[1] > 1) ? 3 : 2));

@@ -22,7 +22,8 @@ class PackingFile {
  public:
   PackingFile(const std::filesystem::path& file, bool packs) : file_(file), packs_(packs) {
     constexpr int gzip_framing = 16;
-    if (deflateInit2(&stream_, Z_DEFAULT_COMPRESSION, Z_DEFLATED, MAX_WBITS + gzip_framing, 8, Z_DEFAULT_STRATEGY) != Z_OK)
+    if (deflateInit2(&stream_, Z_DEFAULT_COMPRESSION, Z_DEFLATED, MAX_WBITS + gzip_framing, 8, Z_DEFAULT_STRATEGY) !=
+        Z_OK)
       fail_file(file, "zlib cannot start: out of memory");
   }
 
