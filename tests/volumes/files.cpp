@@ -99,8 +99,9 @@ TEST_CASE("a volume that is cut short, damaged, too large or of another kind is 
   for (const std::string name : {"a.nii", "a.nii.gz", "a.tif", "a.npy"}) {
     mr::write_volume(counting_volume<std::int16_t>({3, 4, 5}), folder / name);
     const std::string whole = folder.read(name);
-    const std::size_t needed = whole.size() - (name == "a.tif" ? 24 : 0);  // a TIFF ends in a page's resolution
-    for (std::size_t size = 0; size < needed; size += 7)
+    // A TIFF ends in the last page's link and resolution, which are not needed.
+    const std::size_t needed = whole.size() - (name == "a.tif" ? 32 : 0);
+    for (std::size_t size = 0; size < needed; size += 3)
       CHECK_FAILS(mr::FileError, "bad.nii", read(whole.substr(0, size)));
   }
   std::string packed = folder.read("a.nii.gz");

@@ -57,7 +57,7 @@ TEST_CASE("an overlay cuts through the foreground, even where its centre is empt
   CHECK(colour_at(picture, 2, 3) == mr::class_color(2));
   CHECK(colour_at(picture, 1, 13 + 3) == mr::class_color(2));
   CHECK(colour_at(picture, 1, 26 + 2) == mr::class_color(2));
-  CHECK(colour_at(picture, 0, 10) == mr::Color{});
+  CHECK(colour_at(picture, 0, 0) == mr::Color{});
   CHECK(mr::overlay(volume, mask, {.size = 18}).shape()[0] == 18);
   CHECK_FAILS(mr::ShapeError, "9x9 over a volume of 9x9x9x1", mr::overlay(volume, Mask({9, 9})));
 

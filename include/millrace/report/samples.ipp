@@ -90,11 +90,10 @@ inline std::string volume_figure(const Prediction& p) {
   const Tensor<float> input = (is_aligned ? layout : SliceLayout(p.input.shape(), options)).cut_image(p.input);
   std::string out = text("<figure class=maps>", image(picture_of_image(input)), "<br>");
   if (has_mask) {
-    const auto shown = [&](const Tensor<Index>& mask) {
-      return is_aligned ? overlay(input, mask) : picture_of_mask(mask);
+    const auto shown = [&](const Tensor<int>& mask) {
+      return image(is_aligned ? overlay(input, layout.cut_mask(mask, 1)) : picture_of_mask(layout.cut_mask(mask)));
     };
-    out += text(image(shown(layout.cut_mask(p.target))), "<br>",
-                image(shown(layout.cut_mask(predicted_labels(p.output)))));
+    out += text(shown(converted<int>(p.target)), "<br>", shown(predicted_labels(p.output)));
   } else {
     if (p.target.shape().rank() >= 3) out += image(orthogonal_slices(p.target, options)) + "<br>";
     out += image(orthogonal_slices(p.output, options));

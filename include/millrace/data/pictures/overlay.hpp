@@ -8,7 +8,7 @@
 
 namespace millrace {
 
-/// The `orthogonal_slices` of a volume, under its mask or under a heat map.
+/// The `orthogonal_slices` of a volume, under its mask or under a heat map. Class 0 is left untinted.
 template <class T, class Over>
 Tensor<std::uint8_t> overlay(const Tensor<T>& volume, const Tensor<Over>& over, const SliceOptions& options);
 
@@ -70,7 +70,7 @@ Tensor<std::uint8_t> overlay(const Tensor<T>& volume, const Tensor<Over>& over, 
     detail::fail<ShapeError>("cannot lay a mask or map of ", over.shape(), " over a volume of ", shape);
   if constexpr (std::integral<Over>) {
     const detail::SliceLayout layout(shape, options, detail::foreground_centre(over, shape));
-    return overlay(layout.cut_image(volume), layout.cut_mask(over), options.opacity);
+    return overlay(layout.cut_image(volume), layout.cut_mask(over, Over{1}), options.opacity);
   } else {
     const auto is_cooler = [&](Over a, Over b) { return rank == 4 ? std::abs(a) < std::abs(b) : a < b; };
     const Index peak = std::max_element(over.begin(), over.end(), is_cooler) - over.begin();

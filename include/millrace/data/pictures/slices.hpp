@@ -81,12 +81,12 @@ class SliceLayout {
     return cut(volume, saturated<T>(shown_range(volume)[0]));
   }
 
-  /// The slices of a mask, with no label around them.
+  /// The slices of a mask, with no label around them or in place of a label below `lowest`.
   template <class Label>
-  Tensor<Index> cut_mask(const Tensor<Label>& mask) const {
+  Tensor<Index> cut_mask(const Tensor<Label>& mask, Label lowest = 0) const {
     Tensor<Index> flat({voxels_.shape()[0], voxels_.shape()[1]}, no_label);
     for (Index i = 0; i < to_index(voxels_.size()); ++i) {
-      if (voxels_[i] >= 0) flat[i] = static_cast<Index>(+mask[voxels_[i]]);
+      if (voxels_[i] >= 0 && mask[voxels_[i]] >= lowest) flat[i] = static_cast<Index>(+mask[voxels_[i]]);
     }
     return flat;
   }

@@ -117,7 +117,7 @@ Volume<T> read_volume_channels(const std::vector<std::filesystem::path>& files, 
 /// cannot hold is an error. The axes stay as they are stored.
 template <Element T = float>
 Volume<T> read_volume(const std::filesystem::path& file, const VolumeOptions& options = {}) {
-  return read_volume_channels<T>(std::vector{file}, options);
+  return read_volume_channels<T>(std::vector(1, file), options);
 }
 
 /// The geometry that `read_volume` would give, from the header alone.

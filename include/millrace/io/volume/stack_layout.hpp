@@ -24,6 +24,7 @@ struct StackAxes {
   std::vector<Index> extents{};
   /// Set if tifffile has cut an array into pages that are not its slices. Their values then follow one another.
   std::optional<Shape> array{};
+  bool states_depth = false;  // the file gives the depth outright, even if that is 1
 };
 
 inline std::optional<double> positive_after(std::string_view words, std::string_view key) {
@@ -77,6 +78,7 @@ inline Index extent_after(std::string_view words, std::string_view key) {
 inline StackAxes imagej_axes(std::string_view words, Index pages) {
   StackAxes axes{
       "TZC", {extent_after(words, "\nframes="), extent_after(words, "\nslices="), extent_after(words, "\nchannels=")}};
+  axes.states_depth = positive_after(words, "\nslices=").has_value();
   if (axes.extents != std::vector<Index>{1, 1, 1}) return axes;
   return {"Z", {std::max(pages, extent_after(words, "\nimages="))}};
 }
@@ -119,15 +121,16 @@ inline StackAxes tifffile_axes(std::string_view words, const Shape& page, Index 
   if (rank < 3 || rank > 8) return {"Z", {pages}};
 
   // Without being told, tifffile takes an axis of 3 or 4 for colours, and otherwise the last two axes for a page.
-  const bool ends_in_channels = letters.empty() ? extents[rank - 1] <= 4 || extents[rank - 1] == page[2]
-                                                : letters.ends_with("YXC") || letters.ends_with("YXS");
+  const bool last_is_short =
+      extents[rank - 1] <= 4 || extents[rank - 1] < std::min(extents[rank - 2], extents[rank - 3]);
+  const bool ends_in_channels = letters.empty() ? last_is_short : letters.ends_with("YXC") || letters.ends_with("YXS");
   if (rank == 4 && ends_in_channels && page[2] == 1 && extents[3] > 1)
     return {"Z", {pages}, Shape{extents[0], extents[1], extents[2], extents[3]}};
   if (rank == 3 && page[2] > 1 && (letters.empty() || letters[0] == 'Z') &&
       extents == std::vector{page[2], page[0], page[1]})
     return {"Z", {pages}, Shape{extents[0], extents[1], extents[2], 1}};
 
-  extents.resize(rank - (page[2] > 1 || (rank > 3 && extents.back() == 1 && page[1] > 1) ? 3 : 2));
+  extents.resize(rank - (page[2] > 1 || (extents.back() == 1 && page[1] > 1) ? 3 : 2));
   if (extents.empty()) return {"Z", {pages}};
   letters.resize(extents.size(), 'Q');
   return {letters, extents};
@@ -144,7 +147,7 @@ inline StackAxes stack_axes(std::string_view words, const Shape& page, Index pag
 inline std::size_t depth_axis(const StackAxes& axes, const std::filesystem::path& file) {
   std::vector<std::size_t> longer;  // than 1
   for (std::size_t i = 0; i < axes.letters.size(); ++i) {
-    if (axes.extents[i] > 1 && axes.letters[i] == 'Z') return i;
+    if (axes.letters[i] == 'Z' && (axes.extents[i] > 1 || axes.states_depth)) return i;
     if (axes.extents[i] > 1) longer.push_back(i);
   }
   if (longer.empty()) return std::string::npos;

@@ -3,12 +3,13 @@
 #include <algorithm>
 #include <cstdint>
 #include <filesystem>
-#include <millrace/core/os/mapped_file.hpp>
+#include <millrace/core/os/input_file.hpp>
 #include <millrace/io/image/tiff_page.hpp>
 #include <millrace/io/volume/stack_layout.hpp>
 #include <millrace/io/volume/voxel_source.hpp>
 #include <set>
 #include <string>
+#include <utility>
 #include <vector>
 
 namespace millrace::detail {
@@ -16,8 +17,8 @@ namespace millrace::detail {
 /// A TIFF whose pages are the slices and channels of a volume. It is decoded one page at a time.
 class TiffSource : public VoxelSource {
  public:
-  TiffSource(const std::filesystem::path& file, const VolumeOptions& options)
-      : mapped_(file), options_{.indices = options.indices, .max_bytes = options.max_bytes} {
+  TiffSource(std::filesystem::path file, const VolumeOptions& options)
+      : file_(std::move(file)), options_{.indices = options.indices, .max_bytes = options.max_bytes} {
     find_full_pages();
     go_to(0);
     const std::string description(tiff_.description());
@@ -31,7 +32,7 @@ class TiffSource : public VoxelSource {
     const auto colours = tiff_.field<std::uint16_t>(TIFFTAG_PHOTOMETRIC, PHOTOMETRIC_MINISBLACK);
     if (colours >= PHOTOMETRIC_SEPARATED || (colours == PHOTOMETRIC_PALETTE && !options_.indices)) page_[2] = 3;
 
-    depth_axis_ = depth_axis(axes_, file);
+    depth_axis_ = depth_axis(axes_, file_);
     const Index depth = depth_axis_ < axes_.extents.size() ? axes_.extents[depth_axis_] : 1;
     geometry.shape = {depth, page_[0], page_[1], std::ssize(pages_) / depth * page_[2]};
     if (axes_.array && stored_size(*axes_.array, 1) != stored_size(geometry.shape, 1)) refuse_pages();
@@ -44,7 +45,7 @@ class TiffSource : public VoxelSource {
       go_to(pages_[plane]);
       const StoredImage image = TiffPage(tiff_, job_).decode(options_.indices);
       if (image.shape() != page_) {
-        fail_file(job_.file, "its pages cannot be one volume, because one is ", page_, " and another ", image.shape(),
+        fail_file(file_, "its pages cannot be one volume, because one is ", page_, " and another ", image.shape(),
                   "; save the stack alone");
       }
       VoxelRun run = place_of(to_index(plane));
@@ -59,17 +60,18 @@ class TiffSource : public VoxelSource {
     do {
       if (!tiff_.is_reduced()) offsets_.push_back(TIFFCurrentDirOffset(tiff_.get()));
       if (TIFFLastDirectory(tiff_.get()) != 0) {
-        if (offsets_.empty()) fail_file(job_.file, "it holds only reduced copies of an image");
+        if (tiff_.is_link_cut_off()) break;
+        if (offsets_.empty()) fail_file(file_, "it holds only reduced copies of an image");
         return;
       }
     } while (TIFFReadDirectory(tiff_.get()) != 0);
-    fail_file(job_.file, "it is cut short or damaged after page ", offsets_.size(), "; copy the file again");
+    fail_file(file_, "it is cut short or damaged after page ", offsets_.size(), "; copy the file again");
   }
 
   void go_to(Index page) { tiff_.go_to(offsets_[to_size(page)]); }
 
   [[noreturn]] void refuse_pages() const {
-    fail_file(job_.file, "its description speaks of other pages than the ", offsets_.size(), " that it has; if it is ",
+    fail_file(file_, "its description speaks of other pages than the ", offsets_.size(), " that it has; if it is ",
               "whole, save the stack again as one file, with a page for each slice");
   }
 
@@ -88,7 +90,7 @@ class TiffSource : public VoxelSource {
     const std::set<Index> distinct(pages_.begin(), pages_.end());
     if (distinct.size() < pages_.size() || *distinct.rbegin() >= count) refuse_pages();
     if (planes == count) return;
-    warn_file("tiff-pages", job_.file, "it has ", count, " pages, and only the ", planes,
+    warn_file("tiff-pages", file_, "it has ", count, " pages, and only the ", planes,
               " of its first stack are read; save each stack in a file of its own");
   }
 
@@ -107,10 +109,11 @@ class TiffSource : public VoxelSource {
             .voxel_step = channels};
   }
 
-  os::MappedFile mapped_;
+  std::filesystem::path file_;
+  os::InputFile input_{file_};
   ImageOptions options_;
-  Decoding job_{mapped_.bytes(), mapped_.path(), options_};
-  TiffFile tiff_{job_};
+  Decoding job_{{}, file_, options_};
+  TiffFile tiff_{job_, &input_};
   std::vector<toff_t> offsets_;  // of the full-size pages
   std::vector<Index> pages_;     // of the planes
   Shape page_;                   // height x width x channels, when decoded
