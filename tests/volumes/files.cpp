@@ -9,12 +9,13 @@
 #include "volumes/nifti_files.hpp"
 
 namespace volume_files {
+namespace {
 
 using namespace test;
 using Spacing = std::array<double, 3>;
 
 /// Pages of 2 x 3 that hold their own numbers.
-inline std::string stack(int count, const std::string& description) {
+std::string stack(int count, const std::string& description) {
   std::vector<TiffPage> pages;
   pages.reserve(static_cast<std::size_t>(count));
   for (int i = 0; i < count; ++i) pages.emplace_back(mr::Tensor<std::uint8_t>({2, 3, 1}, static_cast<std::uint8_t>(i)));
@@ -213,4 +214,5 @@ TEST_CASE("a stack with a palette gives colours as a volume, and indices as a ma
         mr::Tensor<std::int16_t>({2, 1, 3}, {0, 1, 0, 0, 1, 0}));
 }
 
+}  // namespace
 }  // namespace volume_files

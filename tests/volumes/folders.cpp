@@ -9,6 +9,7 @@
 #include "volumes/nifti_files.hpp"
 
 namespace volume_folders {
+namespace {
 
 using namespace test;
 
@@ -44,7 +45,7 @@ TEST_CASE("volumes pair with masks by name, whatever their extensions, on any nu
   CHECK(data.read(2).target == mr::Tensor<std::int16_t>({2, 2, 2}, 11));
   mr::Loader loader(data, {.batch_size = 1, .threads = 3});
   float sum = 0;
-  for (const auto& batch : loader.epoch(0)) sum += batch.inputs[7] * batch.targets[7];
+  for (const auto& batch : loader.epoch(0)) sum += batch.inputs[7] * static_cast<float>(batch.targets[7]);
   CHECK(sum == 2 + 6 + 110);
 
   cases.add("labels/case_3.nii.gz", 0);
@@ -126,4 +127,5 @@ TEST_CASE("cases are resampled to a common spacing, and keep their own geometry"
   CHECK_FAILS(mr::DataError, "b.npy: it gives no spacing", data.read(1));
 }
 
+}  // namespace
 }  // namespace volume_folders

@@ -11,11 +11,12 @@
 #include "support/checks.hpp"
 
 namespace volume_pictures {
+namespace {
 
 using namespace test;
 using Mask = mr::Tensor<std::int16_t>;
 
-inline mr::Color colour_at(const mr::Tensor<std::uint8_t>& picture, Index y, Index x) {
+mr::Color colour_at(const mr::Tensor<std::uint8_t>& picture, Index y, Index x) {
   return {picture(y, x, 0), picture(y, x, 1), picture(y, x, 2)};
 }
 
@@ -110,4 +111,5 @@ TEST_CASE("Dice counts each case alike, and leaves out a class that is rightly a
   CHECK(scores.size() == 2);
 }
 
+}  // namespace
 }  // namespace volume_pictures

@@ -87,8 +87,8 @@ inline StackAxes imagej_axes(std::string_view words, Index pages) {
 inline StackAxes ome_axes(std::string_view xml, Index samples) {
   StackAxes axes{"TCZ"};
   const std::string_view order = text_after(xml, "DimensionOrder=").substr(0, 6);
-  std::stable_sort(axes.letters.begin(), axes.letters.end(),
-                   [&](char a, char b) { return order.find(a) > order.find(b); });
+  if (!order.empty())
+    std::sort(axes.letters.begin(), axes.letters.end(), [&](char a, char b) { return order.find(a) > order.find(b); });
   for (const char letter : axes.letters)
     axes.extents.push_back(
         std::max<Index>(extent_after(xml, text("Size", letter, '=')) / (letter == 'C' ? samples : 1), 1));

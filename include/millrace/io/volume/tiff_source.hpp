@@ -99,7 +99,7 @@ class TiffSource : public VoxelSource {
     if (axes_.array)
       return {.count = pixels, .channels = page_[2], .first = plane * page_.elements(), .channel_step = pixels};
     Index inner = 1;  // the planes from one slice to the next
-    for (std::size_t i = axes_.extents.size(); i-- > 0 && i != depth_axis_;) inner *= axes_.extents[i];
+    for (std::size_t i = 0; i < axes_.extents.size(); ++i) inner *= i > depth_axis_ ? axes_.extents[i] : 1;
     const Index depth = geometry.shape[0];
     const Index channels = geometry.shape[3];
     const Index channel = (plane / inner / depth * inner + plane % inner) * page_[2];
