@@ -1,6 +1,5 @@
 // Trains a U-Net on images and masks, on patches, and segments whole images of any size.
 
-#include <algorithm>
 #include <filesystem>
 #include <iostream>
 #include <millrace/image.hpp>
@@ -11,6 +10,7 @@
 #include "common/image_reading.hpp"
 #include "common/mask_values.hpp"
 #include "common/scaling_flags.hpp"
+#include "common/segmenting.hpp"
 #include "common/training_flags.hpp"
 #include "common/unused_flags.hpp"
 
@@ -50,12 +50,7 @@ fs::path output_for(const fs::path& folder, std::string_view relative) {
 /// Rare classes count for more, though not by so much that they spill over their edges.
 std::vector<double> weigh_classes(const auto& fit) {
   const std::vector<mr::LabelCount> counts = mr::count_pixels(fit);
-  for (const auto& [name, pixels] : counts) {
-    std::cout << mr::printable(name) << ": " << pixels << " pixels\n";
-    if (pixels == 0)
-      mr::emit_warning(
-          {"empty-class", "the class " + name + " has no pixels to learn from; check its value in --classes"});
-  }
+  example::print_class_counts(counts, "pixels");
   return mr::class_weights(counts, 0.25);
 }
 
@@ -65,15 +60,8 @@ void train_on(Model& model, const example::ImageReading& reading, const Settings
               const example::TrainingFlags& flags) {
   const auto all = mr::segmentation_folder<Pixel>(settings.arguments[0], settings.arguments[1],
                                                   settings.masks.options(), reading.options);
-  for (const mr::SkippedFile& file : all.skipped())
-    std::cout << mr::printable("skipped " + file.path.string() + ", as " + file.reason) << '\n';
-  const mr::DatastoreReport found = mr::check_datastore(all);
-  if (!found) throw mr::DataError(found.bad[0].message + " (bad pairs: " + std::to_string(found.bad.size()) + ')');
-
-  const int count = static_cast<int>(all.size());
-  const int kept = count - settings.test_last.value_or(std::max(count / 5, 1));
-  if (kept < 1 || kept > count)
-    throw mr::Error("there are " + std::to_string(count) + " images, so --test-last must be from 0 to one less");
+  const mr::DatastoreReport found = example::check_pairs(all);
+  const int kept = example::training_count(all.size(), settings.test_last, "images");
   const auto fit = all | mr::subset(0, kept);
 
   if (!model.is_built()) {
@@ -114,9 +102,7 @@ void train_on(Model& model, const example::ImageReading& reading, const Settings
 
   const fs::path overlays = settings.to.empty() ? "overlays" : settings.to;
   mr::ConfusionMatrix confusion(model.output_shape().back(), all.class_names());
-  if (kept == count)
-    mr::emit_warning({"nothing-held-out", "the scores are on the training images; hold some out with --test-last"});
-  for (auto i = static_cast<std::size_t>(kept % count); i < all.size(); ++i) {
+  for (std::size_t i = static_cast<std::size_t>(kept) % all.size(); i < all.size(); ++i) {
     const auto [image, truth] = all.read(i);
     const auto predicted = mr::predict_mask(model, image);
     confusion.add(truth, predicted);
@@ -131,8 +117,7 @@ void train_on(Model& model, const example::ImageReading& reading, const Settings
 }
 
 void train_segmenter(auto& model, const Settings& settings, const example::TrainingFlags& flags) {
-  if (model.is_built() && model.options().notes.at("classes") != settings.masks.classes)
-    throw mr::FileError(settings.weights, "its model needs --classes " + model.options().notes.at("classes"));
+  if (model.is_built()) settings.masks.check_against(model.options().notes, settings.weights);
   const mr::FileList files =
       mr::segmentation_folder(settings.arguments[0], settings.arguments[1], settings.masks.options()).files();
   const example::ImageReading reading = model.is_built() ? example::ImageReading::for_model(model, settings.images)
@@ -158,8 +143,7 @@ void write_masks(auto& model, const Settings& settings) {
   for (const auto& job : jobs) {
     const fs::path& image = job.first;
     const fs::path& mask = job.second;
-    if (equivalent(absolute(image).parent_path(), mask.parent_path()))
-      throw mr::FileError(folder, "it holds the images; give --to another folder");
+    example::prepare_mask_folder(mask, image);
     reading.with_pixel_type([&]<class Pixel>(Pixel) {
       const fs::path written = example::write_mask(mr::predict_mask(model, reading.read<Pixel>(image)), mask, masks);
       std::cout << mr::printable(written.string()) << '\n';

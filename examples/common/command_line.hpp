@@ -10,6 +10,13 @@
 
 namespace example {
 
+/// Returns whether all of `text` is a number. The conversions of cxxopts would read "0.5x" as 0.5, and their errors do
+/// not name the flag.
+bool parse_number(const std::string& text, auto& number) {
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
+  return error == std::errc() && end == text.data() + text.size();
+}
+
 /// Binds flags to variables, and makes a `--help` from them. cxxopts does the parsing, in command_line.cpp, so that it
 /// is compiled once for all the programs.
 class CommandLine {
@@ -58,11 +65,9 @@ class CommandLine {
   /// Each use of the flag adds one KEY=VALUE.
   static bool convert(const std::string& text, std::map<std::string, std::string>& variable);
 
-  // The conversions of cxxopts would read "0.5x" as 0.5, and their errors do not name the flag.
   template <class T>
   static bool convert(const std::string& text, T& variable) {
-    const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), variable);
-    return error == std::errc() && end == text.data() + text.size();
+    return parse_number(text, variable);
   }
 
   std::string about_;

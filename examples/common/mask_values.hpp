@@ -4,6 +4,7 @@
 #include <charconv>
 #include <cstdint>
 #include <filesystem>
+#include <map>
 #include <millrace/image.hpp>
 #include <optional>
 #include <sstream>
@@ -74,31 +75,36 @@ struct MaskFlags {
     return result;
   }
 
+  /// A model that is trained further must keep its classes.
+  void check_against(const std::map<std::string, std::string>& notes, const std::string& file) const {
+    if (notes.at("classes") != classes) throw millrace::FileError(file, "its model needs --classes " + notes.at("classes"));
+  }
+
   std::string classes;
   std::string ignore;
   millrace::Suffixes suffixes;
   std::string indices;
 };
 
-/// Writes each label as its class's first value, and returns the file's name. That ends in .npy, not .png, if a PNG
-/// cannot hold the values.
-inline std::filesystem::path write_mask(const millrace::Tensor<std::int16_t>& labels, std::filesystem::path file,
-                                        const millrace::MaskOptions& options) {
+/// Calls `write(mask)` with each label as its class's first value, in the narrowest type that holds them all. The mask
+/// has a last axis for one channel, or three for colours.
+void with_class_values(const millrace::Tensor<std::int16_t>& labels, const millrace::MaskOptions& options, const auto& write) {
   const millrace::MaskReader reader(options);
   std::vector<millrace::MaskValue> values;
   bool colour = false;
-  bool deep = false;
-  bool fits_png = true;
+  std::int64_t lowest = 0;
+  std::int64_t highest = 0;
   for (const auto& [name, value] : options.classes) {
     if (values.size() < reader.class_names().size() && name == reader.class_names()[values.size()])
       values.push_back(value);
     colour = colour || value.is_color;
-    const auto [low, high] = std::ranges::minmax(value.channels());
-    deep = deep || high > 255;
-    fits_png = fits_png && low >= 0 && high <= 65535;
+    lowest = std::min<std::int64_t>(lowest, std::ranges::min(value.channels()));
+    highest = std::max<std::int64_t>(highest, std::ranges::max(value.channels()));
   }
   const auto painted = [&]<class T>(T) {
-    millrace::Tensor<T> mask({labels.shape()[0], labels.shape()[1], colour ? 3 : 1});
+    millrace::Shape shape = labels.shape();
+    shape.push_back(colour ? 3 : 1);
+    millrace::Tensor<T> mask(shape);
     T* to = mask.data();
     for (const std::int16_t label : labels) {
       const auto channels = values.at(static_cast<std::size_t>(label)).channels();
@@ -106,11 +112,20 @@ inline std::filesystem::path write_mask(const millrace::Tensor<std::int16_t>& la
     }
     return mask;
   };
-  if (!fits_png) {
-    millrace::write_npy(painted(std::int64_t{}), file.replace_extension(".npy"));
-  } else {
-    deep ? millrace::write_png(painted(std::uint16_t{}), file) : millrace::write_png(painted(std::uint8_t{}), file);
-  }
+  if (lowest < 0 || highest > 65535) return write(painted(std::int64_t{}));
+  highest > 255 ? write(painted(std::uint16_t{})) : write(painted(std::uint8_t{}));
+}
+
+/// Writes an image's mask, and returns the file's name. That ends in .npy, not .png, if a PNG cannot hold the values.
+inline std::filesystem::path write_mask(const millrace::Tensor<std::int16_t>& labels, std::filesystem::path file,
+                                        const millrace::MaskOptions& options) {
+  with_class_values(labels, options, [&]<class T>(const millrace::Tensor<T>& mask) {
+    if constexpr (sizeof(T) > 2) {
+      millrace::write_npy(mask, file.replace_extension(".npy"));
+    } else {
+      millrace::write_png(mask, file);
+    }
+  });
   return file;
 }
 

@@ -9,6 +9,7 @@
 #endif
 
 // IWYU pragma: begin_exports
+#include <millrace/data/sources/volume_cases.hpp>
 #include <millrace/data/sources/volume_segmentation_folder.hpp>
 #include <millrace/image.hpp>
 #include <millrace/io/volume/read_volume.hpp>

@@ -98,6 +98,12 @@ class SliceLayout {
 
 }  // namespace detail
 
+/// The voxel with a label above 0 that is nearest to the centre of all those, if the mask has any.
+template <class Label>
+std::optional<std::array<Index, 3>> foreground_centre(const Tensor<Label>& mask) {
+  return detail::foreground_centre(mask, mask.shape());
+}
+
 /// Three orthogonal slices of a volume from left to right, as one RGB picture: height x width, depth x width and depth
 /// x height.
 template <class T>

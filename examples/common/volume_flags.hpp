@@ -1,0 +1,117 @@
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <map>
+#include <millrace/millrace.hpp>
+#include <millrace/volume.hpp>
+#include <optional>
+#include <sstream>
+#include <string>
+#include <vector>
+
+#include "command_line.hpp"
+#include "mask_values.hpp"
+
+// How volumes are prepared for a network. A model keeps that in its notes, so that a prediction does the same.
+namespace example {
+
+using Triple = std::array<double, 3>;
+
+/// Parses a flag's value, such as "2.5,0.8,0.8".
+template <std::size_t Count>
+std::array<double, Count> numbers_in(const char* flag, const std::string& typed) {
+  const std::vector<std::string> parts = parts_of(typed, ',');
+  std::array<double, Count> numbers{};
+  for (std::size_t i = 0; i < Count; ++i) {
+    if (parts.size() != Count || !parse_number(parts[i], numbers[i]) || !std::isfinite(numbers[i]))
+      throw millrace::Error(flag + (" takes " + std::to_string(Count)) + " numbers with commas, not \"" + typed + '"');
+  }
+  return numbers;
+}
+
+inline std::string as_typed(const Triple& numbers) {
+  std::ostringstream out;
+  out << numbers[0] << ',' << numbers[1] << ',' << numbers[2];
+  return out.str();
+}
+
+/// The median of `measure(case)` along each axis.
+Triple median_of(const std::vector<millrace::VolumeGeometry>& cases, const auto& measure) {
+  Triple median{};
+  for (std::size_t axis = 0; axis < 3; ++axis) {
+    std::vector<double> values;
+    values.reserve(cases.size());
+    for (const millrace::VolumeGeometry& geometry : cases) values.push_back(measure(geometry, axis));
+    std::ranges::sort(values);
+    median[axis] = values[values.size() / 2];
+  }
+  return median;
+}
+
+class VolumeFlags {
+ public:
+  explicit VolumeFlags(CommandLine& command_line) {
+    command_line.flag("--spacing", "D,H,W", notes["spacing"], "resamples to this (default: the median), or none");
+    command_line.flag("--window", "LOW,HIGH", notes["window"],
+                      "the intensities to keep, as for CT (default: each volume is standardised)");
+    command_line.flag("--patch", "D,H,W", notes["patch"],
+                      "a patch's sides (default: the median volume, cut down to about 64,64,64)");
+  }
+
+  /// Works out what the flags left open, from the training cases. The patch's sides become multiples of `multiple`.
+  void complete(const std::vector<millrace::VolumeGeometry>& cases, double multiple) {
+    if (notes["spacing"].empty()) {
+      const bool is_known = std::ranges::all_of(cases, &millrace::VolumeGeometry::has_spacing);
+      const auto own = [](const auto& geometry, std::size_t axis) { return geometry.spacing[axis]; };
+      notes["spacing"] = is_known ? as_typed(median_of(cases, own)) : "none";
+    }
+    if (!notes["patch"].empty()) return;
+    Triple sides = median_of(cases, [&](const auto& geometry, std::size_t axis) {
+      const double scale = geometry.spacing[axis] / spacing().value_or(geometry.spacing)[axis];
+      return multiple * std::ceil(std::round(static_cast<double>(geometry.shape[axis]) * scale) / multiple);
+    });
+    while (sides[0] * sides[1] * sides[2] > 64 * 64 * 64) *std::ranges::max_element(sides) -= multiple;
+    notes["patch"] = as_typed(sides);
+  }
+
+  /// Takes a saved model's preparation. A flag that was given must agree with it.
+  void adopt(const std::map<std::string, std::string>& saved, const std::string& file) {
+    for (auto& [name, value] : notes) {
+      if (!saved.contains(name)) throw millrace::FileError(file, "segment_volumes did not save it");
+      if (!value.empty() && value != saved.at(name))
+        throw millrace::FileError(file, "its model was trained with --" + name + " \"" + saved.at(name) + "\"; leave the flag out");
+      value = saved.at(name);
+    }
+  }
+
+  std::optional<Triple> spacing() const {
+    if (notes.at("spacing") == "none") return std::nullopt;
+    return numbers_in<3>("--spacing", notes.at("spacing"));
+  }
+
+  millrace::Shape patch() const {
+    millrace::Shape sides;
+    for (const double side : numbers_in<3>("--patch", notes.at("patch"))) {
+      if (side < 1 || side > 4096 || side != std::floor(side))
+        throw millrace::Error("the sides of --patch must be whole numbers from 1 to 4096");
+      sides.push_back(std::lround(side));
+    }
+    return sides;
+  }
+
+  /// Returns the function that scales a volume's intensities.
+  auto scaling() const {
+    const std::string& typed = notes.at("window");
+    const auto window = typed.empty() ? std::nullopt : std::optional(numbers_in<2>("--window", typed));
+    return [window](millrace::Tensor<float> voxels) {
+      return window ? std::move(voxels) | millrace::intensity_window((*window)[0], (*window)[1])
+                    : std::move(voxels) | millrace::standardize();
+    };
+  }
+
+  std::map<std::string, std::string> notes;  ///< the flags' values, as typed
+};
+
+}  // namespace example
