@@ -21,7 +21,7 @@ millrace_add_compiled(${PROJECT_SOURCE_DIR}/include)
 
 include(${CMAKE_CURRENT_LIST_DIR}/millrace-components.cmake)
 if(NOT PROJECT_IS_TOP_LEVEL)
-  foreach(name gzip image audio interop mpi cuda nccl)
+  foreach(name gzip image audio arrays volume interop mpi cuda nccl)
     set(millrace_${name}_FOUND ${millrace_${name}_FOUND} PARENT_SCOPE)
   endforeach()
 endif()

@@ -1,12 +1,14 @@
-// Learns a dynamic system from the columns of a CSV file, with a NARX network and Levenberg-Marquardt.
+// Learns a dynamic system from the columns of a CSV or MAT file, with a NARX network and Levenberg-Marquardt.
 
 #include <cmath>
 #include <iostream>
 #include <millrace/millrace.hpp>
 
+#include "common/mat_files.hpp"
 #include "common/scaling_flags.hpp"
 #include "common/table_flags.hpp"
 #include "common/training_flags.hpp"
+#include "common/unused_flags.hpp"
 
 namespace mr = millrace;
 
@@ -18,6 +20,7 @@ struct Settings {
   std::vector<std::string> files;
   mr::CsvOptions table{.allow_missing = true, .last_gaps = false};  // Gaps after its end do not change a series.
   std::string missing;
+  example::MatFlags mat;
   std::string outputs;
   std::string inputs;
   std::string train;
@@ -28,6 +31,8 @@ struct Settings {
   int closed_loop = 0;
   bool bayesian = false;
   std::string predictions = "predictions.csv";
+
+  bool reads_mat() const { return !mat.variable.empty() || example::is_mat_file(files[0]); }
 };
 
 struct Rows {
@@ -97,7 +102,8 @@ void fit_and_test(const Backend& device, const Settings& settings, const example
       throw mr::Error("the column " + name + " is named twice");
     columns.push_back(name);
   }
-  const auto table = mr::read_csv<double>(settings.files[0], reading);
+  const std::string& file = settings.files[0];
+  const auto table = settings.reads_mat() ? settings.mat.columns(file, columns) : mr::read_csv<double>(file, reading);
   const Rows test = rows_of(table, outputs, "--test", settings.test);
 
   // Each sample is one row's outputs, with the rows before it as its input. An empty cell is a gap, which none spans.
@@ -131,12 +137,15 @@ void fit_and_test(const Backend& device, const Settings& settings, const example
 
 void run(int count, char** arguments) {
   example::CommandLine command_line(
-      "forecast FILE.csv: learns how some columns follow from earlier rows, and predicts them.");
+      "forecast FILE.csv: learns how some columns follow from earlier rows, and predicts them.\n"
+      "forecast FILE.mat: the same, where --output and --input name vectors. With --variable, they name that\n"
+      "struct's fields, or that matrix's columns, counted from 1; by default it predicts all but the inputs.");
   Settings settings;
   command_line.positional(settings.files);
   command_line.flag("--output", "COLUMNS", settings.outputs,
                     "the names of the columns to predict, with commas between them");
   command_line.flag("--input", "COLUMNS", settings.inputs, "those of the columns that drive them, if any");
+  settings.mat.add_to(command_line, "the matrix or the struct that holds the columns, in a MAT file");
   example::add_table_flags(command_line, settings.table, settings.missing);
   command_line.flag("--train", "A:B", settings.train, "the rows to learn from, counted from 0 and without B");
   command_line.flag("--test", "C:D", settings.test, "the rows to predict");
@@ -150,8 +159,18 @@ void run(int count, char** arguments) {
   example::TrainingFlags flags(command_line);
   flags.report = "forecast.html";
   if (!command_line.parse(count, arguments)) return;
+  if (settings.files.size() == 1 && !settings.mat.variable.empty() && settings.outputs.empty())
+    settings.outputs = settings.mat.columns_except(settings.files[0], names_in(settings.inputs));
   if (settings.files.size() != 1 || settings.outputs.empty())
-    throw mr::Error("give one FILE.csv, --output, --train and --test; see --help");
+    throw mr::Error("give one FILE.csv or FILE.mat, --output, --train and --test; see --help");
+  const example::UnusedFlags unused(count, arguments);
+  if (settings.reads_mat()) {
+    unused.warn("on a MAT file",
+                {"--encoding", "--delimiter", "--header-line", "--data-line", "--row-names", "--decimal",
+                 "--footer-rows", "--missing", "--comments", "--skip-empty-rows", "--short-rows"});
+  } else {
+    unused.warn("on a CSV file", {"--channels"});
+  }
   if (std::error_code unknown; std::filesystem::equivalent(settings.files[0], settings.predictions, unknown))
     throw mr::FileError(settings.predictions, "the predictions would replace the data; give --predictions FILE");
   flags.on_device([&](const auto& device) { fit_and_test(device, settings, scaling, flags); });

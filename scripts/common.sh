@@ -33,6 +33,8 @@ install_packages() {
 need_packages() {
   install_packages g++ cmake ninja-build nlohmann-json3-dev zlib1g-dev libjpeg-dev libpng-dev libtiff-dev libprotozero-dev \
     libsndfile1-dev libkissfft-dev libcxxopts-dev "$@" || true
+  # Apart, because most programs build without these, and one package that cannot be installed stops all of a list.
+  install_packages libmatio-dev libhdf5-dev libzip-dev libnifti2-dev || true
 }
 
 # need_mpi PRESET...: installs Open MPI, and has those builds look again if they were configured without it.

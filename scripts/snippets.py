@@ -13,11 +13,13 @@ from pathlib import Path
 PRELUDE = """
 #include <iostream>
 #include <millrace/gzip.hpp>
+#include <millrace/arrays.hpp>
 #include <millrace/audio.hpp>
 #include <millrace/image.hpp>
 #include <millrace/interop.hpp>
 #include <millrace/millrace.hpp>
 #include <millrace/mpi.hpp>
+#include <millrace/volume.hpp>
 
 #include "cuda/double/machine.hpp"
 

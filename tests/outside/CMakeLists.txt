@@ -14,7 +14,8 @@ else()
 endif()
 
 add_executable(outside main.cpp second.cpp)
-target_link_libraries(outside PRIVATE millrace::millrace millrace::gzip millrace::image millrace::audio millrace::interop)
+target_link_libraries(outside PRIVATE millrace::millrace millrace::gzip millrace::image millrace::audio millrace::interop
+  millrace::arrays millrace::volume)
 if(COMPILED)
   target_link_libraries(outside PRIVATE millrace::compiled)
   target_compile_options(millrace_compiled PRIVATE ${LIBRARY_FLAGS})

@@ -15,7 +15,7 @@ namespace millrace::detail {
 
 inline constexpr std::size_t mat_header_size = 128;
 
-enum class MatVersion : std::uint8_t { none, v4, v5, v73 };
+enum class MatVersion : std::uint8_t { not_mat, v4, v5, v73 };
 
 /// Enough of a file's start for the functions below. A file that cannot be opened is an error.
 inline std::string leading_bytes(const std::filesystem::path& file) {
@@ -32,10 +32,10 @@ inline MatVersion mat_version(std::string_view start) {
                              start.starts_with("\0\0\4"sv))) {
     return MatVersion::v4;
   }
-  if (start.size() < mat_header_size) return MatVersion::none;
+  if (start.size() < mat_header_size) return MatVersion::not_mat;
   const std::string_view mark = start.substr(mat_header_size - 4, 4);
   if (mark == "\0\1IM"sv || mark == "\1\0MI"sv) return MatVersion::v5;
-  return mark == "\0\2IM"sv || mark == "\2\0MI"sv ? MatVersion::v73 : MatVersion::none;
+  return mark == "\0\2IM"sv || mark == "\2\0MI"sv ? MatVersion::v73 : MatVersion::not_mat;
 }
 
 /// Says what a file seems to be, and how to read it. `wanted` is a phrase such as "a MAT file".
@@ -59,8 +59,8 @@ inline MatVersion mat_version(std::string_view start) {
             "in Octave, save it again with save -v7");
   refuse_if(start.starts_with("version https://git-lfs"), "a Git LFS pointer", "fetch the data with git lfs pull");
   refuse_if(start.starts_with('<'), "an HTML or XML page", "download it again");
-  refuse_if(start.find_first_not_of("0123456789+-.eE,\t\r\n ") == std::string_view::npos,
-            "text, as save -ascii writes", "read it with read_csv");
+  refuse_if(start.find_first_not_of("0123456789+-.eE,\t\r\n ") == std::string_view::npos, "text, as save -ascii writes",
+            "read it with read_csv");
   fail_file(file, "it is not ", wanted);
 }
 

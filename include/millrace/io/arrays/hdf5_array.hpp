@@ -6,10 +6,10 @@
 #include <cstdint>
 #include <filesystem>
 #include <memory>
-#include <string>
 #include <millrace/io/arrays/hdf5_file.hpp>
 #include <millrace/io/arrays/hdf5_storage.hpp>
 #include <millrace/io/arrays/hdf5_types.hpp>
+#include <string>
 #include <utility>
 #include <vector>
 

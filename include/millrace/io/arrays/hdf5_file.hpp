@@ -59,7 +59,7 @@ inline Hdf5Handle open_hdf5_dataset(const std::filesystem::path& file, const std
     refuse_missing(file, "dataset", name, hdf5_datasets_in(root, file));
   const hid_t found = H5Oopen(root, name.c_str(), H5P_DEFAULT);
   if (found < 0 && link.type != H5L_TYPE_HARD)
-    fail_file(label, "it is a link to a file or an object that is missing; h5ls shows where it leads");
+    fail_file(label, "it is a link to something that is missing or cannot be opened; h5ls shows where it leads");
   Hdf5Handle object(found, label);
   if (H5Iget_type(object) == H5I_DATASET) return object;
   if (H5Iget_type(object) != H5I_GROUP) fail_file(label, "it is a named type, and not a dataset");

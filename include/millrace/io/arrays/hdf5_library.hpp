@@ -55,6 +55,10 @@ Result hdf5_checked(Result result, const std::filesystem::path& label) {
   if (words.starts_with("truncated file")) fail_file(label, "it is cut short (", words, ')');
   if (words.starts_with("unable to lock file") || words.starts_with("file is already open for write"))
     fail_file(label, "a program has it open for writing; close it there (", words, ')');
+  if (words.starts_with("bad version number")) {
+    fail_file(label, "it is damaged, or in a newer format than HDF5 ", H5_VERS_MAJOR, '.', H5_VERS_MINOR, " reads (",
+              words, "); save it without h5py's libver=\"latest\", or build with a newer HDF5");
+  }
   fail_file(label, "HDF5 cannot read it, so it may be damaged (", words, ')');
 }
 

@@ -62,7 +62,7 @@ class Mat73Value final : public MatValue {
  private:
   /// Programs other than MATLAB may give no class.
   static bool is_numeric(std::string_view type) {
-    constexpr std::array all{"",      "double", "single", "logical", "int8",   "uint8",          "int16",
+    constexpr std::array all{"",       "double", "single", "logical", "int8",   "uint8",          "int16",
                              "uint16", "int32",  "uint32", "int64",   "uint64", "canonical empty"};
     return std::find(all.begin(), all.end(), type) != all.end();
   }

@@ -28,7 +28,9 @@ class MatFraming {
   /// Reads the header of the variable at `extent`.
   MatFraming(const os::InputFile& file, const MatExtent& extent, std::endian order, const std::filesystem::path& label)
       : in_(file, extent, label), order_(order), label_(label) {
-    if (tag().type != MAT_T_MATRIX) damaged();
+    const Tag whole = tag();
+    if (whole.type != MAT_T_MATRIX) damaged();
+    end_ = in_.position() + whole.size;
     root_ = header();
   }
 
@@ -38,7 +40,7 @@ class MatFraming {
   std::map<MatPlace, std::string> check(std::size_t max_bytes) {
     max_bytes_ = max_bytes;
     walk(root_);
-    if (root_.type == MAT_C_CELL || root_.type == MAT_C_STRUCT) in_.finish();
+    if (root_.type == MAT_C_CELL || root_.type == MAT_C_STRUCT) in_.finish(end_);
     return objects_;
   }
 
@@ -46,7 +48,7 @@ class MatFraming {
   void check_values() {
     const Tag values = tag();
     if (!values.packed) in_.skip(values.size);
-    in_.finish();
+    in_.finish(end_);
   }
 
  private:
@@ -151,6 +153,7 @@ class MatFraming {
   std::endian order_;
   const std::filesystem::path& label_;
   Header root_;
+  std::size_t end_ = 0;
   std::size_t max_bytes_ = 0;
   std::uint64_t children_ = 0;
   MatPlace place_;

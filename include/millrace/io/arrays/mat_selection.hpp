@@ -15,7 +15,7 @@ namespace millrace::detail {
 
 inline std::unique_ptr<MatFile> open_mat(const std::filesystem::path& file, std::size_t max_bytes) {
   const std::string start = leading_bytes(file);
-  if (mat_version(start) == MatVersion::none) refuse_array_format(file, start, "a MAT file");
+  if (mat_version(start) == MatVersion::not_mat) refuse_array_format(file, start, "a MAT file");
   if (mat_version(start) == MatVersion::v73) return std::make_unique<Mat73File>(file, max_bytes);
   return std::make_unique<MatioFile>(file, start, max_bytes);
 }
@@ -48,7 +48,8 @@ class MatSelection {
     bool through_field = false;  // A struct array of one element looks like a plain struct.
   };
 
-  MatSelection(const std::filesystem::path& file, bool many, Visit action) : file_(file), many_(many), action_(action) {}
+  MatSelection(const std::filesystem::path& file, bool many, Visit action)
+      : file_(file), many_(many), action_(action) {}
 
   std::filesystem::path label(const std::string& name) const { return array_label(file_, "variable", name); }
 
@@ -65,7 +66,8 @@ class MatSelection {
 
     const std::filesystem::path where = label(route.name);
     if (header.kind != numeric)
-      fail_file(where, "it is ", describe(header), ", and not a plain numeric array; ", how_to_read(header, route.name));
+      fail_file(where, "it is ", describe(header), ", and not a plain numeric array; ",
+                how_to_read(header, route.name));
     if (!steps.empty()) fail_file(where, "it is ", describe(header), ", which has no fields or cells; read it whole");
     if (many_ && !route.in_list && !route.through_field)
       fail_file(where, "it is ", describe(header), ", and not a cell array; read it with read_mat");

@@ -49,9 +49,12 @@ class MatStream {
     position_ += bytes;
   }
 
-  /// Unpacks the rest, so that zlib compares the checksum. Some writers leave that out, which is no error.
-  void finish() {
-    if (rest_.compressed) discard(std::size_t{1} << 32U);
+  /// Unpacks the rest, so that zlib compares the checksum. Some writers leave that out, which is no error if the
+  /// data stops at `size`.
+  void finish(std::size_t size) {
+    if (!rest_.compressed) return;
+    position_ += discard(std::size_t{1} << 32U);
+    if (!checked_ && position_ != size) fail_file(label_, "its compressed data is damaged: it has the wrong length");
   }
 
  private:
@@ -75,6 +78,7 @@ class MatStream {
         zlib_.next_in = reinterpret_cast<Bytef*>(packed_.data());
       }
       status = inflate(&zlib_, Z_NO_FLUSH);
+      checked_ = status == Z_STREAM_END;
       if (status != Z_OK && status != Z_STREAM_END && status != Z_BUF_ERROR)
         fail_file(label_, "its compressed data is damaged: ", zlib_.msg != nullptr ? zlib_.msg : zError(status));
     }
@@ -94,6 +98,7 @@ class MatStream {
   MatExtent rest_;
   const std::filesystem::path& label_;
   std::size_t position_ = 0;
+  bool checked_ = false;
   z_stream zlib_{};
   std::array<std::byte, 16384> packed_{};
   std::vector<std::byte> scratch_;

@@ -41,8 +41,9 @@ class MatValue {
 
   /// Gives up a numeric value's dataset, to be read in slices.
   virtual Hdf5Array release_dataset(const std::filesystem::path& label) {
-    fail_file(label, "only a MAT file of version 7.3 can be read in slices; save it with -v7.3, or read the whole "
-                     "array with read_mat");
+    fail_file(label,
+              "only a MAT file of version 7.3 can be read in slices; save it with -v7.3, or read the whole "
+              "array with read_mat");
   }
 
  protected:
