@@ -40,6 +40,9 @@ TEST_CASE("HDF5 prints nothing, and the program's own handler of its errors stay
   H5Eset_auto2(H5E_DEFAULT, count, &printed);
   CHECK_FAILS(mr::FileError, "cut.h5: it is cut short", mr::read_hdf5<float>(cut, "scalar"));
   CHECK_FAILS(mr::FileError, "it has no dataset", mr::read_hdf5<float>(fixture("plain.h5"), "a/b"));
+  std::string damaged = contents_of("plain.h5");
+  damaged[damaged.find("BTLF") + 8] ^= 1;  // in the index of a group's names
+  CHECK_FAILS(mr::FileError, "may be damaged", mr::hdf5_datasets(folder.write("damaged.h5", damaged)));
   CHECK(printed == 0);
   H5Fclose(-1);
   CHECK(printed == 1);

@@ -173,6 +173,9 @@ TEST_CASE("a damaged MAT file is an error, and never other values") {
   std::string changed = mat_file(compressed(good));
   changed[changed.size() - 10] ^= 1;
   CHECK_FAILS(FileError, "its compressed data is damaged", read(changed, "y"));
+  std::string emptied = mat_file(compressed(good));
+  emptied[emptied.find(test::big(1, 4) + test::big(2, 4)) + 3] = 0;
+  CHECK_FAILS(FileError, "its compressed data is damaged", read(emptied, "y"));
 }
 
 TEST_CASE("a file of another format is named, with its reader") {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <filesystem>
 #include <memory>
@@ -35,9 +36,10 @@ inline std::vector<std::string> hdf5_links(hid_t group, bool nested, const std::
       return -1;
     }
   };
-  hdf5_checked(nested ? H5Lvisit(group, H5_INDEX_NAME, H5_ITER_INC, add, &names)
-                      : H5Literate(group, H5_INDEX_NAME, H5_ITER_INC, nullptr, add, &names),
+  hdf5_checked(nested ? H5Lvisit(group, H5_INDEX_NAME, H5_ITER_NATIVE, add, &names)
+                      : H5Literate(group, H5_INDEX_NAME, H5_ITER_NATIVE, nullptr, add, &names),
                label);
+  std::sort(names.begin(), names.end());  // HDF5 1.10 can crash when it sorts a damaged group itself.
   return names;
 }
 

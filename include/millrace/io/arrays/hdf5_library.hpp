@@ -8,6 +8,7 @@
 
 #include <array>
 #include <cstdio>
+#include <cstdlib>
 #include <filesystem>
 #include <millrace/core/error.hpp>
 #include <mutex>
@@ -22,13 +23,17 @@ class ArrayLibraryLock {
  public:
   ArrayLibraryLock() : turn_(mutex()) {
     H5Eget_auto2(H5E_DEFAULT, &printer_, &printer_data_);
-    H5Eset_auto2(H5E_DEFAULT, nullptr, nullptr);
+    stop_printing();
+    // After a damaged file, HDF5 would print a complaint as the program ends.
+    [[maybe_unused]] static const int registered = std::atexit(&stop_printing);
   }
   ArrayLibraryLock(const ArrayLibraryLock&) = delete;
   ArrayLibraryLock& operator=(const ArrayLibraryLock&) = delete;
   ~ArrayLibraryLock() { H5Eset_auto2(H5E_DEFAULT, printer_, printer_data_); }
 
  private:
+  static void stop_printing() { H5Eset_auto2(H5E_DEFAULT, nullptr, nullptr); }
+
   static std::recursive_mutex& mutex() {
     static std::recursive_mutex shared;
     return shared;

@@ -46,8 +46,10 @@ class MatFraming {
 
   /// Checks that a numeric variable's values are all there, and undamaged.
   void check_values() {
-    const Tag values = tag();
-    if (!values.packed) in_.skip(values.size);
+    if (in_.position() < end_) {
+      const Tag values = tag();
+      if (!values.packed) in_.skip(values.size);
+    }
     in_.finish(end_);
   }
 
@@ -120,9 +122,10 @@ class MatFraming {
   }
 
   void check_count(const Header& array) {
+    if (elements(array) == 0) return;
     const Tag values = tag();
     const std::size_t size = values.type <= MAT_T_UINT64 ? Mat_SizeOf(static_cast<matio_types>(values.type)) : 0;
-    if (elements(array) == 0 || (size > 0 && values.size / size == elements(array))) return;
+    if (size > 0 && values.size / size == elements(array)) return;
     const Shape shape = shape_from<Index>(array.extents, label_);
     check_size_limit(shape, Mat_SizeOfClass(static_cast<int>(array.type)), max_bytes_, label_);
     fail_file(label_, "it is damaged: a header claims ", shape, " values, but ", values.size, " bytes follow it");

@@ -91,8 +91,8 @@ class MatioValue final : public MatValue {
   StoredArray read(std::size_t value_size, std::size_t max_bytes, const std::filesystem::path& label) override {
     const StoredType type = stored_type();
     check_size_limit(header_.shape, std::max(value_size, type.size), max_bytes, label);
-    if (header_.shape.elements() == 0) return {type, header_.shape};
     if (place_.empty() && variable_->check_values) variable_->check_values();
+    if (header_.shape.elements() == 0) return {type, header_.shape};
     const MatioCall call;
     call.require(Mat_VarReadDataAll(variable_->file, value_) == MATIO_E_NO_ERROR && value_->data != nullptr &&
                      value_->nbytes == stored_size(header_.shape, type.size),
