@@ -13,7 +13,9 @@ struct cudnnContext {
 namespace {
 
 using fake::machine;
+using fake::violation;
 using fake::cudnn::Descriptor;
+using fake::cudnn::for_each_place;
 using fake::cudnn::Numbers;
 using fake::cudnn::Tensor;
 using fake::cudnn::Values;
@@ -23,10 +25,30 @@ Descriptor& descriptor(void* handle) { return *static_cast<Descriptor*>(handle);
 struct Convolution {
   std::array<Tensor, 3> tensors;  // x, w, y
   std::size_t unknown;
-  Numbers padding;
+  Numbers padding;  // these three start at the first spatial axis
   Numbers stride;
   Numbers dilation;
   double beta;
+
+  /// The rules that cuDNN applies when an operation is finalised, and the layout that its fast engines need.
+  void check(const Descriptor& windows) const {
+    const auto spatial_axes = windows.get<std::size_t>(CUDNN_ATTR_CONVOLUTION_SPATIAL_DIMS);
+    if (spatial_axes != 2 && spatial_axes != 3) return violation("a convolution is neither 2-D nor 3-D");
+    for (const auto name : {CUDNN_ATTR_CONVOLUTION_PRE_PADDINGS, CUDNN_ATTR_CONVOLUTION_POST_PADDINGS,
+                            CUDNN_ATTR_CONVOLUTION_FILTER_STRIDES, CUDNN_ATTR_CONVOLUTION_DILATIONS}) {
+      if (windows.count(name) != spatial_axes) violation("a convolution does not have a window for each spatial axis");
+    }
+    for (const Tensor& tensor : tensors) {
+      if (tensor.axes != spatial_axes + 2) return violation("a tensor's axes do not match its convolution's");
+      if (!tensor.is_packed_channels_last()) violation("a convolution's tensor is not packed with its channels last");
+    }
+    const auto& [x, w, y] = tensors;
+    const Numbers after = windows.numbers(CUDNN_ATTR_CONVOLUTION_POST_PADDINGS, 0);
+    Numbers expected{x.extents[0], w.extents[0]};
+    for (std::size_t i = 0; i < 3; ++i)
+      expected[i + 2] = (x.extents[i + 2] + padding[i] + after[i] - dilation[i] * (w.extents[i + 2] - 1) - 1) / stride[i] + 1;
+    if (y.extents != expected || x.extents[1] % w.extents[1] != 0) violation("a convolution's extents do not match");
+  }
 
   Values product(unsigned dropped_bits) const {
     std::array<Values, 3> values;
@@ -35,23 +57,24 @@ struct Convolution {
     }
     values[unknown] = beta == 0 ? Values(tensors[unknown].size()) : tensors[unknown].read();
     for (double& value : values[unknown]) value *= beta;
-    const auto& [x, w, y] = tensors;
-    const auto [samples, filters, rows, columns] = y.extents;
-    const std::int64_t group_filters = filters / (x.extents[1] / w.extents[1]);
-    for (std::int64_t i = 0; machine().computes_products && i < samples * filters * rows * columns; ++i) {
-      const Numbers out{i / columns / rows / filters, i / columns / rows % filters, i / columns % rows, i % columns};
-      for (std::int64_t tap = 0; tap < w.extents[2] * w.extents[3]; ++tap) {
-        const std::int64_t row = out[2] * stride[0] - padding[0] + tap / w.extents[3] * dilation[0];
-        const std::int64_t column = out[3] * stride[1] - padding[1] + tap % w.extents[3] * dilation[1];
-        if (row < 0 || row >= x.extents[2] || column < 0 || column >= x.extents[3]) continue;
-        for (std::int64_t c = 0; c < w.extents[1]; ++c) {
-          const std::array at{&values[0][x.place({out[0], out[1] / group_filters * w.extents[1] + c, row, column})],
-                              &values[1][w.place({out[1], c, tap / w.extents[3], tap % w.extents[3]})],
-                              &values[2][y.place(out)]};
-          *at[unknown] += *at[(unknown + 1) % 3] * *at[(unknown + 2) % 3];
+    if (!machine().computes_products) return std::move(values[unknown]);
+    const Tensor& x = tensors[0];
+    const Tensor& w = tensors[1];
+    const Tensor& y = tensors[2];
+    const std::int64_t group_filters = y.extents[1] / (x.extents[1] / w.extents[1]);
+    for_each_place(y.extents, [&](const Numbers& out) {
+      for_each_place({1, 1, w.extents[2], w.extents[3], w.extents[4]}, [&](Numbers tap) {
+        Numbers in{out[0], out[1] / group_filters * w.extents[1]};
+        for (std::size_t i = 0; i < 3; ++i) {
+          in[i + 2] = out[i + 2] * stride[i] - padding[i] + tap[i + 2] * dilation[i];
+          if (in[i + 2] < 0 || in[i + 2] >= x.extents[i + 2]) return;
         }
-      }
-    }
+        tap[0] = out[1];
+        std::array at{&values[0][x.place(in)], &values[1][w.place(tap)], &values[2][y.place(out)]};
+        for (std::int64_t channel = 0; channel < w.extents[1]; ++channel, ++at[0], ++at[1])
+          *at[unknown] += *at[(unknown + 1) % 3] * *at[(unknown + 2) % 3];
+      });
+    });
     return std::move(values[unknown]);
   }
 };
@@ -71,12 +94,14 @@ Convolution convolution_of(const Descriptor& operation, const Descriptor& argume
   const auto& names = all_names[unknown];
   const auto tensor = [&](std::size_t i) { return Tensor(operation.part(names[i]), arguments); };
   const Descriptor& windows = operation.part(names[3]);
-  return {{tensor(0), tensor(1), tensor(2)},
+  const Convolution convolution{{tensor(0), tensor(1), tensor(2)},
           unknown,
-          windows.get<Numbers>(CUDNN_ATTR_CONVOLUTION_PRE_PADDINGS),
-          windows.get<Numbers>(CUDNN_ATTR_CONVOLUTION_FILTER_STRIDES),
-          windows.get<Numbers>(CUDNN_ATTR_CONVOLUTION_DILATIONS),
+          windows.numbers(CUDNN_ATTR_CONVOLUTION_PRE_PADDINGS, 0),
+          windows.numbers(CUDNN_ATTR_CONVOLUTION_FILTER_STRIDES, 1),
+          windows.numbers(CUDNN_ATTR_CONVOLUTION_DILATIONS, 1),
           operation.factor(names[4])};
+  convolution.check(windows);
+  return convolution;
 }
 
 /// A convolution, and the chain of pointwise operations after it.
@@ -89,12 +114,21 @@ struct Execution {
     for (std::size_t i = 1; i < operations.size(); ++i) {
       const Descriptor& function = operations[i]->part(CUDNN_ATTR_OPERATION_POINTWISE_PW_DESCRIPTOR);
       if (function.get<cudnnPointwiseMode_t>(CUDNN_ATTR_POINTWISE_MODE) == CUDNN_POINTWISE_ADD) {
-        terms.emplace_back(operations[i]->part(CUDNN_ATTR_OPERATION_POINTWISE_BDESC), arguments);
+        check_pointwise(terms.emplace_back(operations[i]->part(CUDNN_ATTR_OPERATION_POINTWISE_BDESC), arguments),
+                        /*may_be_bias=*/true);
       } else {
         relu = true;
       }
       result = Tensor(operations[i]->part(CUDNN_ATTR_OPERATION_POINTWISE_YDESC), arguments);
+      check_pointwise(result, /*may_be_bias=*/false);
     }
+  }
+
+  void check_pointwise(const Tensor& tensor, bool may_be_bias) const {
+    const Tensor& y = convolution.tensors[2];
+    const bool is_bias = may_be_bias && tensor.extents == Numbers{1, y.extents[1], 1, 1, 1};
+    if (tensor.axes != y.axes || (tensor.extents != y.extents && !is_bias) || !tensor.is_packed_channels_last())
+      violation("a pointwise operation's tensor does not match its convolution's output");
   }
 
   void operator()() const {

@@ -3,13 +3,16 @@
 #include <array>
 #include <cstring>
 #include <map>
+#include <numeric>
+#include <utility>
 
 #include "runtime.hpp"
 
 // What the double's convolutions and attention share.
 namespace fake::cudnn {
 
-using Numbers = std::array<std::int64_t, 4>;
+/// One for each axis. A tensor with four axes has a fifth of extent 1 here.
+using Numbers = std::array<std::int64_t, 5>;
 using Values = std::vector<double>;
 
 struct Descriptor {
@@ -35,6 +38,16 @@ struct Descriptor {
     return values;
   }
 
+  /// The list, and then `filler` for the axes that it does not have.
+  Numbers numbers(cudnnBackendAttributeName_t name, std::int64_t filler) const {
+    const auto given = list<std::int64_t>(name);
+    Numbers all{};
+    for (std::size_t i = 0; i < all.size(); ++i) all[i] = i < given.size() ? given[i] : filler;
+    return all;
+  }
+
+  std::size_t count(cudnnBackendAttributeName_t name) const { return list<std::int64_t>(name).size(); }
+
   /// A graph's.
   std::vector<const Descriptor*> operations() const { return list<const Descriptor*>(CUDNN_ATTR_OPERATIONGRAPH_OPS); }
 
@@ -47,8 +60,9 @@ struct Descriptor {
 
 struct Tensor {
   Tensor(const Descriptor& described, const Descriptor& arguments)
-      : extents(described.get<Numbers>(CUDNN_ATTR_TENSOR_DIMENSIONS)),
-        strides(described.get<Numbers>(CUDNN_ATTR_TENSOR_STRIDES)),
+      : axes(described.count(CUDNN_ATTR_TENSOR_DIMENSIONS)),
+        extents(described.numbers(CUDNN_ATTR_TENSOR_DIMENSIONS, 1)),
+        strides(described.numbers(CUDNN_ATTR_TENSOR_STRIDES, 0)),
         type(described.get<cudnnDataType_t>(CUDNN_ATTR_TENSOR_DATA_TYPE)),
         is_virtual(described.get<bool>(CUDNN_ATTR_TENSOR_IS_VIRTUAL)),
         is_on_host(described.attributes.contains(CUDNN_ATTR_TENSOR_IS_BY_VALUE)) {
@@ -57,6 +71,7 @@ struct Tensor {
     for (std::size_t i = 0; i < ids.size(); ++i) {
       if (ids[i] == described.get(CUDNN_ATTR_TENSOR_UNIQUE_ID)) data = pointers[i];
     }
+    if (described.count(CUDNN_ATTR_TENSOR_STRIDES) != axes) violation("a tensor does not have a stride for each axis");
     if (reinterpret_cast<std::intptr_t>(data) % described.get(CUDNN_ATTR_TENSOR_BYTE_ALIGNMENT) != 0)
       violation("a tensor is less aligned than its descriptor says");
     if (!is_virtual && is_on_host == on_device(data, size() * element_bytes()))
@@ -64,13 +79,22 @@ struct Tensor {
   }
 
   /// From the first element to the last, with any gaps.
-  std::size_t size() const { return place({extents[0] - 1, extents[1] - 1, extents[2] - 1, extents[3] - 1}) + 1; }
+  std::size_t size() const { return place({extents[0] - 1, extents[1] - 1, extents[2] - 1, extents[3] - 1, extents[4] - 1}) + 1; }
   std::size_t element_bytes() const {
     if (type == CUDNN_DATA_BFLOAT16) return 2;
     return type == CUDNN_DATA_DOUBLE ? 8 : 4;
   }
   std::size_t place(const Numbers& at) const {
-    return static_cast<std::size_t>(at[0] * strides[0] + at[1] * strides[1] + at[2] * strides[2] + at[3] * strides[3]);
+    return static_cast<std::size_t>(std::inner_product(at.begin(), at.end(), strides.begin(), std::int64_t{0}));
+  }
+
+  /// Whether the layout is NHWC or NDHWC with no gaps.
+  bool is_packed_channels_last() const {
+    std::int64_t step = extents[1];
+    for (std::size_t axis = axes - 1; axis >= 2; step *= extents[axis--]) {
+      if (strides[axis] != step) return false;
+    }
+    return strides[1] == 1 && strides[0] == step;
   }
 
   Values read(unsigned dropped_bits = 0) const {
@@ -91,13 +115,24 @@ struct Tensor {
     std::memcpy(data + i * bytes, reinterpret_cast<const std::byte*>(&narrow) + (4 - bytes), bytes);
   }
 
-  Numbers extents;  // N, C, H, W
+  std::size_t axes;
+  Numbers extents;  // N, C, H, W or N, C, D, H, W
   Numbers strides;
   cudnnDataType_t type;
   bool is_virtual;
   bool is_on_host;
   std::byte* data = nullptr;
 };
+
+/// Visits the coordinates of each element, with the last axis moving fastest.
+void for_each_place(const Numbers& extents, const auto& visit) {
+  const std::int64_t count = std::accumulate(extents.begin(), extents.end(), std::int64_t{1}, std::multiplies());
+  Numbers at{};
+  for (std::int64_t i = 0; i < count; ++i) {
+    visit(std::as_const(at));
+    for (std::size_t axis = at.size(); axis-- > 0 && ++at[axis] == extents[axis];) at[axis] = 0;
+  }
+}
 
 bool is_attention(const Descriptor& graph);
 

@@ -15,12 +15,6 @@ constexpr double not_a_number = std::numeric_limits<double>::quiet_NaN();
 
 bool has_fault(AttentionFault fault) { return machine().attention_fault == fault; }
 
-void for_each_place(const Numbers& extents, const auto& visit) {
-  const auto [samples, heads, rows, columns] = extents;
-  for (std::int64_t i = 0; i < samples * heads * rows * columns; ++i)
-    visit(Numbers{i / columns / rows / heads, i / columns / rows % heads, i / columns % rows, i % columns});
-}
-
 /// A tensor, with a copy of its memory.
 struct Array {
   /// An extent of 1 is broadcast.

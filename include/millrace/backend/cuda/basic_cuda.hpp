@@ -26,6 +26,7 @@ class BasicCuda {
   static constexpr std::string_view kind = "gpu";
   static constexpr bool relu_mask_in_extra_pass = true;
   static constexpr bool gelu_in_products = true;
+  static constexpr bool convolves_volumes = true;
 
   BasicCuda() : BasicCuda(CudaOptions{}) {}
 

@@ -36,7 +36,7 @@ class Convolver {
   Convolver(Context& context, const Convolution& geometry, Unknown unknown, Precision precision,
             const std::array<const S*, 3>& known)
       : context_(context),
-        problem_{geometry, unknown, product_precision<S>(precision), Fusion::none, is_double},
+        problem_{with_fewest_axes(geometry), unknown, product_precision<S>(precision), Fusion::none, is_double},
         known_(known),
         unknown_(static_cast<std::size_t>(unknown)) {}
 

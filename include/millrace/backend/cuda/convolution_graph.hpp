@@ -1,6 +1,6 @@
 #pragma once
 
-#include <array>
+#include <cstddef>
 #include <cstdint>
 #include <millrace/backend/cuda/convolution_problem.hpp>
 #include <millrace/backend/cuda/operation_graph.hpp>
@@ -15,13 +15,14 @@ class ConvolutionGraph : public OperationGraph {
   [[gnu::cold]] ConvolutionGraph(const ConvolutionProblem& problem, cudnnHandle_t handle)
       : OperationGraph("a convolution", rules_for(problem), problem.alignment), problem_(problem) {
     const Convolution& c = problem.geometry;
-    const Extents result{c.samples, c.output_height(), c.output_width(), c.filters};
-    const Handle input = tensor(0, {c.samples, c.height, c.width, c.channels});
-    const Handle weights = tensor(1, {c.filters, c.vertical.size, c.horizontal.size, c.group_channels()});
+    const Layout result =
+        channels_last(c.samples, problem.spatial(c.output_depth(), c.output_height(), c.output_width()), c.filters);
+    const Handle input = tensor(0, channels_last(c.samples, problem.spatial(c.depth, c.height, c.width), c.channels));
+    const Handle weights = tensor(1, channels_last(c.filters, problem.spatial(&Window::size), c.group_channels()));
     const Handle output = tensor(2, result);
-    const Handle bias = problem.has_bias() ? tensor(3, {1, 1, 1, c.filters}) : nullptr;
+    const Handle bias = problem.has_bias() ? tensor(3, channels_last(1, problem.spatial(1, 1, 1), c.filters)) : nullptr;
     const auto output_if = [&](bool is_last) {
-      return is_last ? output : virtual_tensor(compute_type(), layout_of(result));
+      return is_last ? output : virtual_tensor(compute_type(), result);
     };
 
     Handle value = output_if(!problem.has_bias());
@@ -37,8 +38,6 @@ class ConvolutionGraph : public OperationGraph {
   }
 
  private:
-  using Extents = std::array<Index, 4>;  // samples or filters, height, width, channels
-
   /// A fusion is not worth a slow engine, because the caller can run the plain product instead. An engine that is
   /// compiled at run time is slow to plan, and only grouped convolutions have no good engine otherwise.
   static EngineRules rules_for(const ConvolutionProblem& problem) {
@@ -69,28 +68,35 @@ class ConvolutionGraph : public OperationGraph {
 
   cudnnDataType_t compute_type() const { return problem_.is_double ? CUDNN_DATA_DOUBLE : CUDNN_DATA_FLOAT; }
 
-  /// cuDNN lists channels second, and the strides say that they come last.
-  static Layout layout_of(const Extents& extents) {
-    const auto [count, height, width, channels] = extents;
-    return {{count, channels, height, width}, {height * width * channels, 1, width * channels, channels}};
+  /// `count` is the samples or the filters. cuDNN lists channels second, and the strides say that they come last.
+  static Layout channels_last(Index count, const Numbers& spatial, Index channels) {
+    Layout layout{{count, channels}, Numbers(spatial.size() + 2, 1)};
+    for (const Index extent : spatial) layout.extents.push_back(extent);
+    Index step = channels;
+    for (std::size_t axis = layout.extents.size() - 1; axis >= 2; --axis) {
+      layout.strides[axis] = step;
+      step *= layout.extents[axis];
+    }
+    layout.strides[0] = step;
+    return layout;
   }
 
   /// `place` is the tensor's in `ConvolutionTensors`.
-  Handle tensor(std::int64_t place, const Extents& extents) {
+  Handle tensor(std::int64_t place, const Layout& layout) {
     const bool is_bf16 = problem_.precision == Precision::bf16;
-    return stored_tensor(place, is_bf16 ? CUDNN_DATA_BFLOAT16 : compute_type(), layout_of(extents));
+    return stored_tensor(place, is_bf16 ? CUDNN_DATA_BFLOAT16 : compute_type(), layout);
   }
 
   Handle windows() {
-    const Convolution& c = problem_.geometry;
+    const Numbers paddings = problem_.spatial(&Window::padding);
     Descriptor windows(CUDNN_BACKEND_CONVOLUTION_DESCRIPTOR);
     windows.set(CUDNN_ATTR_CONVOLUTION_COMP_TYPE, compute_type());
     windows.set(CUDNN_ATTR_CONVOLUTION_CONV_MODE, CUDNN_CROSS_CORRELATION);
-    windows.set(CUDNN_ATTR_CONVOLUTION_SPATIAL_DIMS, std::int64_t{2});
-    windows.set(CUDNN_ATTR_CONVOLUTION_PRE_PADDINGS, {c.vertical.padding, c.horizontal.padding});
-    windows.set(CUDNN_ATTR_CONVOLUTION_POST_PADDINGS, {c.vertical.padding, c.horizontal.padding});
-    windows.set(CUDNN_ATTR_CONVOLUTION_DILATIONS, {c.vertical.dilation, c.horizontal.dilation});
-    windows.set(CUDNN_ATTR_CONVOLUTION_FILTER_STRIDES, {c.vertical.stride, c.horizontal.stride});
+    windows.set(CUDNN_ATTR_CONVOLUTION_SPATIAL_DIMS, static_cast<std::int64_t>(paddings.size()));
+    windows.set_all<std::int64_t>(CUDNN_ATTR_CONVOLUTION_PRE_PADDINGS, paddings);
+    windows.set_all<std::int64_t>(CUDNN_ATTR_CONVOLUTION_POST_PADDINGS, paddings);
+    windows.set_all<std::int64_t>(CUDNN_ATTR_CONVOLUTION_DILATIONS, problem_.spatial(&Window::dilation));
+    windows.set_all<std::int64_t>(CUDNN_ATTR_CONVOLUTION_FILTER_STRIDES, problem_.spatial(&Window::stride));
     return keep(std::move(windows));
   }
 

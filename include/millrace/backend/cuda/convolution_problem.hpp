@@ -6,6 +6,8 @@
 #include <millrace/backend/device.hpp>
 #include <millrace/backend/operations.hpp>
 #include <string>
+#include <utility>
+#include <vector>
 
 namespace millrace::detail::cuda {
 
@@ -21,6 +23,13 @@ enum class Fusion : std::uint8_t {
   residual_bias,
   residual_bias_relu,
 };
+
+/// A convolution whose windows lie within one slice of a volume is also a 2-D convolution of all the slices. cuDNN has
+/// better engines for that form, and can split it between the slices if it is too large for 32-bit indices.
+inline Convolution with_fewest_axes(Convolution c) {
+  if (c.axial == Window{}) c.samples *= std::exchange(c.depth, 1);
+  return c;
+}
 
 /// All that decides which of cuDNN's engines can run a convolution.
 struct ConvolutionProblem {
@@ -40,6 +49,16 @@ struct ConvolutionProblem {
     return {geometry.input_elements(), geometry.weight_elements(), geometry.output_elements()};
   }
 
+  /// A number for each spatial axis, outermost first. An image has no depth.
+  std::vector<std::int64_t> spatial(Index depth, Index height, Index width) const {
+    if (geometry.is_volumetric()) return {depth, height, width};
+    return {height, width};
+  }
+
+  std::vector<std::int64_t> spatial(Index Window::* part) const {
+    return spatial(geometry.axial.*part, geometry.vertical.*part, geometry.horizontal.*part);
+  }
+
   friend bool operator==(const ConvolutionProblem&, const ConvolutionProblem&) = default;
 
   /// Describes the problem for reports. Checkpoints also use this text as a key, so each problem's text is unique.
@@ -49,11 +68,12 @@ struct ConvolutionProblem {
         "", ", accumulated", ", bias", ", bias, ReLU", ", residual, bias", ", residual, bias, ReLU"};
     const Convolution& c = problem.geometry;
     const auto unless = [&](const char* name, Index Window::* part, Index usual) {
-      const bool is_usual = c.vertical.*part == usual && c.horizontal.*part == usual;
-      return is_usual ? std::string() : text(", ", name, ' ', c.vertical.*part, 'x', c.horizontal.*part);
+      const bool is_usual = c.axial.*part == usual && c.vertical.*part == usual && c.horizontal.*part == usual;
+      return is_usual ? std::string() : text(", ", name, ' ', joined(problem.spatial(part), "x"));
     };
-    return text(products[static_cast<std::size_t>(problem.unknown)], " of ", c.samples, 'x', c.height, 'x', c.width,
-                'x', c.channels, " by ", c.filters, " filters of ", c.vertical.size, 'x', c.horizontal.size,
+    return text(products[static_cast<std::size_t>(problem.unknown)], " of ", c.samples, 'x',
+                joined(problem.spatial(c.depth, c.height, c.width), "x"), 'x', c.channels, " by ", c.filters, " filters of ",
+                joined(problem.spatial(&Window::size), "x"),
                 unless("stride", &Window::stride, 1), unless("padding", &Window::padding, 0),
                 unless("dilation", &Window::dilation, 1), c.groups > 1 ? text(", ", c.groups, " groups") : "",
                 fusions[static_cast<std::size_t>(problem.fusion)], problem.alignment < 16 ? ", unaligned" : "", ", in ",

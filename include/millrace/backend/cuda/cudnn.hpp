@@ -97,6 +97,12 @@ class Cudnn {
   /// Limits the cache of plans, which would otherwise grow without bound if the image size keeps changing.
   static constexpr std::size_t most_plans = 4096;
 
+  /// PyTorch works around these faults in its pull requests 163581 and 167024. Which shapes they affect is not known.
+  static bool is_reported_faulty(const ConvolutionProblem& problem) {
+    return problem.geometry.is_volumetric() && problem.precision != Precision::fp32 && !problem.is_double &&
+           cudnnGetVersion() >= 90800 && cudnnGetVersion() < 91600;
+  }
+
   /// Leaves half of the free memory for the step's later allocations.
   std::size_t workspace_at_hand() const { return workspace_.size() + queue_->memory_free() / 2; }
 
@@ -118,6 +124,11 @@ class Cudnn {
           text("the ", problem, " runs on cuDNN's last-resort engine ", plan->engine().number, ", which is slow"));
     if (!plan && problem.fusion == Fusion::none)
       queue_->note(text("the ", problem, " has no fitting cuDNN engine, and runs on a slow plain kernel"));
+    if (plan && is_reported_faulty(problem)) {
+      queue_->note(
+          "cuDNN 9.8 to 9.15 are reported to give wrong results for some 3-D convolutions in tf32 and bf16; install "
+          "cuDNN 9.16 or later, or use fp32");
+    }
     return known_.emplace_back(Known{problem, std::move(plan)}).plan.has_value();
   }
 

@@ -4,7 +4,6 @@
 
 #include <array>
 #include <cstdint>
-#include <initializer_list>
 #include <millrace/backend/cuda/handles.hpp>
 #include <span>
 #include <type_traits>
@@ -61,10 +60,6 @@ class Descriptor {
   template <class T>
   void set(cudnnBackendAttributeName_t name, T value) const {
     set_all(name, std::span<const T>(&value, 1));
-  }
-
-  void set(cudnnBackendAttributeName_t name, std::initializer_list<std::int64_t> values) const {
-    set_all(name, std::span(values.begin(), values.size()));
   }
 
   /// Fills the front of `values`, and returns the filled part. Any descriptors in `values` must exist already.

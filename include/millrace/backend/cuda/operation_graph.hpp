@@ -31,7 +31,7 @@ class OperationGraph {
 
  protected:
   using Handle = cudnnBackendDescriptor_t;
-  using Numbers = std::array<std::int64_t, 4>;
+  using Numbers = std::vector<std::int64_t>;  // one for each axis
 
   struct Layout {
     Numbers extents;
