@@ -46,7 +46,8 @@ struct Convolution {
     const Numbers after = windows.numbers(CUDNN_ATTR_CONVOLUTION_POST_PADDINGS, 0);
     Numbers expected{x.extents[0], w.extents[0]};
     for (std::size_t i = 0; i < 3; ++i)
-      expected[i + 2] = (x.extents[i + 2] + padding[i] + after[i] - dilation[i] * (w.extents[i + 2] - 1) - 1) / stride[i] + 1;
+      expected[i + 2] =
+          (x.extents[i + 2] + padding[i] + after[i] - dilation[i] * (w.extents[i + 2] - 1) - 1) / stride[i] + 1;
     if (y.extents != expected || x.extents[1] % w.extents[1] != 0) violation("a convolution's extents do not match");
   }
 
@@ -95,11 +96,11 @@ Convolution convolution_of(const Descriptor& operation, const Descriptor& argume
   const auto tensor = [&](std::size_t i) { return Tensor(operation.part(names[i]), arguments); };
   const Descriptor& windows = operation.part(names[3]);
   const Convolution convolution{{tensor(0), tensor(1), tensor(2)},
-          unknown,
-          windows.numbers(CUDNN_ATTR_CONVOLUTION_PRE_PADDINGS, 0),
-          windows.numbers(CUDNN_ATTR_CONVOLUTION_FILTER_STRIDES, 1),
-          windows.numbers(CUDNN_ATTR_CONVOLUTION_DILATIONS, 1),
-          operation.factor(names[4])};
+                                unknown,
+                                windows.numbers(CUDNN_ATTR_CONVOLUTION_PRE_PADDINGS, 0),
+                                windows.numbers(CUDNN_ATTR_CONVOLUTION_FILTER_STRIDES, 1),
+                                windows.numbers(CUDNN_ATTR_CONVOLUTION_DILATIONS, 1),
+                                operation.factor(names[4])};
   convolution.check(windows);
   return convolution;
 }

@@ -79,7 +79,9 @@ struct Tensor {
   }
 
   /// From the first element to the last, with any gaps.
-  std::size_t size() const { return place({extents[0] - 1, extents[1] - 1, extents[2] - 1, extents[3] - 1, extents[4] - 1}) + 1; }
+  std::size_t size() const {
+    return place({extents[0] - 1, extents[1] - 1, extents[2] - 1, extents[3] - 1, extents[4] - 1}) + 1;
+  }
   std::size_t element_bytes() const {
     if (type == CUDNN_DATA_BFLOAT16) return 2;
     return type == CUDNN_DATA_DOUBLE ? 8 : 4;

@@ -54,7 +54,8 @@ struct Listener : mr::Cpu {
   template <class S>
   static void note(const mr::Convolution& c, cuda::Unknown unknown,
                    const mr::detail::Destination<float, S>& destination) {
-    const cuda::ConvolutionProblem problem{c, unknown, cuda::product_precision<S>(mr::Precision::tf32),
+    const cuda::ConvolutionProblem problem{cuda::with_fewest_axes(c), unknown,
+                                           cuda::product_precision<S>(mr::Precision::tf32),
                                            cuda::fusion_for(c, unknown, destination)};
     if (std::find(heard.begin(), heard.end(), problem) == heard.end()) heard.push_back(problem);
   }
@@ -62,15 +63,20 @@ struct Listener : mr::Cpu {
   static inline std::vector<cuda::ConvolutionProblem> heard;
 };
 
+template <class Workload>
+void listen_to_a_step(mr::Precision precision) {
+  mr::Model<typename Workload::Input, typename Workload::Net, Listener> model({}, Listener().with_precision(precision));
+  model.backward(
+      model.forward(mr::Tensor<float>(model.input_shape().stacked(Workload::batch_size)), mr::Mode::training));
+}
+
 /// They are in tf32, unless the precision is bf16 storage.
 std::vector<cuda::ConvolutionProblem> problems_of_the_workloads(mr::Precision precision = mr::Precision::fp32) {
-  workloads::for_each([&]<class Workload>(Workload /*workload*/) {
-    mr::Model<typename Workload::Input, typename Workload::Net, Listener> model({},
-                                                                                Listener().with_precision(precision));
-    model.backward(
-        model.forward(mr::Tensor<float>(model.input_shape().stacked(Workload::batch_size)), mr::Mode::training));
-  });
-  REQUIRE(Listener::heard.size() > 40);
+  const auto listen = [&]<class Workload>(Workload /*workload*/) { listen_to_a_step<Workload>(precision); };
+  workloads::for_each(listen);
+  listen(workloads::unet3d);
+  REQUIRE(std::ranges::count_if(Listener::heard, [](const auto& one) { return one.geometry.is_volumetric(); }) > 25);
+  REQUIRE(Listener::heard.size() > 65);
   return std::exchange(Listener::heard, {});
 }
 
@@ -146,6 +152,44 @@ TEST_CASE("a batch of 8x512x512x64 gets the first choice on tensor cores, and no
     CHECK(engine_for({large, unknown, mr::Precision::bf16}).rank == 0);
     CHECK_MESSAGE(!engine_for({large, unknown, mr::Precision::fp32}).is_last_resort, static_cast<int>(unknown));
   }
+}
+
+TEST_CASE(
+    "anisotropic and grouped 3-D convolutions get a recommended engine on tensor cores, and some engine otherwise") {
+  const mr::Window halving{3, 2, 1};
+  for (const mr::Convolution& c : {mr::Convolution{2, 64, 64, 32, 64, halving, halving, 1, 20, same},
+                                   {2, 64, 64, 32, 64, halving, halving, 1, 20},
+                                   {2, 24, 16, 32, 32, {}, {5, 1, 4, 2}, 1, 16, halving},
+                                   {2, 24, 16, 32, 32, same, same, 4, 16, same}}) {
+    for (const cuda::Unknown unknown : unknowns) {
+      cuda::ConvolutionProblem problem{cuda::with_fewest_axes(c), unknown, mr::Precision::fp32};
+      for (const mr::Precision precision : {mr::Precision::tf32, mr::Precision::bf16}) {
+        const cuda::Engine engine = engine_for(unfused(problem, precision));
+        CHECK_MESSAGE(!engine.is_last_resort, to_string(unfused(problem, precision)));
+        CHECK_MESSAGE(engine.rank <= 1, to_string(unfused(problem, precision)));
+      }
+      engine_for(problem);
+      problem.is_double = true;
+      engine_for(problem);
+    }
+  }
+}
+
+TEST_CASE("a 3-D convolution takes each fusion in cuDNN's first choice") {
+  using enum cuda::Fusion;
+  const mr::Convolution c{2, 24, 16, 32, 32, same, same, 1, 16, same};
+  for (const mr::Precision precision : {mr::Precision::tf32, mr::Precision::bf16}) {
+    for (const cuda::Fusion fusion : {bias, bias_relu, residual_bias, residual_bias_relu})
+      CHECK(engine_for({c, cuda::Unknown::output, precision, fusion}).rank == 0);
+  }
+}
+
+TEST_CASE("past 2^31 elements, a batch of volumes keeps its engine, and a single volume has the last resort") {
+  const mr::Convolution batch{40, 128, 128, 32, 32, same, same, 1, 128, same};
+  const mr::Convolution single{1, 512, 512, 32, 32, same, same, 1, 300, same};
+  REQUIRE(std::min(batch.input_elements(), single.input_elements()) > mr::Index{1} << 31U);
+  CHECK(engine_for({batch, cuda::Unknown::output, mr::Precision::tf32}).rank == 0);
+  for (const cuda::Unknown unknown : unknowns) CHECK(engine_for({single, unknown, mr::Precision::tf32}).is_last_resort);
 }
 
 // cuDNN compiles some of these engines at run time, which needs a card, so their plans are not built here.

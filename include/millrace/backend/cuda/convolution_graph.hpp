@@ -21,9 +21,7 @@ class ConvolutionGraph : public OperationGraph {
     const Handle weights = tensor(1, channels_last(c.filters, problem.spatial(&Window::size), c.group_channels()));
     const Handle output = tensor(2, result);
     const Handle bias = problem.has_bias() ? tensor(3, channels_last(1, problem.spatial(1, 1, 1), c.filters)) : nullptr;
-    const auto output_if = [&](bool is_last) {
-      return is_last ? output : virtual_tensor(compute_type(), result);
-    };
+    const auto output_if = [&](bool is_last) { return is_last ? output : virtual_tensor(compute_type(), result); };
 
     Handle value = output_if(!problem.has_bias());
     add_convolution(input, weights, value);

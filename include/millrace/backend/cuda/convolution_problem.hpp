@@ -72,11 +72,11 @@ struct ConvolutionProblem {
       return is_usual ? std::string() : text(", ", name, ' ', joined(problem.spatial(part), "x"));
     };
     return text(products[static_cast<std::size_t>(problem.unknown)], " of ", c.samples, 'x',
-                joined(problem.spatial(c.depth, c.height, c.width), "x"), 'x', c.channels, " by ", c.filters, " filters of ",
-                joined(problem.spatial(&Window::size), "x"),
-                unless("stride", &Window::stride, 1), unless("padding", &Window::padding, 0),
-                unless("dilation", &Window::dilation, 1), c.groups > 1 ? text(", ", c.groups, " groups") : "",
-                fusions[static_cast<std::size_t>(problem.fusion)], problem.alignment < 16 ? ", unaligned" : "", ", in ",
+                joined(problem.spatial(c.depth, c.height, c.width), "x"), 'x', c.channels, " by ", c.filters,
+                " filters of ", joined(problem.spatial(&Window::size), "x"), unless("stride", &Window::stride, 1),
+                unless("padding", &Window::padding, 0), unless("dilation", &Window::dilation, 1),
+                c.groups > 1 ? text(", ", c.groups, " groups") : "", fusions[static_cast<std::size_t>(problem.fusion)],
+                problem.alignment < 16 ? ", unaligned" : "", ", in ",
                 problem.is_double ? "fp64" : to_string(problem.precision));
   }
 };
