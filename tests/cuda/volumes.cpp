@@ -4,13 +4,12 @@
 namespace cuda_volume_tests {
 
 TEST_CASE("3-D convolutions follow the CPU within the rounding of each precision") {
-  CHECK(error_against_the_cpu(Gpu()) < 2e-5);
-  CHECK(error_against_the_cpu<double, mr::Fp64>(Gpu()) < 1e-11);
+  CHECK(error_against_the_cpu<mr::ReLU>(Gpu()) < 2e-5);
+  CHECK(error_against_the_cpu<mr::ReLU, double, mr::Fp64>(Gpu()) < 1e-11);
   if (Gpu().gpu().capability < 80) return;
-  // These bounds leave room for the few ReLUs that the rounding switches.
-  CHECK(error_against_the_cpu(Gpu({.precision = mr::Precision::tf32})) < 4e-2);
-  CHECK(error_against_the_cpu(Gpu({.precision = mr::Precision::bf16})) < 0.1);
-  CHECK(error_against_the_cpu(Gpu({.precision = mr::Precision::bf16_storage})) < 0.1);
+  CHECK(error_against_the_cpu<mr::Tanh>(Gpu({.precision = mr::Precision::tf32})) < 5e-3);
+  CHECK(error_against_the_cpu<mr::Tanh>(Gpu({.precision = mr::Precision::bf16})) < 5e-2);
+  CHECK(error_against_the_cpu<mr::Tanh>(Gpu({.precision = mr::Precision::bf16_storage})) < 5e-2);
 }
 
 TEST_CASE("a 3-D U-Net trains as on the CPU, and its replayed steps give the bytes of eager ones") {

@@ -52,8 +52,8 @@ TEST_CASE("volumes give the CPU's results where cuDNN fuses nothing, and where i
   for (const bool has_engine : {true, false}) {
     const fake::Scene scene({.engines = std::vector<fake::Engine>(has_engine ? 1 : 0, {.number = 3, .fuses = false})});
     const fake::Cuda card;
-    CHECK(error_against_the_cpu(card) < 2e-5);
-    CHECK(error_against_the_cpu(card.with_precision(mr::Precision::bf16_storage)) < 0.1);
+    CHECK(error_against_the_cpu<mr::ReLU>(card) < 2e-5);
+    CHECK(error_against_the_cpu<mr::Tanh>(card.with_precision(mr::Precision::bf16_storage)) < 5e-2);
     CHECK((fake::notes_of(card) == Contains("3x3x3, padding 1x1x1, in fp32 has no fitting cuDNN")) == !has_engine);
   }
 }
