@@ -132,7 +132,9 @@ void for_each_place(const Numbers& extents, const auto& visit) {
   Numbers at{};
   for (std::int64_t i = 0; i < count; ++i) {
     visit(std::as_const(at));
-    for (std::size_t axis = at.size(); axis-- > 0 && ++at[axis] == extents[axis];) at[axis] = 0;
+    for (std::size_t axis = at.size(); axis-- > 0; at[axis] = 0) {
+      if (++at[axis] < extents[axis]) break;
+    }
   }
 }
 
