@@ -47,19 +47,25 @@ struct Settings {
 /// A volume's labels on its own grid. The network sees it at the training's spacing, in tiles like its patches.
 mr::Tensor<std::int16_t> segment(auto& model, mr::Volume<float> scan, const fs::path& file,
                                  const example::VolumeFlags& flags) {
+  if (scan.shape[3] != model.input_shape().back()) {
+    throw mr::FileError(file, "it has " + std::to_string(scan.shape[3]) + " channel(s), but the model takes " +
+                                  std::to_string(model.input_shape().back()));
+  }
   if (const auto spacing = flags.spacing()) {
     if (!scan.has_spacing) throw mr::FileError(file, "it gives no spacing, but the model was trained at a fixed one");
     scan.voxels = std::move(scan.voxels) | mr::resample_spacing(scan.spacing, *spacing);
   }
   const mr::Shape size = scan.voxels.shape();
   const mr::Shape patch = flags.patch();
-  const auto padding = mr::center_crop(std::max(size[0], patch[0]), std::max(size[1], patch[1]), std::max(size[2], patch[2]), {.pad = true});
+  const auto padding = mr::center_crop(std::max(size[0], patch[0]), std::max(size[1], patch[1]),
+                                       std::max(size[2], patch[2]), {.pad = true});
   scan.voxels = flags.scaling()(std::move(scan.voxels)) | padding;
   mr::Tensor<std::int16_t> labels = mr::predict_mask(model, scan.voxels, {.sides = patch});
 
   const mr::Shape& own = scan.shape;
   labels.reshape({labels.shape()[0], labels.shape()[1], labels.shape()[2], 1});
-  labels = std::move(labels) | mr::center_crop(size[0], size[1], size[2]) | mr::resize(own[0], own[1], own[2], {mr::Interpolation::nearest});
+  labels = std::move(labels) | mr::center_crop(size[0], size[1], size[2]) |
+           mr::resize(own[0], own[1], own[2], {mr::Interpolation::nearest});
   labels.reshape({own[0], own[1], own[2]});
   return labels;
 }
@@ -73,11 +79,12 @@ void score(auto& model, const auto& cases, std::size_t first, const Settings& se
     const auto truth = cases.read_mask(i).voxels;
     const auto predicted = segment(model, scan, cases.files()[i], settings.volumes);
     scores.add(cases.name(i), truth, predicted);
-    const mr::SliceOptions slices{.spacing = scan.spacing, .through = mr::foreground_centre(truth)};
+    const mr::SliceOptions slices{.spacing = scan.spacing, .through = mr::foreground_centre(truth), .size = 256};
     const fs::path picture = (overlays / cases.files().relative(i)).concat(".png");
     create_directories(picture.parent_path());
-    mr::write_png(mr::side_by_side(mr::overlay(scan.voxels, truth, slices), mr::overlay(scan.voxels, predicted, slices)),
-                  picture);
+    mr::write_png(
+        mr::side_by_side(mr::overlay(scan.voxels, truth, slices), mr::overlay(scan.voxels, predicted, slices)),
+        picture);
   }
   std::cout << '\n'
             << scores << "\ntruth and prediction are side by side in " << mr::printable(overlays.string())
@@ -88,7 +95,8 @@ void score(auto& model, const auto& cases, std::size_t first, const Settings& se
 template <class Model>
 void train_segmenter(Model& model, Settings& settings, const example::TrainingFlags& flags) {
   const auto open = [&](const mr::VolumeFolderOptions& options) {
-    return mr::volume_segmentation_folder(settings.arguments[0], settings.arguments[1], settings.masks.options(), options);
+    return mr::volume_segmentation_folder(settings.arguments[0], settings.arguments[1], settings.masks.options(),
+                                          options);
   };
   const auto stored = open({});
   example::check_pairs(stored);
@@ -118,7 +126,9 @@ void train_segmenter(Model& model, Settings& settings, const example::TrainingFl
   const auto patches =
       fit | mr::transform_input(volumes.scaling()) |
       mr::random_patches(patch[0], patch[1], patch[2],
-                         {.per_image = mr::Index{settings.steps} * settings.batch_size / mr::Index(kept) + 1, .pad = true, .foreground = 0.33}) |
+                         {.per_image = mr::Index{settings.steps} * settings.batch_size / mr::Index(kept) + 1,
+                          .pad = true,
+                          .foreground = 0.33}) |
       mr::augment({.flip_x = flips('x'),
                    .flip_y = flips('y'),
                    .rotation = settings.rotation,
@@ -183,8 +193,9 @@ void run(int count, char** arguments) {
   if (predicts && settings.weights.empty()) throw mr::Error("predict needs --weights FILE");
   if (predicts) {
     example::UnusedFlags(count, arguments)
-        .warn_outside_training("in predict", {"--classes", "--ignore", "--suffix", "--input-suffix", "--indices",
-                                              "--test-last", "--steps", "--batch-size", "--learning-rate", "--warp", "--flip"});
+        .warn_outside_training(
+            "in predict", {"--classes", "--ignore", "--suffix", "--input-suffix", "--indices", "--test-last", "--steps",
+                           "--batch-size", "--learning-rate", "--warp", "--flip"});
   }
   flags.on_device([&]<class Backend>(const Backend& device) {
     Segmenter<Backend> model({.seed = flags.seed}, device);

@@ -77,7 +77,8 @@ struct MaskFlags {
 
   /// A model that is trained further must keep its classes.
   void check_against(const std::map<std::string, std::string>& notes, const std::string& file) const {
-    if (notes.at("classes") != classes) throw millrace::FileError(file, "its model needs --classes " + notes.at("classes"));
+    if (notes.at("classes") != classes)
+      throw millrace::FileError(file, "its model needs --classes " + notes.at("classes"));
   }
 
   std::string classes;
@@ -88,7 +89,8 @@ struct MaskFlags {
 
 /// Calls `write(mask)` with each label as its class's first value, in the narrowest type that holds them all. The mask
 /// has a last axis for one channel, or three for colours.
-void with_class_values(const millrace::Tensor<std::int16_t>& labels, const millrace::MaskOptions& options, const auto& write) {
+void with_class_values(const millrace::Tensor<std::int16_t>& labels, const millrace::MaskOptions& options,
+                       const auto& write) {
   const millrace::MaskReader reader(options);
   std::vector<millrace::MaskValue> values;
   bool colour = false;

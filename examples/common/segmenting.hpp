@@ -16,7 +16,8 @@ millrace::DatastoreReport check_pairs(const auto& pairs) {
   for (const millrace::SkippedFile& file : pairs.skipped())
     std::cout << millrace::printable("skipped " + file.path.string() + ", as " + file.reason) << '\n';
   millrace::DatastoreReport found = millrace::check_datastore(pairs);
-  if (!found) throw millrace::DataError(found.bad[0].message + " (bad pairs: " + std::to_string(found.bad.size()) + ')');
+  if (!found)
+    throw millrace::DataError(found.bad[0].message + " (bad pairs: " + std::to_string(found.bad.size()) + ')');
   return found;
 }
 
@@ -25,9 +26,11 @@ inline int training_count(std::size_t pairs, std::optional<int> test_last, const
   const int count = static_cast<int>(pairs);
   const int kept = count - test_last.value_or(std::max(count / 5, 1));
   if (kept < 1 || kept > count)
-    throw millrace::Error("there are " + std::to_string(count) + ' ' + what + ", so --test-last must be from 0 to one less");
+    throw millrace::Error("there are " + std::to_string(count) + ' ' + what +
+                          ", so --test-last must be from 0 to one less");
   if (kept == count)
-    millrace::emit_warning({"nothing-held-out", "the scores are on the training " + what + "; hold some out with --test-last"});
+    millrace::emit_warning(
+        {"nothing-held-out", "the scores are on the training " + what + "; hold some out with --test-last"});
   return kept;
 }
 
@@ -37,7 +40,9 @@ inline void print_class_counts(const std::vector<millrace::LabelCount>& counts, 
     std::cout << millrace::printable(name) << ": " << count << ' ' << unit << '\n';
     if (count > 0) continue;
     std::string message = "the class " + name;
-    millrace::emit_warning({"empty-class", message.append(" has no ").append(unit).append(" to learn from; check its value in --classes")});
+    millrace::emit_warning(
+        {"empty-class",
+         message.append(" has no ").append(unit).append(" to learn from; check its value in --classes")});
   }
 }
 

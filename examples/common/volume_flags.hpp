@@ -81,7 +81,8 @@ class VolumeFlags {
     for (auto& [name, value] : notes) {
       if (!saved.contains(name)) throw millrace::FileError(file, "segment_volumes did not save it");
       if (!value.empty() && value != saved.at(name))
-        throw millrace::FileError(file, "its model was trained with --" + name + " \"" + saved.at(name) + "\"; leave the flag out");
+        throw millrace::FileError(
+            file, "its model was trained with --" + name + " \"" + saved.at(name) + "\"; leave the flag out");
       value = saved.at(name);
     }
   }

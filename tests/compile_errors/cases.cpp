@@ -89,6 +89,16 @@ Model<Input<dynamic, dynamic, 3>, Residual<Conv2d<4, 3, Groups<2>>>, Cpu> model;
 Model<Input<1>, Dense<2, Stride<2>>, Cpu> model;
 #endif
 
+#ifdef CASE_volume_needed
+// says: it needs a volume, depth x height x width x channels
+Model<Input<8, 8, 1>, Conv3d<2, 3>, Cpu> model;
+#endif
+
+#ifdef CASE_two_strides_for_a_volume
+// says: it takes no tag of two
+Model<Input<8, 8, 8, 1>, Conv3d<2, 3, Stride<1, 2>>, Cpu> model;
+#endif
+
 #ifdef CASE_softmax_twice
 // says: this loss applies the Softmax or Sigmoid itself
 void run(Model<Input<2>, Softmax, Cpu>& model) { Criterion(model, CrossEntropy{}); }

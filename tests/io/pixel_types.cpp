@@ -95,7 +95,7 @@ TEST_CASE("a survey groups images by their pixel format") {
 TEST_CASE("read_npy names an archive, a compressed file and a pickle") {
   const test::ScratchFolder folder;
   const auto read = [&](const std::string& contents) { return mr::read_npy<float>(folder.write("a.npy", contents)); };
-  CHECK_FAILS(mr::FileError, "unzip an .npz file", read("PK\3\4 and so on"));
+  CHECK_FAILS(mr::FileError, "read an .npz file with read_npz", read("PK\3\4 and so on"));
   CHECK_FAILS(mr::FileError, "unpack it with gunzip", read("\x1F\x8B\x08"));
   CHECK_FAILS(mr::FileError, "a Python pickle", read("\x80\4\x95"));
   CHECK_FAILS(mr::FileError, "pickled Python objects", read(test::npy("'|O'", "False", "(1,)", "\x80\4")));

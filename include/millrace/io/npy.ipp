@@ -16,8 +16,7 @@ namespace millrace::detail {
 /// Says what a file that is mistaken for an .npy file seems to be.
 MILLRACE_API const char* instead_of_npy(std::string_view bytes) {
   if (bytes.starts_with("PK")) {
-    return "a zip archive, as .npz and PyTorch's .pt files are, and not an .npy file; unzip an .npz file to get an "
-           ".npy file for each array, or save each array with numpy.save";
+    return "a zip archive, as .npz and PyTorch's .pt files are, and not an .npy file; read an .npz file with read_npz";
   }
   if (bytes.starts_with("\x1F\x8B")) return "compressed with gzip, and not an .npy file; unpack it with gunzip";
   if (bytes.size() > 1 && bytes[0] == '\x80' && bytes[1] >= 2 && bytes[1] <= 5)

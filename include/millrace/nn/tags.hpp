@@ -138,9 +138,11 @@ struct TagSet {
 
   /// Whether the tags of a window can be read for an input with so many spatial axes.
   static constexpr bool suit_axes(Index axes) {
-    const Index unsuitable = axes == 3 ? 2 : 3;
-    return value_or<TagKind::stride>({}).axes != unsuitable && value_or<TagKind::padding>({}).axes != unsuitable &&
-           value_or<TagKind::dilation>({}).axes != unsuitable && (axes == 3 || count(TagKind::kernel_depth) == 0);
+    for (const TagValue& tag :
+         {value_or<TagKind::stride>({}), value_or<TagKind::padding>({}), value_or<TagKind::dilation>({})}) {
+      if (tag.axes == (axes == 3 ? 2 : 3)) return false;
+    }
+    return axes == 3 || count(TagKind::kernel_depth) == 0;
   }
 
   /// The rate of a `Dropout` among the tags, or 0.

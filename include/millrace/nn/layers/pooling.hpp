@@ -99,7 +99,8 @@ class PoolingLayer {
 
   static std::string name() {
     const bool is_square = size.y == size.x && step.y == step.x && border.y == border.x;
-    const Index axes = !Set::suit_axes(2) ? 3 : is_square ? 1 : 2;
+    const Index in_slice = is_square ? 1 : 2;
+    const Index axes = Set::suit_axes(2) ? in_slice : 3;
     return text(IsMax ? "MaxPool(" : "AveragePool(", windows.describe(Windows::of(size, size, {}), axes), ')');
   }
 

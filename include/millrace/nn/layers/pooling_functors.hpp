@@ -101,11 +101,13 @@ struct MaxPoolForward {
     V winner(static_cast<T>(p.tap(own_z, site.y, site.x, slices.begin, rows.begin, columns.begin)));
     for (Index z = slices.begin; z < slices.end; ++z) {
       for (Index y = rows.begin; y < rows.end; ++y) {
-        for (Index x = columns.begin; x < columns.end; ++x) {
-          const V value = lanes.stream(input + p.input_index(site, sample, z, y, x));
+        const S* row = input + p.input_index(site, sample, z, y, columns.begin);
+        const auto first_tap = static_cast<int>(p.tap(own_z, site.y, site.x, z, y, columns.begin));
+        for (int x = 0; x < static_cast<int>(columns.end - columns.begin); ++x) {
+          const V value = lanes.stream(row + x * p.in.channels);
           const auto wins = displaces(value, largest);
           largest = math::select(wins, value, largest);
-          winner = math::select(wins, V(static_cast<T>(p.tap(own_z, site.y, site.x, z, y, x))), winner);
+          winner = math::select(wins, V(static_cast<T>(first_tap + x)), winner);
         }
       }
     }

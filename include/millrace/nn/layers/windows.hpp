@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <millrace/backend/operations.hpp>
 #include <millrace/core/linkage.hpp>
 #include <millrace/nn/shape_rule.hpp>
@@ -23,8 +24,8 @@ inline constexpr Inferred not_spatial = Inferred::refuse(any_shape(2), Misfit::n
 
 /// The refusal of a layer that takes exactly so many spatial axes.
 constexpr Inferred needs_axes(Index axes) {
-  const Misfit why = axes == 1 ? Misfit::needs_signal : axes == 2 ? Misfit::needs_image : Misfit::needs_volume;
-  return Inferred::refuse(any_shape(axes), why);
+  constexpr std::array why{Misfit::needs_signal, Misfit::needs_image, Misfit::needs_volume};
+  return Inferred::refuse(any_shape(axes), why[to_size(axes - 1)]);
 }
 
 /// A volume's extents. An image counts as a volume with one slice, and a signal as an image with one row.
@@ -73,7 +74,8 @@ struct Windows {
 
   /// The window along one of so many spatial axes.
   constexpr const Window& along(Index axis, Index axes) const {
-    return axis == axes - 1 ? horizontal : axis == axes - 2 ? vertical : axial;
+    if (axis == axes - 1) return horizontal;
+    return axis == axes - 2 ? vertical : axial;
   }
 
   MILLRACE_PORTABLE constexpr Index taps() const { return axial.size * vertical.size * horizontal.size; }
