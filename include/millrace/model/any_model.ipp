@@ -125,7 +125,7 @@ MILLRACE_API void AnyModel::check_same_parameters(const Blueprint& blueprint) co
     fail<ShapeError>("the model was built for samples of ", joined(input_shapes(), " and "), ", and cannot take ",
                      joined(blueprint.inputs, " and "), ": its parameter ", needed.name, " is ", held,
                      ", and would have to be ", needed.shape,
-                     input_shape().rank() >= 3
+                     input_shape().rank() >= 3 && input_shape().back() == blueprint.inputs[0].back()
                          ? "; resize the images to one size, or use a global pooling in place of Flatten"
                          : "");
   }
