@@ -135,7 +135,8 @@ void train_segmenter(Model& model, Settings& settings, const example::TrainingFl
                    .scale = {1 - zoom, 1 + zoom},
                    .translation = zoom / 2,
                    .spacing = volumes.spacing().value_or(example::Triple{1, 1, 1}),
-                   .flip_z = flips('z')});
+                   .flip_z = flips('z'),
+                   .warp_share = 0.5});
 
   const mr::History history =
       mr::train(model, patches, mr::CrossEntropy{} + mr::Dice{}, mr::Adam{.learning_rate = settings.learning_rate},
@@ -180,7 +181,7 @@ void run(int count, char** arguments) {
   command_line.flag("--batch-size", "B", settings.batch_size, "patches in a step (default: 2)");
   command_line.flag("--learning-rate", "R", settings.learning_rate, "Adam's highest rate (default: 0.003)");
   command_line.flag("--warp", "N", settings.rotation,
-                    "turns each patch by up to N degrees, and zooms it by up to N percent (default: 0)");
+                    "turns half of the patches by up to N degrees, and zooms them by up to N percent (default: 0)");
   command_line.flag("--flip", "AXES", settings.flip, "also trains on mirror images: any of x (the width), y and z");
   command_line.flag("--weights", "FILE", settings.weights, "the model to predict with, or to start from");
   command_line.flag("--to", "DIR", settings.to, "where to write pictures or masks (default: overlays, or predicted)");

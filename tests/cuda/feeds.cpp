@@ -156,7 +156,8 @@ TEST_CASE("the card takes patches, signals and real targets, through views that 
   const auto check_close = [](const Differences& found) { CHECK(std::max(found.inputs, found.targets) < 1e-4); };
   const auto patches = random_patches(8, 8, {.per_image = 3, .pad = true});
   for (const TrainOptions& options : {kept, uploaded}) {
-    check_close(differences_for<Image>(Reals{{6, 11, 2}, 3} | patches | augment({.rotation = 30}), options));
+    check_close(
+        differences_for<Image>(Reals{{6, 11, 2}, 3} | patches | augment({.rotation = 30, .warp_share = 0.6}), options));
     check_close(
         differences_for<Input<dynamic, dynamic>>(Reals{{90, 5}, 7} | random_crop(70) | changes | shuffle(), options));
     const auto masks = augment({.fill = {0.5}, .time_mask = 0.3, .frequency_mask = 0.5});

@@ -371,4 +371,15 @@ TEST_CASE("an intensity window clips, and runs from 0 to 1") {
   CHECK_FAILS(mr::Error, "low end first", mr::intensity_window(400, 40));
 }
 
+TEST_CASE("a share of the samples is warped, and the others stay exactly as they are") {
+  for (const Shape& shape : {Shape{5, 6, 1}, Shape{4, 5, 6, 1}}) {
+    const Floats input = test::noise(shape);
+    int changed = 0;
+    for (int epoch = 0; epoch < 200; ++epoch)
+      changed += drawn(input, 0, mr::augment({.rotation = 30, .warp_share = 0.25}), epoch).input == input ? 0 : 1;
+    CHECK((changed > 30 && changed < 70));
+  }
+  CHECK_FAILS(mr::Error, "warp_share", mr::augment({.warp_share = 1.5}));
+}
+
 }  // namespace volume_transforms_tests

@@ -45,6 +45,10 @@ struct AugmentOptions {
   std::optional<double> tilt{};
   std::array<double, 3> spacing{1, 1, 1};  ///< the voxels' depth, height and width, so that a volume turns rigidly
   bool flip_z = false;                     ///< reverses the slices, half of the time
+
+  /// The share of the samples that are rotated, scaled, sheared and translated. Interpolation blurs a sample a little,
+  /// so the others show a network the sharpness that it will meet in a prediction.
+  double warp_share = 1;
 };
 
 namespace detail {

@@ -49,8 +49,9 @@ MILLRACE_HOT_API Augmentation Augment::plan(const Frame& frame, Random& random) 
   drawn.flip_x = (o.flip_x && random.chance(0.5)) != (turns == 1 || turns == 2);
   drawn.flip_y = (o.flip_y && random.chance(0.5)) != (turns >= 2);
   drawn.flip_z = o.flip_z && random.chance(0.5);
-  if (warps(o) && frame.is_volume) drawn.volume_warp = draw_volume_warp(frame, random);
-  if (warps(o) && !frame.is_volume) drawn.warp = draw_warp(frame, random);
+  const bool is_warped = warps(o) && (o.warp_share == 1 || random.chance(o.warp_share));
+  if (is_warped && frame.is_volume) drawn.volume_warp = draw_volume_warp(frame, random);
+  if (is_warped && !frame.is_volume) drawn.warp = draw_warp(frame, random);
   drawn.colours = {1 + either_way(o.brightness, random), 1 + either_way(o.contrast, random),
                    1 + either_way(o.saturation, random), either_way(o.hue * degree, random), o.alpha};
   drawn.noise = random.branch("noise");
@@ -126,6 +127,7 @@ MILLRACE_API void check_augment_options(const AugmentOptions& options) {
                                     {"contrast", options.contrast},
                                     {"saturation", options.saturation},
                                     {"cutout", options.cutout},
+                                    {"warp_share", options.warp_share},
                                     {"time_mask", options.time_mask},
                                     {"frequency_mask", options.frequency_mask}}) {
     check(name, share, 1, "a share, from 0 to 1");
