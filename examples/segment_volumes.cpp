@@ -22,7 +22,7 @@ namespace fs = std::filesystem;
 
 namespace {
 
-constexpr int levels = 2;
+constexpr int levels = 3;
 
 template <class Backend>
 using Segmenter = mr::Model<mr::Input<mr::dynamic, mr::dynamic, mr::dynamic, mr::dynamic>,
@@ -37,7 +37,7 @@ struct Settings {
   std::optional<int> test_last;
   int steps = 1000;
   int batch_size = 2;
-  double learning_rate = 3e-3;
+  double learning_rate = 0.01;
   double rotation = 0;
   std::string flip;
   std::string weights;
@@ -179,7 +179,7 @@ void run(int count, char** arguments) {
                     "the cases to hold out, last in natural order (default: a fifth)");
   command_line.flag("--steps", "N", settings.steps, "training steps (default: 1000)");
   command_line.flag("--batch-size", "B", settings.batch_size, "patches in a step (default: 2)");
-  command_line.flag("--learning-rate", "R", settings.learning_rate, "Adam's highest rate (default: 0.003)");
+  command_line.flag("--learning-rate", "R", settings.learning_rate, "Adam's highest rate (default: 0.01)");
   command_line.flag("--warp", "N", settings.rotation,
                     "turns half of the patches by up to N degrees, and zooms them by up to N percent (default: 0)");
   command_line.flag("--flip", "AXES", settings.flip, "also trains on mirror images: any of x (the width), y and z");

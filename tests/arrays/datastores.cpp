@@ -31,7 +31,7 @@ TEST_CASE("an array is sliced along any axis") {
 }
 
 TEST_CASE("the size limit is for a slice, and chunks that make shuffling slow get a warning") {
-  const auto open = [](const mr::SliceOptions& options) {
+  const auto open = [](const mr::ArraySliceOptions& options) {
     return mr::hdf5_slices<float>(fixture("plain.h5"), "vast", options);
   };
   CHECK_WARNS("each compressed chunk spans 100 samples", open({}));

@@ -15,7 +15,7 @@
 
 namespace millrace {
 
-struct SliceOptions {
+struct ArraySliceOptions {
   Extent axis = 0;  ///< the axis that counts the samples, from 0; -1 is the last
   /// The memory for unpacked chunks. By default 256 MiB, with a warning if shuffled reading will be slow.
   std::optional<std::size_t> cache_bytes{};
@@ -28,7 +28,7 @@ namespace detail {
 template <class T>
 class ArraySlices {
  public:
-  ArraySlices(Hdf5Array array, const std::filesystem::path& file, const SliceOptions& options)
+  ArraySlices(Hdf5Array array, const std::filesystem::path& file, const ArraySliceOptions& options)
       : axis_(options.axis < 0 ? array.shape().rank() + options.axis : options.axis.value),
         file_(std::filesystem::absolute(file)),
         file_size_(std::filesystem::file_size(file)) {
@@ -77,14 +77,14 @@ class ArraySlices {
 /// the slice at `i` along one axis, without that axis.
 template <Element T>
 detail::ArraySlices<T> hdf5_slices(const std::filesystem::path& file, const std::string& dataset,
-                                   const SliceOptions& options = {}) {
+                                   const ArraySliceOptions& options = {}) {
   return {detail::open_hdf5_array(file, dataset), file, options};
 }
 
 /// The same for an array in a MAT file of version 7.3, with its axes as MATLAB shows them.
 template <Element T>
 detail::ArraySlices<T> mat_slices(const std::filesystem::path& file, const std::string& variable,
-                                  const SliceOptions& options = {}) {
+                                  const ArraySliceOptions& options = {}) {
   std::optional<detail::Hdf5Array> array;
   detail::MatSelection::visit(
       file, variable, false, options.max_bytes,
