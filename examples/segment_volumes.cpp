@@ -38,7 +38,7 @@ struct Settings {
   int steps = 1000;
   int batch_size = 2;
   double learning_rate = 0.01;
-  double rotation = 0;
+  double warp = 0;
   std::string flip;
   std::string weights;
   std::string to;
@@ -51,10 +51,9 @@ mr::Tensor<std::int16_t> segment(auto& model, mr::Volume<float> scan, const fs::
     throw mr::FileError(file, "it has " + std::to_string(scan.shape[3]) + " channel(s), but the model takes " +
                                   std::to_string(model.input_shape().back()));
   }
-  if (const auto spacing = flags.spacing()) {
-    if (!scan.has_spacing) throw mr::FileError(file, "it gives no spacing, but the model was trained at a fixed one");
+  flags.check(scan, file);
+  if (const auto spacing = flags.spacing())
     scan.voxels = std::move(scan.voxels) | mr::resample_spacing(scan.spacing, *spacing);
-  }
   const mr::Shape size = scan.voxels.shape();
   const mr::Shape patch = flags.patch();
   const auto padding = mr::center_crop(std::max(size[0], patch[0]), std::max(size[1], patch[1]),
@@ -122,7 +121,7 @@ void train_segmenter(Model& model, Settings& settings, const example::TrainingFl
   const auto fit = open({.spacing = volumes.spacing()}) | mr::subset(0, kept);
   example::print_class_counts(mr::count_pixels(stored | mr::subset(0, kept)), "voxels");
   const auto flips = [&](char axis) { return settings.flip.find(axis) != std::string::npos; };
-  const double zoom = settings.rotation / 100;
+  const double zoom = settings.warp / 100;
   const auto patches =
       fit | mr::transform_input(volumes.scaling()) |
       mr::random_patches(patch[0], patch[1], patch[2],
@@ -131,7 +130,7 @@ void train_segmenter(Model& model, Settings& settings, const example::TrainingFl
                           .foreground = 0.33}) |
       mr::augment({.flip_x = flips('x'),
                    .flip_y = flips('y'),
-                   .rotation = settings.rotation,
+                   .rotation = settings.warp,
                    .scale = {1 - zoom, 1 + zoom},
                    .translation = zoom / 2,
                    .spacing = volumes.spacing().value_or(example::Triple{1, 1, 1}),
@@ -180,7 +179,7 @@ void run(int count, char** arguments) {
   command_line.flag("--steps", "N", settings.steps, "training steps (default: 1000)");
   command_line.flag("--batch-size", "B", settings.batch_size, "patches in a step (default: 2)");
   command_line.flag("--learning-rate", "R", settings.learning_rate, "Adam's highest rate (default: 0.01)");
-  command_line.flag("--warp", "N", settings.rotation,
+  command_line.flag("--warp", "N", settings.warp,
                     "turns half of the patches by up to N degrees, and zooms them by up to N percent (default: 0)");
   command_line.flag("--flip", "AXES", settings.flip, "also trains on mirror images: any of x (the width), y and z");
   command_line.flag("--weights", "FILE", settings.weights, "the model to predict with, or to start from");
@@ -189,6 +188,7 @@ void run(int count, char** arguments) {
   if (!command_line.parse(count, arguments)) return;
   if (settings.arguments.size() != 2) throw mr::Error("give IMAGES and LABELS, or predict and IMAGES; see --help");
   if (settings.steps < 1 || settings.batch_size < 1) throw mr::Error("--steps and --batch-size must be positive");
+  if (!(settings.warp >= 0 && settings.warp <= 50)) throw mr::Error("--warp must be from 0 to 50");
   if (settings.flip.find_first_not_of("xyz") != std::string::npos) throw mr::Error("--flip takes x, y and z, as in xy");
   const bool predicts = settings.arguments[0] == "predict";
   if (predicts && settings.weights.empty()) throw mr::Error("predict needs --weights FILE");

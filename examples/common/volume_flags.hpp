@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <filesystem>
 #include <map>
 #include <millrace/millrace.hpp>
 #include <millrace/volume.hpp>
@@ -62,6 +63,7 @@ class VolumeFlags {
 
   /// Works out what the flags left open, from the training cases. The patch's sides become multiples of `multiple`.
   void complete(const std::vector<millrace::VolumeGeometry>& cases, double multiple) {
+    notes.insert({{"unit", cases[0].unit}, {"orientation", cases[0].orientation}});
     if (notes["spacing"].empty()) {
       const bool is_known = std::ranges::all_of(cases, &millrace::VolumeGeometry::has_spacing);
       const auto own = [](const auto& geometry, std::size_t axis) { return geometry.spacing[axis]; };
@@ -78,12 +80,29 @@ class VolumeFlags {
 
   /// Takes a saved model's preparation. A flag that was given must agree with it.
   void adopt(const std::map<std::string, std::string>& saved, const std::string& file) {
-    for (auto& [name, value] : notes) {
+    for (const auto& [name, value] : notes) {
       if (!saved.contains(name)) throw millrace::FileError(file, "segment_volumes did not save it");
-      if (!value.empty() && value != saved.at(name))
-        throw millrace::FileError(
-            file, "its model was trained with --" + name + " \"" + saved.at(name) + "\"; leave the flag out");
-      value = saved.at(name);
+      if (value.empty() || value == saved.at(name)) continue;
+      std::string message = "its model was trained with --" + name;
+      throw millrace::FileError(file, message.append(" \"").append(saved.at(name)).append("\"; leave the flag out"));
+    }
+    notes = saved;
+  }
+
+  /// Refuses a volume that cannot be resampled as the training's were, and warns of one that lies another way.
+  void check(const millrace::VolumeGeometry& scan, const std::filesystem::path& file) const {
+    const auto differs = [&](const char* name, const std::string& own) {
+      return !own.empty() && !notes.at(name).empty() && own != notes.at(name);
+    };
+    if (spacing() && !scan.has_spacing)
+      throw millrace::FileError(file, "it gives no spacing, but the model was trained at a fixed one");
+    if (spacing() && differs("unit", scan.unit))
+      throw millrace::FileError(file, "its spacing is in " + scan.unit + ", but the model's is in " + notes.at("unit") +
+                                          "; save it in that unit");
+    if (differs("orientation", scan.orientation)) {
+      millrace::emit_warning({"volume-orientation", file.string() + ": its axes point " + scan.orientation +
+                                                        ", but the model was trained on " + notes.at("orientation") +
+                                                        "; reorient it"});
     }
   }
 
@@ -112,7 +131,7 @@ class VolumeFlags {
     };
   }
 
-  std::map<std::string, std::string> notes;  ///< the flags' values, as typed
+  std::map<std::string, std::string> notes;  ///< the flags' values as typed, and the cases' unit and orientation
 };
 
 }  // namespace example

@@ -29,6 +29,7 @@ for n in range(6):
     write(f"images/case{n}.nii.gz", size, spacing, lambda i, j, k: 90 * inside(i, j, k) + (7 * i + 3 * j + k) % 11)
     write(f"labels/case{n}.nii.gz", size, spacing, lambda i, j, k: 7 * inside(i, j, k))
     write(f"stretched/case{n}.nii.gz", size, (1, 3, 1), lambda i, j, k: 0)
+    write(f"mirrored/case{n}.nii.gz", size, (1, -1, 1), lambda i, j, k: 0)
     for channel in (0, 1):
         write(f"two/case{n}_000{channel}.nii.gz", size, spacing, lambda i, j, k: channel * inside(i, j, k) + i % 2)
 END
@@ -52,6 +53,7 @@ expect '^masks=6$' segment_volumes predict two --weights two.safetensors --to fr
 refuses 'images/case0.nii.gz: its spacing is 1 x 1 x 1, but that of stretched/case0.nii.gz' segment_volumes images stretched "${classes[@]}"
 refuses 'holds 7' segment_volumes images labels --classes air=0,box=1
 refuses '--patch takes 3 numbers' segment_volumes images labels "${classes[@]}" --patch 8,8
+refuses 'its axes point LPS, but the model was trained on LAS' segment_volumes predict mirrored --weights box.safetensors --strict
 refuses 'it holds the images' segment_volumes predict images --weights box.safetensors --to images
 refuses 'its model was trained with --window "0,2"' segment_volumes predict two --weights two.safetensors --window 0,9
 refuses 'images/case0.nii.gz: it has 1 channel' segment_volumes predict images --weights two.safetensors

@@ -98,7 +98,7 @@ struct ForImagesOnly : Cpu {
     Cpu::convolve_weight_gradient(checked(c), arguments...);
   }
 
-  static const Convolution& checked(const Convolution& c) {
+  static Convolution checked(const Convolution& c) {
     CHECK_FALSE(c.is_volumetric());
     return c;
   }

@@ -13,8 +13,8 @@ struct TileOptions {
   Extent size = 512;
   /// For a network that looks at the whole image, as group norm does: tile it anyway, with an overlap of 64.
   bool allow_seams = false;
-  /// Whether such a network gets tiles that overlap by a quarter, and fade into each other. If this is unset, those of
-  /// a volume do, and an image is refused.
+  /// Whether such a network gets tiles that overlap by about a quarter, and fade into each other. If this is unset,
+  /// those of a volume do, and an image is refused.
   std::optional<bool> blend{};
   Shape
       sides{};  ///< a side for each spatial axis in place of `size`, such as the patch that the network was trained on

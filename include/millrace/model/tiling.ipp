@@ -70,8 +70,8 @@ inline std::vector<TileSpan> blended_spans(Index inputs, Index outputs, Index si
   if (!f.is_padded)
     fail<ShapeError>(
         "tiles cannot be blended, because the network trims their borders; pad its layers, or use predict");
-  const Index side = std::max<Index>(size / f.alignment, 4);
-  const Index shared = side / 4;
+  const Index side = std::max<Index>(size / f.alignment, 2);
+  const Index shared = std::max<Index>(side / 4, 1);
   const Index last_start = std::max<Index>(inputs / f.alignment - side, 0);
   const Index steps = divide_up(last_start, side - shared);
   const auto start = [&](Index tile) { return tile > 0 ? tile * last_start / steps : 0; };

@@ -1,6 +1,9 @@
 #pragma once
 
+// libzip declares a global `struct zip`, which would clash with our `zip` after `using namespace millrace`.
+#define zip libzip_archive  // NOLINT(readability-identifier-naming)
 #include <zip.h>
+#undef zip
 
 #include <algorithm>
 #include <cstddef>
