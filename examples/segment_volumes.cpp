@@ -188,7 +188,7 @@ void run(int count, char** arguments) {
   if (!command_line.parse(count, arguments)) return;
   if (settings.arguments.size() != 2) throw mr::Error("give IMAGES and LABELS, or predict and IMAGES; see --help");
   if (settings.steps < 1 || settings.batch_size < 1) throw mr::Error("--steps and --batch-size must be positive");
-  if (!(settings.warp >= 0 && settings.warp <= 50)) throw mr::Error("--warp must be from 0 to 50");
+  if (settings.warp < 0 || settings.warp > 50) throw mr::Error("--warp must be from 0 to 50");
   if (settings.flip.find_first_not_of("xyz") != std::string::npos) throw mr::Error("--flip takes x, y and z, as in xy");
   const bool predicts = settings.arguments[0] == "predict";
   if (predicts && settings.weights.empty()) throw mr::Error("predict needs --weights FILE");
