@@ -141,16 +141,16 @@ TEST_CASE("when a card waits for data, the advice names the cure") {
 
 TEST_CASE("volumes are augmented on the host, whatever the options ask for") {
   const auto data = mr::arrays(test::noise({8, 4, 4, 4, 1}), std::vector<int>(8, 1)) | mr::augment({.rotation = 20});
-  const auto trained = [&](mr::TrainOptions options) {
+  const auto trained = [&](bool keeps, bool augments) {
     const fake::Scene scene;
-    options.progress = mr::Progress::silent;
     mr::Model<mr::Input<4, 4, 4, 1>, mr::Sequential<mr::Flatten, mr::Dense<2>>, fake::Cuda> model;
-    mr::train(model, data, mr::CrossEntropy{}, mr::SGD{}, options);
+    mr::train(model, data, mr::CrossEntropy{}, mr::SGD{},
+              {.progress = mr::Progress::silent, .keep_on_device = keeps, .augment_on_device = augments});
     return test::state_of(model);
   };
-  const auto plain = trained({});
-  for (const mr::TrainOptions& options : {mr::TrainOptions{.keep_on_device = true}, {.augment_on_device = true}})
-    CHECK(test::warnings_of([&] { CHECK((trained(options) == plain)); }) == doctest::Contains("[host-only]"));
+  const auto plain = trained(false, false);
+  for (const bool keeps : {true, false})
+    CHECK(test::warnings_of([&] { CHECK((trained(keeps, !keeps) == plain)); }) == doctest::Contains("[host-only]"));
 }
 
 }  // namespace cuda_feeding_tests
