@@ -20,6 +20,7 @@ PRELUDE = """
 #include <millrace/millrace.hpp>
 #include <millrace/mpi.hpp>
 #include <millrace/volume.hpp>
+#include <thread>
 
 #include "cuda/double/machine.hpp"
 

@@ -11,6 +11,7 @@
 #include <millrace/instances/models.hpp>
 #include <millrace/model/load_part.hpp>
 #include <millrace/model/model.hpp>
+#include <millrace/model/model_snapshot.hpp>
 #include <millrace/model/predict.hpp>
 #include <millrace/model/predict_tiled.hpp>
 #include <millrace/model/save.hpp>

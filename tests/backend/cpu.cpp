@@ -1,6 +1,5 @@
 #include <cfenv>
 #include <limits>
-#include <millrace/backend/cpu/convolution.hpp>
 #include <thread>
 
 #include "suites/functors.hpp"
@@ -100,40 +99,8 @@ TEST_CASE("options that the processor cannot meet are refused") {
   CHECK_FAILS(mr::Error, "the number of threads is -1", mr::Cpu({.threads = -1}));
   CHECK_FAILS(mr::DeviceError, "cannot run the instruction set \"neon\"; it has baseline",
               mr::detail::cpu::supported_set_named("neon"));
+  CHECK_FAILS(mr::Error, "spin_seconds is -1", mr::Cpu({.spin_seconds = -1}));
   CHECK(mr::Cpu().threads() == mr::core_budget());
-}
-
-TEST_CASE("filters of several 3x3 pieces match naive loops") {
-  using mr::detail::cpu::Algorithm;
-  using mr::detail::cpu::algorithm_for;
-  const std::vector<mr::Cpu> backends = test::variants_of<mr::Cpu>();
-  const auto check = [&](const mr::Convolution& c, unsigned seed) {
-    REQUIRE(algorithm_for(c, false, false) == Algorithm::winograd);
-    seed % 4 == 0 ? suite::check_convolution<double>(backends, c, mr::Random(seed))
-                  : suite::check_convolution<float>(backends, c, mr::Random(seed));
-  };
-  for (unsigned seed = 0; seed < 12; ++seed) {
-    mr::Random random(seed);
-    const auto window = [&] { return mr::Window{random.integer(3, 9), 1, random.integer(0, 5)}; };
-    mr::Convolution c;
-    do {
-      c = {random.integer(1, 2),
-           random.integer(4, 14),
-           random.integer(4, 14),
-           random.integer(32, 37),
-           random.integer(32, 37),
-           window(),
-           window()};
-    } while (c.taps() == 9 || c.output_elements() == 0 || !mr::detail::cpu::winograd::suits(c));
-    check(c, seed);
-  }
-  // Several blocks of channels and of filters, and then several chunks of the batch.
-  const mr::Window five{5, 1, 2};
-  check({2, 8, 8, 67, 70, five, five}, 1);
-  check({17, 16, 15, 32, 32, five, {3, 1, 1}}, 1);
-
-  CHECK(algorithm_for({8, 16, 16, 64, 64, five, five}, false, true) == Algorithm::direct_in_bf16);
-  CHECK(algorithm_for({8, 16, 16, 64, 64, {3, 1, 1}, {3, 1, 1}}, false, true) == Algorithm::winograd);
 }
 
 TEST_CASE("bf16 products match naive loops, round their factors, and are listed") {

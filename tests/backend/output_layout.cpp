@@ -101,11 +101,12 @@ void check_apart(Index elements, Index channels, const auto& write) {
 TEST_CASE("a convolution takes a norm's sums, to the same bits on any threads, even far from zero") {
   const mr::Window same{3, 1, 1};
   // Large enough to be summed in parts: by Winograd's algorithm in wide and narrow images, long filters, and
-  // directly.
+  // directly, also in one row of all the pixels.
   for (const mr::Convolution& c : {mr::Convolution{3, 131, 130, 8, 9, same, same},
                                    {500, 11, 10, 8, 17, same, same},
                                    {50, 1, 1001, 16, 17, {}, {9, 1, 4}},
                                    {3, 141, 140, 2, 3, {2, 1, 0}, {3, 1, 1}},
+                                   {3, 50, 47, 5, 37},
                                    {2, 43, 40, 8, 9, same, same, 1, 15, same},
                                    {2, 43, 40, 2, 3, same, same, 1, 15, same}}) {
     check_moments(c, 1);

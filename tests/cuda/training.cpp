@@ -1,4 +1,5 @@
 #include <future>
+#include <optional>
 
 #include "cuda/backend.hpp"
 #include "suites/queued.hpp"
@@ -16,6 +17,16 @@ TEST_CASE_TEMPLATE_INVOKE(memory_limit, Gpu);
 
 TEST_CASE("a run with timed engines follows the CPU") {
   CHECK(largest_difference(trained_on(Gpu({.timed_engines = 3})), trained_on(Cpu())) < 1e-3);
+}
+
+TEST_CASE("the copies of a snapshot predict as the model does") {
+  Model<Input<6>, Sequential<Dense<5>, BatchNorm, ReLU, Dense<2>>, Gpu> model;
+  const Tensor<float> sample = test::noise({6});
+  std::optional<ModelSnapshot<decltype(model)>> snapshot(model);
+  auto copy = *snapshot;
+  CHECK(predict(*snapshot, sample) == predict(model, sample));
+  snapshot.reset();
+  CHECK(predict(copy, sample) == predict(model, sample));
 }
 
 #if defined(__CUDACC__)  // double/neighbours.cpp has these for the double

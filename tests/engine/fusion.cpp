@@ -47,6 +47,14 @@ using NormedBlocks =
 
 using Level = Sequential<Conv2d<32, 1>, ReLU, ConcatSkip<MaxPool<4>, ConvTranspose2d<32, 4>, ReLU>>;
 
+struct Cube {
+  static std::string name() { return "Cube"; }
+  template <class V>
+  MILLRACE_PORTABLE static V value(const V& x) {
+    return x * x * x;
+  }
+};
+
 /// It changes what a dense layer does, so nothing may be fused into it.
 struct NegatedDense : Dense<3> {
   template <class T, Backend B>
@@ -96,7 +104,7 @@ TEST_CASE("a ReLU's mask goes into the operation that writes its gradient, or in
 }
 
 TEST_CASE("the parts of a concatenation are written in place, in less memory, unless they need padding") {
-  check_applies<Level>(&Fusions::concatenations, "concatenations", Mode::training, 2);
+  check_applies<Level>(&Fusions::concatenations, "concatenations", Mode::training, 3);
   const auto bytes = [](const Fusions& fusions) {
     return Model<Input<16, 16, 1>, Level, Cpu>({.fusions = fusions}).summary().inference_bytes;
   };
@@ -111,6 +119,44 @@ TEST_CASE("a dense layer applies the GELU after it, which in training needs a se
   check_applies<Gelus>(&Fusions::gelus, "gelus", Mode::inference, 3);
   check_applies<Gelus>(&Fusions::gelus, "gelus", Mode::training, 2);
   check_against_unfused<Sequential<Reshape<dynamic, 8>, TransformerBlock<8, 2>, Gelus>>(test::noise({6, 9, 10, 8}));
+}
+
+TEST_CASE("a norm applies any activation after it, unless the norm is frozen or has a residual") {
+  using Net = Sequential<BatchNorm, SiLU, Conv2d<9, 3, NoBias>, BatchNorm, LeakyReLU, ConcatSkip<BatchNorm, GELU>,
+                         Residual<BatchNorm>, Tanh, BatchNorm, Elementwise<Cube>, Tanh>;
+  check_applies<Net>(&Fusions::activations, "activations", Mode::training, 4);
+  check_applies<Net>(&Fusions::activations, "activations", Mode::inference, 3);  // One norm is folded instead.
+  CHECK(Model<Input<9, 8, 8>, Net, Cpu>({.layer_rates = {{"", 0}}}).operations(Mode::training).count("activations") ==
+        0);
+  check_against_unfused<Net>(test::noise({3, 9, 10, 5}));
+}
+
+TEST_CASE("a norm or a bias reads its part of a concatenation's gradient in place") {
+  using Branches = Concat<Sequential<Conv2d<3, 1>, ReLU>, Sequential<Conv2d<9, 3, NoBias>, BatchNorm, ReLU>,
+                          Sequential<BatchNorm, SiLU>, Conv2d<4, 3>, Conv2d<2, 1, NoBias>>;
+  using Net = Sequential<Conv2d<5, 1>, Branches, Conv2d<2, 1>>;
+  const auto slices = [](const Fusions& fusions) {
+    const std::vector<std::string> lines = operations_of<Net>(Mode::training, fusions).backward;
+    return std::ranges::count_if(lines,
+                                 [](const std::string& line) { return line.find("channels from") != line.npos; });
+  };
+  CHECK(slices({}) == 1);
+  CHECK(slices({.concatenations = false}) == 5);
+  check_against_unfused<Net>(test::noise({3, 9, 10, 5}));
+}
+
+TEST_CASE("1x1 and depthwise convolutions apply a large norm as they load it, which saves its memory") {
+  using Net = Sequential<Conv2d<33, 1, NoBias>, BatchNorm, SiLU, Conv2d<33, 3, Groups<33>, NoBias>, BatchNorm, ReLU,
+                         Residual<Sequential<Conv2d<33, 1>, BatchNorm, Conv2d<33, 1>>>, BatchNorm, Tanh, Conv2d<3, 3>>;
+  const Shape large{32, 33, 2};
+  CHECK(operations_of<Net>(Mode::training, {}, large).count("deferred_norms") == 2);  // The skip reads the second.
+  CHECK(operations_of<Net>(Mode::training).count("deferred_norms") == 0);
+  const auto bytes = [&](const Fusions& fusions) {
+    return Model<Image, Net, Cpu>({.input = large, .fusions = fusions}).summary().training_bytes;
+  };
+  CHECK(bytes({}) + sizeof(float) * 32 * 33 * 33 < bytes({.deferred_norms = false}));
+  check_against_unfused<Net>(test::noise(large.stacked(2)));
+  check_against_unfused<Sequential<BatchNorm, ReLU, Conv2d<3, 1, Stride<2>>>>(test::noise({2, 64, 65, 8}));
 }
 
 TEST_CASE("a convolution takes the sums of the norm next to it, unless the norm is frozen") {

@@ -50,7 +50,8 @@ TEST_CASE_TEMPLATE_DEFINE("random networks give the same results with every fusi
     const auto [by_differences, by_backward] = slopes_of(unfused, inputs, wanted[1]);
     CHECK_MESSAGE(by_backward == doctest::Approx(by_differences).epsilon(1e-3), "seed ", seed);
 
-    for (const Fusions& fusions : {Fusions{}, Fusions{coin(), coin(), coin(), coin(), coin(), coin(), coin()}}) {
+    for (const Fusions& fusions :
+         {Fusions{}, Fusions{coin(), coin(), coin(), coin(), coin(), coin(), coin(), coin(), coin()}}) {
       options.fusions = fusions;
       RandomModel fused(definition, options, backend);
       const auto got = test::results_of(fused, inputs);
@@ -69,7 +70,7 @@ TEST_CASE_TEMPLATE_DEFINE("random networks give the same results with every fusi
       CHECK((download<double>(backend, {fused.parameters().gradients(), got[2].shape()}) == got[2]));
     }
   }
-  CHECK(passes.size() == 7);
+  CHECK(passes.size() == (detail::FusesActivations<B> ? 8 : 7));
 }
 
 // Rounding moves a few values across a ReLU's kink or changes a pooling's winner, which shows in the gradients of such

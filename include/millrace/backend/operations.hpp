@@ -4,9 +4,15 @@
 #include <millrace/backend/grid.hpp>
 #include <millrace/core/index.hpp>
 #include <millrace/core/math.hpp>
+#include <utility>
 
 // The arguments of the operations that a backend implements with kernels or libraries of its own.
 namespace millrace {
+namespace detail {
+
+class WeightCache;
+
+}  // namespace detail
 
 /// The operations that are applied to a product before it is stored. The order is: bias, scale and
 /// shift, residual, ReLU, mask. `S` is the type that the result is stored in.
@@ -67,6 +73,7 @@ struct Gemm {
   Epilogue<T, Result> epilogue{};
   bool lower_only = false;           ///< only the lower triangle of `c` is needed; the rest may hold anything
   detail::GeluStage<Result> gelu{};  ///< Internal
+  detail::WeightCache* weight_cache = nullptr;  ///< Internal. If it is set, `b` is a weight, and may be kept packed.
 };
 
 template <class T, class... Rest>
@@ -155,4 +162,14 @@ struct Convolution {
   friend constexpr bool operator==(const Convolution&, const Convolution&) = default;
 };
 
+namespace detail {
+
+/// A convolution whose windows lie within one slice of a volume is also a 2-D convolution of all the slices. The CPU
+/// and cuDNN both have better kernels for that form, and cuDNN can split it if it is too large for 32-bit indices.
+inline Convolution with_fewest_axes(Convolution c) {
+  if (c.axial == Window{}) c.samples *= std::exchange(c.depth, 1);
+  return c;
+}
+
+}  // namespace detail
 }  // namespace millrace

@@ -59,6 +59,14 @@ concept ReducesEachSample =
 template <class B>
 concept MasksInExtraPass = B::relu_mask_in_extra_pass;
 
+/// A batch norm and any activation after it run as one pass. The functors for that have no wide lanes.
+template <class B>
+concept FusesActivations = B::activations_in_norms;
+
+/// A batch norm, or a product with a bias, reads its part of a concatenation's gradient in place.
+template <class B>
+concept ReadsStridedGradients = B::reads_strided_gradients;
+
 /// The time that a device spent on a part of a step.
 struct TimedWork {
   static constexpr Index unlabelled = -1;

@@ -3,8 +3,10 @@
 #include <algorithm>
 #include <atomic>
 #include <cstdint>
+#include <memory>
 #include <millrace/backend/buffer.hpp>
 #include <millrace/backend/rounded_parameters.hpp>
+#include <millrace/backend/weight_cache.hpp>
 #include <millrace/core/linkage.hpp>
 #include <string>
 #include <string_view>
@@ -87,15 +89,10 @@ class Parameters {
  public:
   /// All the values and statistics start at zero.
   explicit Parameters(const B& backend, ParameterTable table = {})
-      : backend_(backend),
-        table_(std::move(table)),
-        values_(backend),
-        gradients_(backend),
-        statistics_(backend),
-        rounded_(backend),
-        staging_(backend) {
-    detail::fill(backend_, values_.reserve(table_.values_size()), table_.values_size(), T{});
-    detail::fill(backend_, statistics_.reserve(2 * table_.statistics_size()), 2 * table_.statistics_size(), T{});
+      : Parameters(backend, std::move(table), std::make_shared<Weights>(backend)) {
+    detail::fill(backend_, weights_->values.reserve(table_.values_size()), table_.values_size(), T{});
+    detail::fill(backend_, weights_->statistics.reserve(2 * table_.statistics_size()), 2 * table_.statistics_size(),
+                 T{});
   }
 
   const B& backend() const { return backend_; }
@@ -103,8 +100,9 @@ class Parameters {
 
   /// After this call, a model with bf16 storage rounds its weights anew in each pass, as the caller may write them.
   T* values() const {
+    note_change();
     rounded_.note_lending();
-    return values_.data();
+    return weights_->values.data();
   }
 
   /// Null until the first backward pass: a model that only predicts has none.
@@ -112,6 +110,7 @@ class Parameters {
 
   /// The statistics that inference uses.
   T* statistics() const {
+    note_change();
     std::atomic_ref(lent_statistics_).store(true, std::memory_order_relaxed);
     return master_statistics();
   }
@@ -131,6 +130,7 @@ class Parameters {
     gradients_ = Buffer<T, B>(backend_);
     staging_ = detail::GradientStaging<B>(backend_);
     rounded_.note_write();
+    if (!is_fixed_) weights_->cache.clear();
   }
 
   /// A copy of a parameter or a statistic.
@@ -162,18 +162,42 @@ class Parameters {
   /// notice a write, and also a `load`, which replaces this object.
   std::uint64_t version() const { return version_; }
   /// Internal. Records a change that was made through a pointer.
-  void count_write() { version_ = detail::new_version(); }
+  void count_write() {
+    note_change();
+    version_ = detail::new_version();
+  }
+  /// Internal. Call it before any change to the values or the statistics. It refuses if they are fixed.
+  void note_change() const {
+    if (is_fixed_)
+      detail::fail("the weights of a ModelSnapshot cannot change; change the model, and make a new ModelSnapshot");
+    weights_->cache.invalidate();
+  }
+
+  /// Internal. A copy that cannot change, on another handle of the same device. Such copies of a copy share its memory.
+  Parameters fixed_copy(const B& backend) const {
+    Parameters copy = is_fixed_ ? Parameters(backend, table_, weights_) : Parameters(backend, table_);
+    for (std::size_t i = 0; !is_fixed_ && i < table_.size(); ++i) copy.write(table_[i].name, read(table_[i].name));
+    // A download waits for the uploads, which the other handles know nothing of.
+    if (!is_fixed_ && table_.size() > 0) copy.read(table_[0].name);
+    copy.is_fixed_ = true;
+    return copy;
+  }
+  bool is_fixed() const { return is_fixed_; }
+
+  /// Internal. Null if the weights may change unnoticed.
+  detail::WeightCache* weight_cache() const { return is_lent() ? nullptr : &weights_->cache; }
 
   /// Internal. `values()` for code that only reads them, or that also writes the rounded copy.
-  T* master_values() const { return values_.data(); }
+  T* master_values() const { return weights_->values.data(); }
   /// Internal. `values()` for code that writes them before the next pass, and does not keep the pointer.
   T* values_to_write() const {
+    note_change();
     rounded_.note_write();
-    return values_.data();
+    return weights_->values.data();
   }
   /// Internal. These two are for code that does not keep the pointer.
-  T* master_statistics() const { return statistics_.data(); }
-  T* master_pending_statistics() const { return statistics_.data() + table_.statistics_size(); }
+  T* master_statistics() const { return weights_->statistics.data(); }
+  T* master_pending_statistics() const { return weights_->statistics.data() + table_.statistics_size(); }
   /// Internal. Whether a program has a pointer through which it may change values or statistics unnoticed.
   bool is_lent() const {
     return rounded_.is_lent() || std::atomic_ref(lent_statistics_).load(std::memory_order_relaxed);
@@ -183,12 +207,28 @@ class Parameters {
   detail::GradientStaging<B>& staging() const { return staging_; }
 
  private:
+  struct Weights {
+    explicit Weights(const B& backend) : values(backend), statistics(backend) {}
+
+    Buffer<T, B> values;
+    Buffer<T, B> statistics;
+    detail::WeightCache cache;
+  };
+
+  Parameters(const B& backend, ParameterTable table, std::shared_ptr<Weights> weights)
+      : backend_(backend),
+        table_(std::move(table)),
+        weights_(std::move(weights)),
+        gradients_(backend),
+        rounded_(backend),
+        staging_(backend) {}
+
   B backend_;
   ParameterTable table_;
   std::uint64_t version_ = detail::new_version();
-  Buffer<T, B> values_;
+  std::shared_ptr<Weights> weights_;
   Buffer<T, B> gradients_;
-  Buffer<T, B> statistics_;
+  bool is_fixed_ = false;
   mutable bool lent_statistics_ = false;
   mutable detail::RoundedWeights<T, B> rounded_;
   mutable detail::GradientStaging<B> staging_;

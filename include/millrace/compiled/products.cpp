@@ -5,17 +5,23 @@ namespace millrace {
 
 template void Cpu::gemm(const Gemm<float>&) const;
 template void Cpu::convolve(const Convolution&, const float*, const float*, float*, const Epilogue<float>&,
-                            const detail::OutputLayout<float>&) const;
+                            const detail::OutputLayout<float>&, detail::WeightCache*,
+                            const detail::PixelLoader<float>*) const;
 template void Cpu::convolve_input_gradient(const Convolution&, const float*, const float*, float*,
-                                           const Epilogue<float>&, const detail::OutputLayout<float>&) const;
-template void Cpu::convolve_weight_gradient(const Convolution&, const float*, const float*, float*) const;
+                                           const Epilogue<float>&, const detail::OutputLayout<float>&,
+                                           detail::WeightCache*) const;
+template void Cpu::convolve_weight_gradient(const Convolution&, const float*, const float*, float*,
+                                            const detail::PixelLoader<float>*) const;
 
 template void Cpu::gemm(const Gemm<double>&) const;
 template void Cpu::convolve(const Convolution&, const double*, const double*, double*, const Epilogue<double>&,
-                            const detail::OutputLayout<double>&) const;
+                            const detail::OutputLayout<double>&, detail::WeightCache*,
+                            const detail::PixelLoader<double>*) const;
 template void Cpu::convolve_input_gradient(const Convolution&, const double*, const double*, double*,
-                                           const Epilogue<double>&, const detail::OutputLayout<double>&) const;
-template void Cpu::convolve_weight_gradient(const Convolution&, const double*, const double*, double*) const;
+                                           const Epilogue<double>&, const detail::OutputLayout<double>&,
+                                           detail::WeightCache*) const;
+template void Cpu::convolve_weight_gradient(const Convolution&, const double*, const double*, double*,
+                                            const detail::PixelLoader<double>*) const;
 
 template void Cpu::recur<detail::Cell::lstm, false>(const detail::Recurrence<float>&) const;
 template void Cpu::recur<detail::Cell::lstm, true>(const detail::Recurrence<float>&) const;

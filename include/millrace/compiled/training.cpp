@@ -3,6 +3,7 @@
 #include <millrace/backend/cpu/grid_loops.ipp>
 #include <millrace/backend/cpu/precision_log.ipp>
 #include <millrace/backend/parameters.ipp>
+#include <millrace/backend/weight_cache.ipp>
 #include <millrace/backend/with_device.ipp>
 #include <millrace/engine/backward.ipp>
 #include <millrace/engine/fusions.ipp>

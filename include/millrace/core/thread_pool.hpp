@@ -18,8 +18,11 @@ class ThreadPool {
   /// Called with the task's number and the thread's number, which is 0 for the caller. A task must not throw.
   using Task = FunctionRef<void(Index task, int thread)>;
 
-  /// `threads` includes the calling thread.
-  explicit ThreadPool(int threads);
+  /// Longer than the gaps between the jobs of a step, because waking a sleeping thread takes tens of microseconds.
+  static constexpr double default_spin_seconds = 500e-6;
+
+  /// `threads` includes the calling thread. An idle worker spins for `spin_seconds`, and then sleeps.
+  explicit ThreadPool(int threads, double spin_seconds = default_spin_seconds);
   ThreadPool(const ThreadPool&) = delete;
   ThreadPool& operator=(const ThreadPool&) = delete;
   ~ThreadPool();

@@ -6,7 +6,8 @@
 
 namespace millrace::detail {
 
-MILLRACE_API ThreadPool::ThreadPool(int threads) : threads_(threads), scheduler_(new WorkStealingScheduler(threads)) {}
+MILLRACE_API ThreadPool::ThreadPool(int threads, double spin_seconds)
+    : threads_(threads), scheduler_(new WorkStealingScheduler(threads, spin_seconds)) {}
 
 MILLRACE_API ThreadPool::~ThreadPool() = default;
 

@@ -26,8 +26,8 @@ class WorkStealingScheduler {
  public:
   using Task = FunctionRef<void(Index task, int thread)>;
 
-  [[gnu::cold]] explicit WorkStealingScheduler(int threads)
-      : queues_(static_cast<std::size_t>(threads)), budget_(core_budget()) {
+  [[gnu::cold]] WorkStealingScheduler(int threads, double spin_seconds)
+      : queues_(static_cast<std::size_t>(threads)), budget_(core_budget()), spin_seconds_(spin_seconds) {
     try {
       for (int thread = 1; thread < threads; ++thread) workers_.emplace_back([this, thread] { worker_loop(thread); });
     } catch (const std::system_error& error) {
@@ -83,9 +83,6 @@ class WorkStealingScheduler {
     std::atomic<std::uint64_t> ends_{0};
   };
 
-  // Longer than the gaps between the jobs of a step: waking a thread takes tens of microseconds.
-  static constexpr double seconds_before_sleep = 500e-6;
-
   TaskQueue& queue(int thread) { return queues_[static_cast<std::size_t>(thread)]; }
 
   static void pause(int spins) {
@@ -138,7 +135,7 @@ class WorkStealingScheduler {
     const Stopwatch idle;
     for (int spins = 0; !ready(); ++spins) {
       pause(spins);
-      if (spins % 64 == 63 && idle.seconds() > seconds_before_sleep) {
+      if (spins % 64 == 63 && idle.seconds() > spin_seconds_) {
         std::unique_lock lock(mutex_);
         sleeping_.fetch_add(1);
         wake_.wait(lock, ready);
@@ -163,6 +160,7 @@ class WorkStealingScheduler {
 
   std::vector<TaskQueue> queues_;
   int budget_;
+  double spin_seconds_;
   const Task* task_ = nullptr;
   std::atomic<std::uint64_t> job_{0};
   std::atomic<int> joined_{0};

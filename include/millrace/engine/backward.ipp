@@ -88,6 +88,7 @@ class Differentiation {
     Operation& backward = emit(OperationKind::backward, forward.layer, gradient, forward.inputs[0]);
     backward.memory = forward.memory;
     backward.kept = forward.kept;
+    backward.activation = forward.activation;
     backward.pooling = forward.pooling;
     if (const Operation* before = graph_.producer_of(forward.inputs[0]); before != nullptr && before->gelu != none) {
       backward.gelu = before->gelu;

@@ -41,16 +41,27 @@ struct CopyChannels {
                         relu_mask.pixel_step);
   }
 
-  MILLRACE_PORTABLE void operator()(const auto& lanes, const Site& site) const {
+  struct Located {
+    Index pixel;
+    const S* source;  // null where the source lacks the pixel
+  };
+
+  MILLRACE_PORTABLE Located locate(const Site& site) const {
+    const Index z = destination.slice_of(site);
+    const bool has_source = z < source.depth && site.y < source.height && site.x < source.width;
+    return {
+        (site.sample * destination.height + site.y) * destination.width + site.x,
+        has_source ? from + source.pixel(destination.sample_of(site), z, site.y, site.x) * source.channels : nullptr};
+  }
+
+  MILLRACE_PORTABLE void operator()(const auto& lanes, const Site& site) const { (*this)(lanes, site, locate(site)); }
+
+  MILLRACE_PORTABLE void operator()(const auto& lanes, const Site& site, const Located& located) const {
     using V = ValueOf<decltype(lanes)>;
-    const Index pixel = (site.sample * destination.height + site.y) * destination.width + site.x;
+    const Index pixel = located.pixel;
     const Index at = pixel * destination.channels + site.channel;
     V value = residual != nullptr ? lanes.stream(residual + at) : V(0);
-    const Index z = destination.slice_of(site);
-    if (z < source.depth && site.y < source.height && site.x < source.width) {
-      const Index own = source.pixel(destination.sample_of(site), z, site.y, site.x);
-      value += lanes.stream(from + own * source.channels + site.channel);
-    }
+    if (located.source != nullptr) value += lanes.stream(located.source + site.channel);
     if (relu_mask.data != nullptr) {
       const V rectified = lanes.stream(relu_mask.data + pixel * relu_mask.pixel_step + site.channel);
       value = math::select(rectified > V(0), value, V(0));

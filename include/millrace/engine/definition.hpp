@@ -76,8 +76,9 @@ constexpr auto branch_kernel_for(TypeList<Layers...> /*layers*/) {
 }
 
 template <class T, Backend B>
-inline constexpr BackendTraits traits_of{TakesOutputLayout<B>, ReducesResults<B>, MasksInExtraPass<B>,
-                                         HasBf16Kernels<B, T>, FusesGelu<B>};
+inline constexpr BackendTraits traits_of{
+    TakesOutputLayout<B>, ReducesResults<B>,   MasksInExtraPass<B>, HasBf16Kernels<B, T>,
+    FusesGelu<B>,         FusesActivations<B>, TakesPixelLoader<B>, ReadsStridedGradients<B>};
 
 template <class Net>
 Shapes trace_network(const Shapes& inputs, Widths widths, TraceLog& log) {

@@ -21,8 +21,11 @@ struct Fusions {
   bool concatenations = true;  ///< the parts of a concatenation are written and read in place
   bool norm_sums = true;       ///< a batch norm's sums are taken in the pass that writes their terms
   bool gelus = true;  ///< a GELU is applied by the dense layer before it, and its slope by the dense layer after it
+  bool activations = true;  ///< any other activation is applied by the batch norm before it
+  bool deferred_norms =
+      true;  ///< a 1x1 or depthwise convolution applies the batch norm before it, as it loads its input
 
-  static constexpr Fusions none() { return {false, false, false, false, false, false, false, false}; }
+  static constexpr Fusions none() { return {false, false, false, false, false, false, false, false, false, false}; }
 };
 
 /// The operations that a model runs, after fusion. It prints as a list.

@@ -79,9 +79,16 @@ struct Operation {
   LayerId relu = none;    // In a backward operation, this ReLU's mask applies to the incoming gradient.
   LayerId gelu = none;    // In a backward operation, this is the GELU before the layer.
   ValueId slopes = none;  // of that GELU. The forward pass writes them in training, and the backward pass reads them.
+  LayerId activation = none;  // any other activation, after a batch norm
   LayerId pooling = none;
   ValueId relu_mask = none;
   std::size_t sums_for = none;  // the position in the same list of a batch norm that needs sums over the result
+
+  // A deferred batch norm only sets its factors, and its output is a view of its input. The convolution after it then
+  // applies the norm, in both directions.
+  bool is_deferred = false;
+  std::size_t deferred_norm = none;  // the position of that norm in the forward list
+  ValueId norm_factors = none;       // that norm's `kept`
 
   /// How many of its operands that it only reads are `value`.
   int times_read(ValueId value) const;
@@ -125,6 +132,9 @@ struct BackendTraits {
   bool relu_mask_in_extra_pass = false;  // See `MasksInExtraPass`.
   bool bf16_kernels = false;             // See `HasBf16Kernels`.
   bool fuses_gelu = false;               // See `FusesGelu`.
+  bool fuses_activations = false;        // See `FusesActivations`.
+  bool pixel_loader = false;             // See `TakesPixelLoader`.
+  bool strided_gradients = false;        // See `ReadsStridedGradients`.
 };
 
 /// How the lengths of some values in a padded batch follow from the batch.

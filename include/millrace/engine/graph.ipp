@@ -14,7 +14,8 @@ MILLRACE_API int Operation::times_read(ValueId value) const {
 
 MILLRACE_API std::vector<ValueId> Operation::operands() const {
   std::vector<ValueId> all = inputs;
-  for (const ValueId value : {saved_input, saved_output, residual, relu_mask, slopes, scratch, workspace}) {
+  for (const ValueId value :
+       {saved_input, saved_output, residual, relu_mask, slopes, norm_factors, scratch, workspace}) {
     if (value != none) all.push_back(value);
   }
   for (const ValueId value : outputs) all.push_back(value);

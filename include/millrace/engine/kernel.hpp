@@ -28,6 +28,9 @@ class Kernel : public AnyKernel {
 
   /// Null unless the layer is a batch norm.
   virtual FusableNorm<T, B>* as_norm() = 0;
+
+  /// Null unless the layer is an `Elementwise`.
+  virtual const FusableActivation<T, B>* as_activation() const = 0;
 };
 
 template <class T, Backend B, class Bound, bool TakesBf16>
@@ -49,6 +52,14 @@ class KernelOf final : public Kernel<T, B> {
 
   FusableNorm<T, B>* as_norm() override {
     if constexpr (std::derived_from<Bound, FusableNorm<T, B>>) {
+      return &bound_;
+    } else {
+      return nullptr;
+    }
+  }
+
+  const FusableActivation<T, B>* as_activation() const override {
+    if constexpr (std::is_convertible_v<Bound*, FusableActivation<T, B>*>) {
       return &bound_;
     } else {
       return nullptr;

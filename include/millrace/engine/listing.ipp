@@ -32,13 +32,17 @@ inline std::string describe(const Graph& graph, const std::vector<Operation>& li
   }
   std::string line =
       text(value_names(graph, operation.outputs), " = ", what, " of ", value_names(graph, operation.inputs));
+  if (operation.deferred_norm != none)
+    line += ", loaded through " + layer(graph.forward[operation.deferred_norm].layer);
   const char* joint = operation.kind == backward ? ", with " : ", then ";
   if (operation.folded_norm != none) line += joint + layer(operation.folded_norm);
   if (operation.residual != none) line += ", plus " + value_names(graph, {operation.residual});
   if (operation.relu != none) line += joint + layer(operation.relu);
   if (operation.gelu != none)
     line += ", then " + text(operation.kind == backward ? "backward " : "", layer(operation.gelu));
+  if (operation.activation != none) line += joint + layer(operation.activation);
   if (operation.pooling != none) line += joint + layer(operation.pooling);
+  if (operation.is_deferred) line += ", deferred";
   if (operation.relu_mask != none) line += ", masked by " + value_names(graph, {operation.relu_mask});
   if (graph.kind_of(operation) == LayerKind::batch_norm && operation.scratch != none)
     line += ", completing " + value_names(graph, {operation.scratch}) + " as it takes its sums";

@@ -1,7 +1,9 @@
 #pragma once
 
 #include <millrace/engine/backward.hpp>
-#include <millrace/engine/passes.hpp>
+#include <millrace/engine/passes/epilogues.hpp>
+#include <millrace/engine/passes/in_place.hpp>
+#include <millrace/engine/passes/norms.hpp>
 #include <millrace/engine/rewrites.hpp>
 #include <millrace/engine/storage.hpp>
 #include <vector>
@@ -56,6 +58,7 @@ MILLRACE_API void rewrite(Graph& graph, const Fusions& fusions, bool training, b
   if (fusions.folded_norms && !training) run_pass(graph, graph.forward, "folded_norms", passes::fold_norm);
   if (fusions.gelus)
     run_pass(graph, graph.forward, "gelus", training ? passes::fuse_gelu_and_slopes : passes::fuse_gelu);
+  if (fusions.activations && !bf16_storage) run_pass(graph, graph.forward, "activations", passes::fuse_activation);
   add_kept_values(graph);
 
   if (training) add_backward_pass(graph);
@@ -74,9 +77,12 @@ MILLRACE_API void rewrite(Graph& graph, const Fusions& fusions, bool training, b
     run_pass(graph, graph.forward, "concatenations", passes::concatenate_in_place);
     run_pass(graph, graph.backward, "concatenations", passes::slice_in_place);
   }
-  if (bf16_storage) {
-    store_in_bf16(graph);
-  } else if (fusions.norm_sums && training) {  // This is last, because it records positions in the lists.
+  if (bf16_storage) return store_in_bf16(graph);
+  if (fusions.concatenations) run_pass(graph, graph.backward, "concatenations", passes::slice_for_sums);
+
+  // These are last, because they record positions in the lists.
+  if (fusions.deferred_norms) run_pass(graph, graph.forward, "deferred_norms", passes::defer_norm);
+  if (fusions.norm_sums && training) {
     run_pass(graph, graph.forward, "norm_sums", passes::fuse_norm_sums);
     run_pass(graph, graph.backward, "norm_sums", passes::fuse_norm_sums);
   }

@@ -5,6 +5,7 @@
 #include <millrace/core/stopwatch.hpp>
 #include <millrace/engine/lengths.hpp>
 #include <millrace/engine/network.hpp>
+#include <optional>
 
 namespace millrace::detail {
 
@@ -106,10 +107,11 @@ class Runner {
     if (operation.kind == OperationKind::reshape) return;
     const Index label = time_label(operation.layer, is_backward);
     mark_time(label);
-    const Stopwatch elapsed;
+    std::optional<Stopwatch> elapsed;
+    if (B::shares_host_memory && pass_.training) elapsed.emplace();
     run(operation);
     clear_padding(operation.outputs[0]);
-    if (B::shares_host_memory && pass_.training) seconds_of(network_.layers(), label) += elapsed.seconds();
+    if (elapsed) seconds_of(network_.layers(), label) += elapsed->seconds();
   }
 
   void clear_padding(ValueId id) const {
@@ -186,14 +188,14 @@ class Runner {
     pass.fused.layout.pixel_step = graph_.values[output].pixel_step;
     pass.fused.pooling = windows_of(operation.pooling);
     pass.fused.gelu = gelu_of<S>(operation, GeluPass::forward);
+    pass.fused.is_deferred = operation.is_deferred;
     if (operation.folded_norm != none) {
-      norm(operation.folded_norm).fold(pass_, pass.kept);
-      pass.fused.epilogue.scale = pass.kept;
-      pass.fused.epilogue.shift = pass.kept + graph_.values[output].shape.back();
+      pass.fused.epilogue.scale = norm(operation.folded_norm).fold(pass_, pass.kept);
+      pass.fused.epilogue.shift = pass.fused.epilogue.scale + graph_.values[output].shape.back();
     }
     if (operation.sums_for != none)
       pass.fused.layout.reducer = norm(graph_.forward[operation.sums_for].layer).input_reducer(pass_.backend);
-    kernel(operation.layer).forward(pass);
+    with_loader(operation, pass, [&] { kernel(operation.layer).forward(pass); });
   }
 
   template <class S>
@@ -203,7 +205,23 @@ class Runner {
       const Operation& reader = graph_.backward[operation.sums_for];
       pass.fused.reducer = norm(reader.layer).gradient_reducer(backward_pass<T>(reader));
     }
-    kernel(operation.layer).backward(pass);
+    with_loader(operation, pass, [&] { kernel(operation.layer).backward(pass); });
+  }
+
+  /// Calls `run`, with a loader in `pass` if the operation has to apply a deferred batch norm.
+  void with_loader(const Operation& operation, LayerPass<T, B>& pass, FunctionRef<void()> run) const {
+    if (operation.deferred_norm == none) return run();
+    const Operation& deferred = graph_.forward[operation.deferred_norm];
+    const FusableNorm<T, B>& own_norm = norm(deferred.layer);
+    const LayerPass<T, B> norm_pass = pass_of(deferred, deferred.inputs[0]);
+    const auto load = [&](const T* stored, T* real, Index pixels) {
+      own_norm.normalise_pixels({norm_pass, stored, real, at<T>(deferred.kept), {{.relu = deferred.relu != none}}},
+                                pixels);
+    };
+    const PixelLoader<T> loader(load);
+    pass.loader = &loader;
+    run();
+    pass.loader = nullptr;
   }
 
   template <class S>
@@ -220,7 +238,14 @@ class Runner {
              .relu_mask = strided<S>(operation.relu_mask),
              .pooling = windows_of(operation.pooling),
              .other_gradient = at<S>(operation.inputs.size() > 1 ? operation.inputs[1] : none),
-             .gelu = gelu_of<S>(operation, GeluPass::backward)}};
+             .gelu = gelu_of<S>(operation, GeluPass::backward),
+             .gradient_gap = gap_of(operation.inputs[0]),
+             .output_gap = gap_of(operation.saved_output)}};
+  }
+
+  /// The channels that lie between the pixels of a view.
+  Index gap_of(ValueId value) const {
+    return value != none ? strided<void>(value).pixel_step - graph_.values[value].shape.back() : 0;
   }
 
   template <class S>
@@ -282,6 +307,7 @@ class Runner {
     own.state = state_.from(layer.first_state);
     own.cache = pass_.cache.from(layer.first_cached);
     own.workspace = at<T>(operation.workspace);
+    if (operation.activation != none) own.activation = kernel(operation.activation).as_activation();
     own.frozen = layer.frozen;
     own.training = own.training && !own.frozen;
     if (inspects_) own.training = own.training && layer.trains_in_inspection();

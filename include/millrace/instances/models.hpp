@@ -54,6 +54,10 @@
       LayerSetup&, const NoOptions&);                                                                                  \
   declare std::unique_ptr<AnyKernel> make_kernel<T, Cpu, ElementwiseKernel<SiLUFunction, T, Cpu>>(LayerSetup&,         \
                                                                                                   const NoOptions&);   \
+  declare std::unique_ptr<AnyKernel> make_kernel<T, Cpu, ElementwiseKernel<ReLU6Function, T, Cpu>>(LayerSetup&,        \
+                                                                                                   const NoOptions&);  \
+  declare std::unique_ptr<AnyKernel> make_kernel<T, Cpu, ElementwiseKernel<HardSwishFunction, T, Cpu>>(                \
+      LayerSetup&, const NoOptions&);                                                                                  \
   declare std::unique_ptr<AnyKernel> make_kernel<T, Cpu, RecurrentKernel<Cell::lstm, T, Cpu>>(                         \
       LayerSetup&, const RecurrentOptions&);                                                                           \
   declare std::unique_ptr<AnyKernel> make_kernel<T, Cpu, RecurrentKernel<Cell::gru, T, Cpu>>(LayerSetup&,              \

@@ -181,6 +181,8 @@ class AnyModel {
     std::unique_ptr<Network> network;
   };
 
+  /// Whether the parameters were given at construction, so that none are drawn.
+  virtual bool has_fixed_parameters() const = 0;
   /// Replaces the parameters by zeros in this layout.
   virtual void allocate_parameters(const ParameterTable& table) = 0;
   virtual void initialise_parameter(const ParameterInfo& info, const Initializer& initializer, Random random) = 0;

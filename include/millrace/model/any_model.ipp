@@ -78,7 +78,7 @@ MILLRACE_HOT_API void AnyModel::build_for(const Shapes& sample, bool padded) {
 MILLRACE_API void AnyModel::add_network(const Shapes& sample, bool padded) {
   constexpr std::size_t most_networks = 32;
   std::unique_ptr<Network> added = bind(sample, options_, padded);
-  if (is_built()) {
+  if (is_built() || has_fixed_parameters()) {
     check_same_parameters(added->blueprint());
   } else {
     draw_parameters(added->blueprint());

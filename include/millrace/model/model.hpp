@@ -11,7 +11,8 @@ namespace millrace {
 /// A network bound to the shape of its input and to a backend, with its parameters.
 ///
 /// It is built, and its weights drawn, as soon as its shapes are known: at construction, or else at
-/// the first input or `load`. One thread may use it at a time. It can be moved, but not copied.
+/// the first input or `load`. One thread may use it at a time; for more, see `ModelSnapshot`. It can be moved, but not
+/// copied.
 ///
 /// This class holds what needs the types. It inherits `summary`, `layers`, `options` and the like from
 /// `detail::AnyModel`, and `backend` and `parameters` from `detail::ModelCore`.
@@ -135,6 +136,11 @@ class Model : public detail::ModelCore<typename detail::PrecisionOf<Tags...>::Sc
     }
     return batch;
   }
+
+ protected:
+  /// For `ModelSnapshot`.
+  Model(const Model& source, Parameters<Scalar, B> parameters)
+      : detail::ModelCore<Scalar, B>(detail::definition_of<In, Net, Scalar, B>(), source, std::move(parameters)) {}
 
  private:
   template <std::size_t Count>

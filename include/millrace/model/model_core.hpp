@@ -70,7 +70,16 @@ class ModelCore : public AnyModel {
   /// `in_precision` is the backend, with the model's precision applied.
   [[gnu::cold]] ModelCore(const NetworkDefinition& definition, ModelOptions options, const B& in_precision);
 
+  /// A model like `source`, with the given parameters.
+  [[gnu::cold]] ModelCore(const NetworkDefinition& definition, const ModelCore& source, Parameters<T, B> parameters);
+
  private:
+  // For larger batches, packing the weights is a small part of the work, and a cache is not worth its memory.
+  static constexpr Index max_cached_batch = 8;
+
+  [[gnu::cold]] ModelCore(const NetworkDefinition& definition, ModelOptions options, Parameters<T, B> parameters);
+
+  bool has_fixed_parameters() const final { return parameters_.is_fixed(); }
   [[gnu::cold]] void allocate_parameters(const ParameterTable& table) final;
   [[gnu::cold]] void initialise_parameter(const ParameterInfo& info, const Initializer& initializer,
                                           Random random) final;
@@ -102,15 +111,25 @@ class ModelCore : public AnyModel {
 
 template <class T, Backend B>
 ModelCore<T, B>::ModelCore(const NetworkDefinition& definition, ModelOptions options, const B& in_precision)
+    : ModelCore(definition, std::move(options), Parameters<T, B>(in_precision)) {}
+
+template <class T, Backend B>
+ModelCore<T, B>::ModelCore(const NetworkDefinition& definition, const ModelCore& source, Parameters<T, B> parameters)
+    : ModelCore(definition, with_input_shapes(source.options(), source.input_shapes()), std::move(parameters)) {
+  for (std::size_t k = 0; k < number_of_inputs(); ++k) input_type(k) = source.input_type(k);
+}
+
+template <class T, Backend B>
+ModelCore<T, B>::ModelCore(const NetworkDefinition& definition, ModelOptions options, Parameters<T, B> parameters)
     : AnyModel(definition, std::move(options),
-               std::is_same_v<T, float> && in_precision.info().precision == Precision::bf16_storage),
-      parameters_(in_precision),
-      zeros_(in_precision),
-      memory_(in_precision),
-      draw_(in_precision),
-      device_lengths_(in_precision),
-      state_(in_precision) {
-  while (stages_.size() < number_of_inputs()) stages_.emplace_back(in_precision, InputScaling{});
+               std::is_same_v<T, float> && parameters.backend().info().precision == Precision::bf16_storage),
+      parameters_(std::move(parameters)),
+      zeros_(backend()),
+      memory_(backend()),
+      draw_(backend()),
+      device_lengths_(backend()),
+      state_(backend()) {
+  while (stages_.size() < number_of_inputs()) stages_.emplace_back(backend(), InputScaling{});
   start();
 }
 
@@ -234,7 +253,10 @@ LayerPass<T, B> ModelCore<T, B>::start_pass(Index batch, bool training) {
     if (has_bf16_storage() && !parameters_.rounded().is_current())
       parameters_.rounded().round(backend(), parameters_.master_values(), parameters_.table().values_size(), training);
   }
-  return pass(batch, training);
+  LayerPass<T, B> started = pass(batch, training);
+  if (CachesWeights<B> && !training && batch <= max_cached_batch && !has_bf16_storage() && !feature_cache())
+    started.weight_cache = parameters_.weight_cache();
+  return started;
 }
 
 /// A staged gradient is not cleared, because widening overwrites it.

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <millrace/backend/draw.hpp>
 #include <millrace/backend/parameters.hpp>
+#include <millrace/backend/pixel_loader.hpp>
 #include <millrace/core/lengths.hpp>
 #include <millrace/nn/fusion.hpp>
 #include <millrace/nn/initializers.hpp>
@@ -106,6 +107,13 @@ struct JacobianRows {
   Index row_step = 0;
 };
 
+namespace detail {
+
+template <class T, Backend B>
+class FusableActivation;
+
+}  // namespace detail
+
 /// What a forward and a backward pass have in common. All pointers are in the backend's memory.
 template <class T, Backend B>
 struct LayerPass {
@@ -134,6 +142,13 @@ struct LayerPass {
   detail::StridedRows<T> cache{};
 
   T* workspace = nullptr;  ///< Internal. See `LayerMemory::workspace_per_sample`.
+
+  detail::WeightCache* weight_cache = nullptr;  ///< Internal. It is set for predictions of a few samples.
+
+  /// Internal. The activation that is fused into a batch norm.
+  const detail::FusableActivation<T, B>* activation = nullptr;
+  /// Internal. If it is set, a convolution reads its input through it.
+  const detail::PixelLoader<T>* loader = nullptr;
 
   const T* value(Parameter parameter) const { return parameters.master_values() + parameter.offset; }
 
@@ -201,9 +216,12 @@ class FusableNorm {
   FusableNorm& operator=(const FusableNorm&) = default;
   virtual ~FusableNorm() = default;
 
-  /// At inference, writes the norm to `kept` as a scale for each channel and then a shift for each, for a product's
-  /// epilogue.
-  virtual void fold(const LayerPass<T, B>& pass, T* kept) const = 0;
+  /// At inference, returns the norm as a scale for each channel and then a shift for each, for a product's epilogue.
+  /// They lie in `kept` or in the pass's cache.
+  virtual const T* fold(const LayerPass<T, B>& pass, T* kept) const = 0;
+
+  /// Applies the factors that a deferred pass has set to some pixels, on the calling thread.
+  virtual void normalise_pixels(const ForwardPass<T, B>& pass, Index pixels) const = 0;
 
   /// Returns the reducer for the convolution that writes the input of the norm's next forward pass.
   virtual ResultReducer<T>* input_reducer(const B& backend) = 0;

@@ -134,6 +134,7 @@ void OptimizerCore<T, B>::submit(double rate_factor, const double* loss, bool wi
     fail(p.table().values_size() == 0 ? "the model has no parameters to train"
                                       : "there are no gradients to step with: run a backward pass first");
   }
+  p.note_change();
   if (p.table() != table_) adopt(p.table());
   cohort_steps_.clear();
   for (const double missed : missed_by_cohort_)

@@ -47,9 +47,10 @@ MILLRACE_API void require_agreement(AnyCommunicator& ranks, const AnyJob& job, c
     add(what, value);
   add("the epochs", job.options().epochs);
   add("max_steps", job.options().max_steps.value_or(0));
-  const auto& [residuals, relus, poolings, folded_norms, relu_masks, concatenations, norm_sums, gelus] =
-      model.options().fusions;
-  add("the fusions", text(residuals, relus, poolings, folded_norms, relu_masks, concatenations, norm_sums, gelus));
+  const auto& [residuals, relus, poolings, folded_norms, relu_masks, concatenations, norm_sums, gelus, activations,
+               deferred_norms] = model.options().fusions;
+  add("the fusions", text(residuals, relus, poolings, folded_norms, relu_masks, concatenations, norm_sums, gelus,
+                          activations, deferred_norms));
   add("the shares", joined(options.shares));
   add("synchronize_norms", options.synchronize_norms ? "on" : "off");
   require_same_lines(ranks, lines + job.describe());

@@ -54,7 +54,7 @@ struct Listener : mr::Cpu {
   template <class S>
   static void note(const mr::Convolution& c, cuda::Unknown unknown,
                    const mr::detail::Destination<float, S>& destination) {
-    const cuda::ConvolutionProblem problem{cuda::with_fewest_axes(c), unknown,
+    const cuda::ConvolutionProblem problem{mr::detail::with_fewest_axes(c), unknown,
                                            cuda::product_precision<S>(mr::Precision::tf32),
                                            cuda::fusion_for(c, unknown, destination)};
     if (std::find(heard.begin(), heard.end(), problem) == heard.end()) heard.push_back(problem);
@@ -162,7 +162,7 @@ TEST_CASE(
                                    {2, 24, 16, 32, 32, {}, {5, 1, 4, 2}, 1, 16, halving},
                                    {2, 24, 16, 32, 32, same, same, 4, 16, same}}) {
     for (const cuda::Unknown unknown : unknowns) {
-      cuda::ConvolutionProblem problem{cuda::with_fewest_axes(c), unknown, mr::Precision::fp32};
+      cuda::ConvolutionProblem problem{mr::detail::with_fewest_axes(c), unknown, mr::Precision::fp32};
       for (const mr::Precision precision : {mr::Precision::tf32, mr::Precision::bf16}) {
         const cuda::Engine engine = engine_for(unfused(problem, precision));
         CHECK_MESSAGE(!engine.is_last_resort, to_string(unfused(problem, precision)));

@@ -37,7 +37,7 @@ template <class T>
 class BandedGemm {
  public:
   static bool suits(const Gemm<T>& g) {
-    return !g.lower_only && (g.a.transposed ? g.depth >= 512 && g.rows >= 2 * band : g.rows >= 512);
+    return !g.lower_only && (g.a.transposed ? g.depth >= 128 && g.rows >= 2 * band : g.rows >= 512);
   }
 
   BandedGemm(Machine& machine, const Multiplier<T>& multiply, const Gemm<T>& g)
@@ -143,7 +143,7 @@ class BandedGemm {
           pack(Strided<T>{a.data, a.column_step, 1}, depth.size(), block.rows.size(), packed_a, band);
           a = {packed_a, 1, band};
         }
-        Product<T> product = product_of(g_, block, a, packed_b, width_, ahead);
+        Product<T> product = product_of(g_, block, a, packed_b, width_, &ahead);
         product.c = result + (product.c - g_.c);
         if (result != g_.c) product.accumulate = slice > slices.begin;
         multiply_(product);

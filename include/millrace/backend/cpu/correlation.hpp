@@ -1,10 +1,9 @@
 #pragma once
 
 #include <algorithm>
-#include <millrace/backend/cpu/machine.hpp>
-#include <millrace/backend/cpu/multiply.hpp>
-#include <millrace/backend/cpu/packing.hpp>
+#include <millrace/backend/operations.hpp>
 #include <numeric>
+#include <utility>
 
 // A convolution and its input gradient are the same sum over different taps. This file describes
 // that sum, so that each algorithm is written once.
@@ -29,6 +28,15 @@ struct Sweep {
     const Index reach = std::max<Index>(taps - 1, 0) * tap_step + 1;
     return {origin + outputs.begin * stride, origin + (outputs.end - 1) * stride + reach};
   }
+
+  /// The input that a tap of output `i` reads. It may lie in the padding.
+  Index input_at(Index i, Index tap) const { return origin + i * stride + tap * tap_step; }
+
+  /// The place of a tap in the filter.
+  Index weight_at(Index tap) const { return first_weight + tap * weight_step; }
+
+  /// Whether each output reads the input at its own place, and nothing else.
+  bool is_pointwise() const { return taps == 1 && stride == 1 && origin == 0 && output_step == 1 && input == output; }
 
   /// Where output `i` of the sweep lies in the tensor that is written.
   Index place_of(Index i) const { return first_output + i * output_step; }
@@ -94,12 +102,12 @@ struct Correlation {
   Index output_pixels() const { return samples * z.output * y.output * x.output; }
   Index written_pixels() const { return samples * z.count * y.count * x.count; }
   bool writes_every_pixel() const { return z.output_step == 1 && y.output_step == 1 && x.output_step == 1; }
+  bool is_pointwise() const { return z.is_pointwise() && y.is_pointwise() && x.is_pointwise(); }
 
   /// The offset of a tap within a filter. Taps are counted slice by slice, and row by row.
   Index weight_of(Index tap) const {
-    return (z.first_weight + tap / (x.taps * y.taps) * z.weight_step) * slice_step +
-           (y.first_weight + tap / x.taps % y.taps * y.weight_step) * row_step +
-           (x.first_weight + tap % x.taps * x.weight_step) * column_step;
+    return z.weight_at(tap / (x.taps * y.taps)) * slice_step + y.weight_at(tap / x.taps % y.taps) * row_step +
+           x.weight_at(tap % x.taps) * column_step;
   }
 
   /// The distance from the first tap's input to a tap's, in an array whose slices and rows lie so far apart.
@@ -136,36 +144,6 @@ inline Correlation backward_correlation(const Convolution& c, Index phase_z, Ind
   std::swap(result.inputs, result.outputs);
   std::swap(result.input_step, result.output_step);
   return result;
-}
-
-/// Weights as group x panel x tap x input channel x `width` output channels.
-template <class T>
-struct PackedWeights {
-  T* data;
-  Index width;
-  Index panels;      ///< in each group
-  Index panel_size;  ///< elements
-};
-
-template <class T>
-PackedWeights<T> pack_weights(Machine& machine, const Correlation& c, const T* weights) {
-  const Index width = Multiplier<T>::of(machine.instruction_set()).packed_width(c.outputs);
-  PackedWeights<T> packed{nullptr, width, divide_up(c.outputs, width), c.taps() * c.inputs * width};
-  const Index panels = c.groups * packed.panels;
-  packed.data = machine.shared<T>(Scratch::weights, std::max<Index>(1, panels * packed.panel_size));
-  const Index tasks = std::clamp<Index>(panels * packed.panel_size / 8192, 1, panels);
-  machine.run(tasks, [&](Index task, int) {
-    const Interval share = even_share(panels, task, tasks);
-    for (Index panel = share.begin; panel < share.end; ++panel) {
-      const Interval outputs = block_of(c.outputs, panel % packed.panels, width);
-      const T* filter = weights + panel / packed.panels * c.group_step + outputs.begin * c.output_step;
-      for (Index tap = 0; tap < c.taps(); ++tap) {
-        pack<T>({filter + c.weight_of(tap), c.input_step, c.output_step}, c.inputs, outputs.size(),
-                packed.data + panel * packed.panel_size + tap * c.inputs * width, width);
-      }
-    }
-  });
-  return packed;
 }
 
 }  // namespace millrace::detail::cpu

@@ -10,7 +10,9 @@
 #include <millrace/backend/cpu/steps.hpp>
 #include <millrace/backend/cpu/vector_rows.hpp>
 #include <millrace/backend/output_layout.hpp>
+#include <millrace/backend/pixel_loader.hpp>
 #include <millrace/backend/recurrence.hpp>
+#include <millrace/backend/weight_cache.hpp>
 #include <millrace/core/float_mode.hpp>
 #include <mutex>
 #include <optional>
@@ -30,6 +32,9 @@ struct CpuOptions {
   int threads = 0;                                  ///< 0 for `core_budget()`. Results never depend on it.
   std::optional<InstructionSet> instruction_set{};  ///< by default, the widest that the processor has
   bool direct_convolution = false;                  ///< never use Winograd's algorithms
+  /// How long an idle thread stays ready before it sleeps. A server that predicts now and then can trade processor
+  /// time for latency by raising it.
+  double spin_seconds = detail::ThreadPool::default_spin_seconds;
 };
 
 /// The backend that runs on the processor. Copies share their threads, and take turns on them.
@@ -39,7 +44,9 @@ class Cpu {
   static constexpr bool shares_host_memory = true;
   static constexpr std::string_view kind = "cpu";
   static constexpr bool gelu_in_products = true;
+  static constexpr bool activations_in_norms = true;
   static constexpr bool convolves_volumes = true;
+  static constexpr bool reads_strided_gradients = true;
 
   Cpu() : Cpu(CpuOptions{}) {}
   explicit Cpu(const CpuOptions& options);
@@ -107,20 +114,29 @@ class Cpu {
     detail::cpu::reduction_kernel<T, Functor>(instruction_set())(&functor, &run, partial.sums, partial.stride);
   }
 
+  /// Internal. See `TakesPixelLoader`.
+  template <class T, class Functor>
+  void map_pixels(const Functor& functor, Index pixels, Index channels) const {
+    const detail::cpu::Run run{{}, pixels, channels};
+    detail::cpu::map_kernel<T, Functor>(instruction_set())(&functor, &run);
+  }
+
   template <class T>
   void gemm(const Gemm<T>& product) const;
 
   template <class T>
   void convolve(const Convolution& c, const T* input, const T* weights, T* output, const Epilogue<T>& epilogue,
-                const detail::OutputLayout<T>& layout = {}) const;
+                const detail::OutputLayout<T>& layout = {}, detail::WeightCache* cache = nullptr,
+                const detail::PixelLoader<T>* loader = nullptr) const;
 
   template <class T>
   void convolve_input_gradient(const Convolution& c, const T* output_gradient, const T* weights, T* input_gradient,
-                               const Epilogue<T>& epilogue, const detail::OutputLayout<T>& layout = {}) const;
+                               const Epilogue<T>& epilogue, const detail::OutputLayout<T>& layout = {},
+                               detail::WeightCache* cache = nullptr) const;
 
   template <class T>
-  void convolve_weight_gradient(const Convolution& c, const T* input, const T* output_gradient,
-                                T* weight_gradient) const;
+  void convolve_weight_gradient(const Convolution& c, const T* input, const T* output_gradient, T* weight_gradient,
+                                const detail::PixelLoader<T>* loader = nullptr) const;
 
   /// Internal. The next two functions run the steps of an LSTM or a GRU, and add up its weights' gradients.
   template <detail::Cell Kind, bool IsBackward, class T>

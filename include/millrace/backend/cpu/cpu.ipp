@@ -18,8 +18,10 @@ inline int thread_count(int wanted) {
 MILLRACE_API Cpu::Shared::Shared(const CpuOptions& options)
     : machine(options.instruction_set ? detail::cpu::supported_set_named(to_string(*options.instruction_set))
                                       : detail::cpu::default_instruction_set(),
-              detail::cpu::thread_count(options.threads)),
-      direct_convolution(options.direct_convolution) {}
+              detail::cpu::thread_count(options.threads), options.spin_seconds),
+      direct_convolution(options.direct_convolution) {
+  detail::check_option(options.spin_seconds >= 0, "spin_seconds", options.spin_seconds, "0 or more");
+}
 
 MILLRACE_API Cpu::Cpu(const CpuOptions& options) : shared_(std::make_shared<Shared>(options)) {}
 
@@ -35,7 +37,8 @@ MILLRACE_API void Cpu::set_threads(int count) const {
 }
 
 MILLRACE_API Cpu Cpu::sibling(int /*number*/) const {
-  return Cpu({threads(), instruction_set(), shared_->direct_convolution}).with_precision(precision_);
+  return Cpu({threads(), instruction_set(), shared_->direct_convolution, shared_->machine.spin_seconds()})
+      .with_precision(precision_);
 }
 
 MILLRACE_API std::string Cpu::description() const {

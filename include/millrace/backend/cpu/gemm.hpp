@@ -7,6 +7,7 @@
 #include <millrace/backend/cpu/multiply.hpp>
 #include <millrace/backend/cpu/packing.hpp>
 #include <millrace/backend/cpu/pairing.hpp>
+#include <millrace/backend/weight_cache.hpp>
 
 namespace millrace::detail::cpu {
 
@@ -37,10 +38,24 @@ void multiply_block(const Multiplier<T>& multiply, const Gemm<T>& g, GemmBlock b
   if (!in_place) pack(b, depth.size(), columns.size(), packed, width);
   Lookahead ahead = in_place ? Lookahead() : looking_at(g, next, multiply.tiles(rows.size(), width));
   multiply(
-      product_of(g, block, block_of_a(g, block), in_place ? b.data : packed, in_place ? b.row_step : width, ahead));
+      product_of(g, block, block_of_a(g, block), in_place ? b.data : packed, in_place ? b.row_step : width, &ahead));
 }
 
-/// Each task computes a block of the result. It packs B one cache-sized panel at a time, and reads A in place.
+/// All of B in panels of `width` columns, from the product's cache.
+template <class T>
+const T* cached_panels(Machine& machine, const Gemm<T>& g, Index width) {
+  const Index panels = divide_up(g.columns, width);
+  const WeightCache::Form form{width, g.depth, g.columns, g.b.transposed ? 1 : 0};
+  return g.weight_cache->template get<T>(g.b.data, form, panels * g.depth * width, [&](T* to) {
+    machine.run(panels, [&](Index panel, int) {
+      const Interval columns = block_of(g.columns, panel, width);
+      pack(block_of_b(g, {{}, columns, {0, g.depth}}), g.depth, columns.size(), to + panel * g.depth * width, width);
+    });
+  });
+}
+
+/// Each task computes a block of the result. It reads A in place, and unless B is cached, packs one small panel of B
+/// at a time.
 template <class T>
 void gemm(Machine& machine, const Multiplier<T>& multiply, const Gemm<T>& g) {
   if (g.rows == 0 || g.columns == 0) return;
@@ -62,6 +77,8 @@ void gemm(Machine& machine, const Multiplier<T>& multiply, const Gemm<T>& g) {
 
   const PerThread<T> packed = machine.per_thread<T>(Scratch::first, divide_up(g.depth, slices) * width);
 
+  const T* const cached = g.weight_cache != nullptr ? cached_panels(machine, g, width) : nullptr;
+
   machine.run(row_blocks * column_blocks, [&](Index task, int thread) {
     const Interval own_bands = even_share(bands, task / column_blocks, row_blocks);
     const Interval rows{own_bands.begin * band, std::min(own_bands.end * band, g.rows)};
@@ -70,6 +87,14 @@ void gemm(Machine& machine, const Multiplier<T>& multiply, const Gemm<T>& g) {
       return GemmBlock{rows, block_of(g.columns, panel, width),
                        slice < slices ? even_share(g.depth, slice, slices) : Interval{}};
     };
+    if (cached != nullptr) {
+      for (Index number = own.begin * slices; number < own.end * slices; ++number) {
+        const GemmBlock part = block(number % slices, number / slices);
+        const T* b = cached + (number / slices * g.depth + part.depth.begin) * width;
+        multiply(product_of(g, part, block_of_a(g, part), b, width, nullptr));
+      }
+      return;
+    }
     for (Index slice = 0; slice < slices; ++slice) {
       for (Index panel = own.begin; panel < own.end; ++panel) {
         const GemmBlock next = panel + 1 < own.end ? block(slice, panel + 1) : block(slice + 1, own.begin);
@@ -93,6 +118,7 @@ void gemm_in_bf16(Machine& machine, Gemm<T> g) {
   g.a.data = paired(Scratch::paired_a, g.a.data, g.rows, g.a.transposed);
   g.b.data = paired(Scratch::paired_b, g.b.data, g.columns, !g.b.transposed);
   g.depth /= 2;
+  g.weight_cache = nullptr;
   gemm(machine, Multiplier<T>::paired(), g);
 }
 

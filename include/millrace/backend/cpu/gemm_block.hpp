@@ -38,7 +38,7 @@ Index depth_slices(const Gemm<T>& g, Index panel_width) {
 /// The work for a block. `b` has rows of `b_step` elements in each of its panels.
 template <class T>
 Product<T> product_of(const Gemm<T>& g, const GemmBlock& block, const Strided<T>& a, const T* b, Index b_step,
-                      Lookahead& ahead) {
+                      Lookahead* ahead) {
   const Index corner = block.rows.begin * g.columns + block.columns.begin;
   const bool is_last = block.depth.end == g.depth;
   return {.rows = block.rows.size(),
@@ -52,7 +52,7 @@ Product<T> product_of(const Gemm<T>& g, const GemmBlock& block, const Strided<T>
           .inner = {block.depth.size(), a.column_step, b_step},
           .accumulate = g.accumulate || block.depth.begin > 0,
           .epilogue = is_last ? g.epilogue.from(block.columns.begin, corner) : Epilogue<T>{},
-          .lookahead = &ahead,
+          .lookahead = ahead,
           .gelu = is_last ? g.gelu.from(corner) : GeluStage<T>{}};
 }
 

@@ -17,6 +17,11 @@ struct Run {
   Index channels;
 };
 
+/// The functor's `locate(site)` does the index arithmetic that all of a pixel's channels share, and its call operator
+/// takes the result as a third argument.
+template <class Functor>
+concept LocatesPixels = requires(const Functor functor) { functor.locate(Site{}); };
+
 template <class T, class Functor>
 struct MapRun {
   template <class Isa>
@@ -25,12 +30,17 @@ struct MapRun {
     const auto [first, pixels, channels] = *where;
     for (Index i = 0; i < pixels; ++i) {
       const Site pixel{first.sample, first.y, first.x + i, 0, first.index + i * channels};
-      for_each_vector<typename Isa::template PackOf<T>, MapRun>(channels, functor, pixel);
+      if constexpr (LocatesPixels<Functor>) {
+        for_each_vector<typename Isa::template PackOf<T>, MapRun>(channels, functor, pixel, functor.locate(pixel));
+      } else {
+        for_each_vector<typename Isa::template PackOf<T>, MapRun>(channels, functor, pixel);
+      }
     }
   }
 
-  MILLRACE_INLINE static void vector(const auto& lanes, Index channel, const Functor& functor, const Site& pixel) {
-    functor(lanes, Site{pixel.sample, pixel.y, pixel.x, channel, pixel.index + channel});
+  MILLRACE_INLINE static void vector(const auto& lanes, Index channel, const Functor& functor, const Site& pixel,
+                                     const auto&... located) {
+    functor(lanes, Site{pixel.sample, pixel.y, pixel.x, channel, pixel.index + channel}, located...);
   }
 };
 
@@ -77,8 +87,13 @@ const double* reduce_runs(Machine& machine, const Grid& grid, Index cost, Index 
                           FunctionRef<void(const Run&, T*, Index)> kernel);
 
 template <class T, class Functor>
+auto map_kernel(InstructionSet set) {
+  return compiled<MapRun<T, Functor>, const Functor*, const Run*>(set);
+}
+
+template <class T, class Functor>
 void for_each(Machine& machine, const Grid& grid, const Functor& functor) {
-  const auto kernel = compiled<MapRun<T, Functor>, const Functor*, const Run*>(machine.instruction_set());
+  const auto kernel = map_kernel<T, Functor>(machine.instruction_set());
   map_runs(machine, grid, cost_of<Functor>, [&](const Run& run) { kernel(&functor, &run); });
 }
 

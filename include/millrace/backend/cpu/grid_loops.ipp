@@ -8,10 +8,10 @@ namespace millrace::detail::cpu {
 class Chunks {
  public:
   /// `cost` is the work for each element, relative to a load and a store.
-  Chunks(const Grid& grid, Index cost)
+  Chunks(const Grid& grid, Index cost, Index least_pixels = 1)
       : grid_(grid),
-        count_(
-            std::clamp<Index>(grid.elements() * cost / min_work, 1, std::clamp<Index>(grid.pixels(), 1, max_count))) {}
+        count_(std::clamp<Index>(grid.elements() * cost / min_work, 1,
+                                 std::clamp<Index>(grid.pixels() / least_pixels, 1, max_count))) {}
 
   Index count() const { return count_; }
 
@@ -44,7 +44,7 @@ MILLRACE_HOT_API void map_runs(Machine& machine, const Grid& grid, Index cost, F
 template <class T>
 const double* reduce_runs(Machine& machine, const Grid& grid, Index cost, Index sums,
                           FunctionRef<void(const Run&, T*, Index)> kernel) {
-  const Chunks chunks(grid, cost);
+  const Chunks chunks(grid, cost, 64);  // One thread adds up the chunks' sums, so each must stand for many pixels.
   const Index stride = round_up(grid.channels, 16);
   T* partial = machine.shared<T>(Scratch::partial_sums, chunks.count() * sums * stride);
   machine.run(chunks.count(), [&](Index chunk, int) {

@@ -23,6 +23,7 @@ enum class Scratch : std::uint8_t {
   chunks,
   paired_a,
   paired_b,
+  loaded,
   count
 };
 
@@ -38,11 +39,14 @@ struct PerThread {
 /// What the kernels run on: an instruction set, threads, and scratch memory that only ever grows.
 class Machine {
  public:
-  Machine(InstructionSet set, int threads) : set_(set), pool_(std::make_unique<ThreadPool>(threads)) {}
+  Machine(InstructionSet set, int threads, double spin_seconds) : set_(set), spin_seconds_(spin_seconds) {
+    set_threads(threads);
+  }
 
   InstructionSet instruction_set() const { return set_; }
   int threads() const { return pool_->threads(); }
-  void set_threads(int threads) { pool_ = std::make_unique<ThreadPool>(threads); }
+  double spin_seconds() const { return spin_seconds_; }
+  void set_threads(int threads) { pool_ = std::make_unique<ThreadPool>(threads, spin_seconds_); }
   void run(Index tasks, ThreadPool::Task task) { pool_->run(tasks, task); }
 
   template <class T>
@@ -62,6 +66,7 @@ class Machine {
 
  private:
   InstructionSet set_;
+  double spin_seconds_;
   std::unique_ptr<ThreadPool> pool_;
   std::array<HostMemory, static_cast<std::size_t>(Scratch::count)> scratch_;
 };

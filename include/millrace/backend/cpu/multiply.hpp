@@ -50,7 +50,7 @@ struct Product {
   const Index* outer_offsets = nullptr;  ///< If set, these offsets in A replace the steps of the outer loop.
 };
 
-/// Finishes a tile that sticks out of the result, or has a scale, a mask or a GELU to apply, from a copy of it in
+/// Finishes a tile that sticks out of the result, or has a GELU to apply, from a copy of it in
 /// memory.
 template <class T, bool HasGelu>
 struct StoreEdge {
@@ -85,7 +85,38 @@ struct Strip {
   Edge store_edge;
 };
 
-/// With `Paired`, each element of A and B holds two bf16 numbers that follow each other in the depth.
+/// A tile has eight rows if the registers can hold them beside B's vectors. More rows would exhaust the registers for
+/// pointers.
+template <class Isa, std::size_t Vectors>
+inline constexpr std::size_t tile_rows = 9 * Vectors < Isa::registers ? 8 : 6;
+
+/// Hides from the compiler how a row's address comes about. Otherwise g++ may step a pointer for each row, and not one
+/// offset for all, which takes a tenth more time.
+template <class Part>
+MILLRACE_INLINE Part opaque(Part value) {
+  asm("" : "+r"(value));
+  return value;
+}
+
+/// The innermost loop. Cell `i` of `tile` is vector `i % Vectors` of row `i / Vectors`. With `Paired`, each element of
+/// A and B holds two bf16 numbers that follow each other in the depth.
+template <std::size_t Vectors, bool Paired, class Pack, class T, std::size_t Rows>
+MILLRACE_INLINE void add_products(std::array<Pack, Rows * Vectors>& tile, const std::array<const T*, Rows>& a,
+                                  Index at_a, const T* b, const DepthLoop& loop) {
+  for (Index left = loop.count, at_b = 0; left > 0; --left, at_a += loop.a_step, at_b += loop.b_step) {
+    at_a = opaque(at_a);
+    MILLRACE_UNROLL
+    for (std::size_t i = 0; i < Rows * Vectors; ++i) {
+      const Pack from_b = Pack::load(b + at_b + i % Vectors * Pack::lanes);
+      if constexpr (Paired) {
+        tile[i] = Pack::multiply_add_pairs(a[i / Vectors] + at_a, from_b, tile[i]);
+      } else {
+        tile[i] = Pack::multiply_add(a[i / Vectors][at_a], from_b, tile[i]);
+      }
+    }
+  }
+}
+
 template <class T, std::size_t Rows, std::size_t Vectors, bool Paired>
 struct Tiles {
   template <class Isa>
@@ -94,12 +125,13 @@ struct Tiles {
     constexpr auto height = static_cast<Index>(Rows);
     constexpr auto width = static_cast<Index>(Vectors) * Pack::lanes;
     const Product<T>& p = *shared;
+    const bool has_one_loop = p.outer.count == 1 && p.middle.count == 1 && p.outer_offsets == nullptr;
     for (Index row = strip->rows.begin; row < strip->rows.end; row += height) {
       const Index rows = std::min(height, strip->rows.end - row);
       if (p.lookahead != nullptr) p.lookahead->step();
       Tile<Pack> tile;
-      sum(tile, p, strip->b, row, rows);
-      if (rows == height && strip->columns.size() == width && finishes_in_registers(p)) {
+      sum(tile, p, strip->b, row, rows, has_one_loop);
+      if (rows == height && strip->columns.size() == width && p.gelu.pass != GeluPass::forward) {
         store(tile, p, row, strip->columns.begin);
       } else {
         alignas(64) std::array<T, cells * Pack::lanes> spilled;
@@ -113,47 +145,43 @@ struct Tiles {
  private:
   static constexpr std::size_t cells = Rows * Vectors;
 
-  /// Cell `i` is vector `i % Vectors` of row `i / Vectors`.
   template <class Pack>
   using Tile = std::array<Pack, cells>;
 
-  /// Hides from the compiler how a row's address comes about. Otherwise g++ may step a pointer for each row, and not
-  /// one offset for all, which takes a tenth more time.
-  template <class Part>
-  MILLRACE_INLINE static Part opaque(Part value) {
-    asm("" : "+r"(value));
-    return value;
-  }
-
-  MILLRACE_INLINE static bool finishes_in_registers(const Product<T>& p) {
-    return p.epilogue.scale == nullptr && p.epilogue.gate == nullptr && p.gelu.pass != GeluPass::forward;
+  template <class Value>
+  MILLRACE_INLINE static void locate(std::array<Value*, Rows>& starts, Value* matrix, const RowOffsets& rows,
+                                     Index first) {
+    if (rows.table != nullptr) {
+      MILLRACE_UNROLL
+      for (std::size_t r = 0; r < Rows; ++r) starts[r] = matrix + rows.table[first + to_index(r)];
+      return;
+    }
+    starts[0] = matrix + first * rows.stride;
+    MILLRACE_UNROLL
+    for (std::size_t r = 1; r < Rows; ++r) starts[r] = starts[r - 1] + rows.stride;
   }
 
   template <class Pack>
-  MILLRACE_INLINE static void sum(Tile<Pack>& tile, const Product<T>& p, const T* b, Index row, Index rows) {
-    std::array<const T*, Rows> a;  // a short tile repeats its last row
+  MILLRACE_INLINE static void sum(Tile<Pack>& tile, const Product<T>& p, const T* b, Index row, Index rows,
+                                  bool has_one_loop) {
+    std::array<const T*, Rows> a;
+    if (rows == Index{Rows}) {
+      locate(a, p.a, p.a_rows, row);
+    } else {  // A short tile repeats its last row.
+      MILLRACE_UNROLL
+      for (std::size_t r = 0; r < Rows; ++r) a[r] = p.a + p.a_rows[row + std::min(to_index(r), rows - 1)];
+    }
     MILLRACE_UNROLL
-    for (std::size_t r = 0; r < Rows; ++r) a[r] = opaque(p.a + p.a_rows[row + std::min(to_index(r), rows - 1)]);
+    for (std::size_t r = 0; r < Rows; ++r) a[r] = opaque(a[r]);
     MILLRACE_UNROLL
     for (std::size_t i = 0; i < cells; ++i) tile[i] = 0;
 
+    if (has_one_loop) return add_products<Vectors, Paired>(tile, a, 0, b, p.inner);
     for (Index outer = 0; outer < p.outer.count; ++outer) {
       const Index outer_a = RowOffsets{p.outer.a_step, p.outer_offsets}[outer];
       for (Index middle = 0; middle < p.middle.count; ++middle) {
-        Index at_a = outer_a + middle * p.middle.a_step;
-        Index at_b = outer * p.outer.b_step + middle * p.middle.b_step;
-        for (Index left = p.inner.count; left > 0; --left, at_a += p.inner.a_step, at_b += p.inner.b_step) {
-          at_a = opaque(at_a);
-          MILLRACE_UNROLL
-          for (std::size_t i = 0; i < cells; ++i) {
-            const Pack from_b = Pack::load(b + at_b + i % Vectors * Pack::lanes);
-            if constexpr (Paired) {
-              tile[i] = Pack::multiply_add_pairs(a[i / Vectors] + at_a, from_b, tile[i]);
-            } else {
-              tile[i] = Pack::multiply_add(a[i / Vectors][at_a], from_b, tile[i]);
-            }
-          }
-        }
+        add_products<Vectors, Paired>(tile, a, outer_a + middle * p.middle.a_step,
+                                      b + outer * p.outer.b_step + middle * p.middle.b_step, p.inner);
       }
     }
   }
@@ -161,8 +189,7 @@ struct Tiles {
   template <class Pack>
   MILLRACE_INLINE static void store(Tile<Pack>& tile, const Product<T>& p, Index row, Index column) {
     std::array<T*, Rows> c;
-    MILLRACE_UNROLL
-    for (std::size_t r = 0; r < Rows; ++r) c[r] = p.c + p.c_rows[row + to_index(r)] + column;
+    locate(c, p.c + column, p.c_rows, row);
     if (p.accumulate) {
       MILLRACE_UNROLL
       for (std::size_t i = 0; i < cells; ++i) tile[i] += Pack::load(c[i / Vectors] + i % Vectors * Pack::lanes);
@@ -172,6 +199,13 @@ struct Tiles {
       for (std::size_t i = 0; i < cells; ++i)
         tile[i] += Pack::load(p.epilogue.bias + column + i % Vectors * Pack::lanes);
     }
+    if (p.epilogue.scale != nullptr) {
+      MILLRACE_UNROLL
+      for (std::size_t i = 0; i < cells; ++i) {
+        const Index at = column + to_index(i % Vectors * Pack::lanes);
+        tile[i] = tile[i] * Pack::load(p.epilogue.scale + at) + Pack::load(p.epilogue.shift + at);
+      }
+    }
     if (p.epilogue.added != nullptr) {
       MILLRACE_UNROLL
       for (std::size_t i = 0; i < cells; ++i)
@@ -180,6 +214,13 @@ struct Tiles {
     if (p.epilogue.relu) {
       MILLRACE_UNROLL
       for (std::size_t i = 0; i < cells; ++i) tile[i] = math::max(tile[i], Pack(0));
+    }
+    if (p.epilogue.gate != nullptr) {
+      MILLRACE_UNROLL
+      for (std::size_t i = 0; i < cells; ++i) {
+        const Pack rectified = Pack::load(p.epilogue.gate + (c[i / Vectors] - p.c) + i % Vectors * Pack::lanes);
+        tile[i] = math::select(rectified > Pack(0), tile[i], Pack(0));
+      }
     }
     if (p.gelu.pass == GeluPass::backward) {
       MILLRACE_UNROLL
@@ -206,7 +247,10 @@ class Multiplier {
   Index panel() const { return widths_[0].columns; }
 
   /// About how many tiles a product has.
-  Index tiles(Index rows, Index columns) const { return std::max<Index>(rows / 8, 1) * divide_up(columns, panel()); }
+  Index tiles(Index rows, Index columns) const {
+    const Index height = columns > panel() - lanes_ ? widths_[0].rows : widths_[2].rows;
+    return std::max<Index>((rows + height / 2) / height, 1) * divide_up(columns, panel());
+  }
 
   /// The width to pack B in, for a product of `columns`.
   Index packed_width(Index columns) const { return std::min(panel(), round_up(columns, lanes_)); }
@@ -251,9 +295,7 @@ class Multiplier {
 
   template <class Isa, std::size_t Vectors, bool Paired>
   static constexpr Width width() {
-    // A tile has eight rows if the registers can hold them beside B's vectors. More rows would exhaust
-    // the registers for pointers.
-    constexpr std::size_t rows = 9 * Vectors < Isa::registers ? 8 : 6;
+    constexpr std::size_t rows = tile_rows<Isa, Vectors>;
     return {Vectors * Isa::template PackOf<T>::lanes,
             rows,
             kernel<Isa, rows, Vectors, Paired>,

@@ -64,13 +64,16 @@ template <bool Adds, class T>
 
 /// Copies rows x columns of a matrix into dense rows of `width`, a whole number of vectors, padded with zeros.
 template <class T>
-[[gnu::noinline]] void pack(const Strided<T>& from, Index rows, Index columns, T* to, Index width) {
+[[gnu::noinline]] void pack(Strided<T> from, Index rows, Index columns, T* to, Index width) {
   if (columns < width) std::fill_n(to, rows * width, T{});
   if (from.column_step == 1) {
-    constexpr Index piece = 16 / sizeof(T);  // a copy of known size is one instruction, not a call
+    // A copy of known size is a few instructions, not a call.
+    constexpr Index line = 64 / sizeof(T);
+    constexpr Index piece = 16 / sizeof(T);
     for (Index row = 0; row < rows; ++row) {
       const T* source = from.data + row * from.row_step;
       Index column = 0;
+      for (; column + line <= columns; column += line) std::memcpy(to + row * width + column, source + column, 64);
       for (; column + piece <= columns; column += piece) std::memcpy(to + row * width + column, source + column, 16);
       for (; column < columns; ++column) to[row * width + column] = source[column];
     }

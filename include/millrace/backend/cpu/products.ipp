@@ -24,20 +24,22 @@ void Cpu::gemm(const Gemm<T>& product) const {
 
 template <class T>
 void Cpu::convolve(const Convolution& c, const T* input, const T* weights, T* output, const Epilogue<T>& epilogue,
-                   const detail::OutputLayout<T>& layout) const {
-  convolver<T>(Turn(*shared_), c).forward(input, weights, output, epilogue, layout);
+                   const detail::OutputLayout<T>& layout, detail::WeightCache* cache,
+                   const detail::PixelLoader<T>* loader) const {
+  convolver<T>(Turn(*shared_), c).forward({input, loader}, {weights, cache}, output, epilogue, layout);
 }
 
 template <class T>
 void Cpu::convolve_input_gradient(const Convolution& c, const T* output_gradient, const T* weights, T* input_gradient,
-                                  const Epilogue<T>& epilogue, const detail::OutputLayout<T>& layout) const {
-  convolver<T>(Turn(*shared_), c).input_gradient(output_gradient, weights, input_gradient, epilogue, layout);
+                                  const Epilogue<T>& epilogue, const detail::OutputLayout<T>& layout,
+                                  detail::WeightCache* cache) const {
+  convolver<T>(Turn(*shared_), c).input_gradient(output_gradient, {weights, cache}, input_gradient, epilogue, layout);
 }
 
 template <class T>
-void Cpu::convolve_weight_gradient(const Convolution& c, const T* input, const T* output_gradient,
-                                   T* weight_gradient) const {
-  convolver<T>(Turn(*shared_), c).weight_gradient(input, output_gradient, weight_gradient);
+void Cpu::convolve_weight_gradient(const Convolution& c, const T* input, const T* output_gradient, T* weight_gradient,
+                                   const detail::PixelLoader<T>* loader) const {
+  convolver<T>(Turn(*shared_), c).weight_gradient({input, loader}, output_gradient, weight_gradient);
 }
 
 template <detail::Cell Kind, bool IsBackward, class T>
@@ -59,7 +61,7 @@ void Cpu::attend(const detail::Attention<T>& attention) const {
 template <class T>
 detail::cpu::Convolver<T> Cpu::convolver(const Turn& turn, const Convolution& convolution) const {
   using detail::cpu::Algorithm;
-  const Convolution c = detail::cpu::simplified(convolution);
+  const Convolution c = detail::with_fewest_axes(convolution);
   const bool may_use_bf16 = uses_bf16_ && std::is_same_v<T, float>;
   const Algorithm algorithm = detail::cpu::algorithm_for(c, shared_->direct_convolution, may_use_bf16);
   if (may_use_bf16) {

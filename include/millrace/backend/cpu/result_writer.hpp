@@ -14,18 +14,20 @@ template <class T>
 class ResultWriter {
  public:
   /// `reducer` may be null.
-  ResultWriter(Machine& machine, const T* image, Index channels, ResultReducer<T>* reducer)
-      : machine_(machine), image_(image), channels_(channels), reducer_(reducer) {}
+  ResultWriter(Machine& machine, const T* image, Index pixels, Index channels, ResultReducer<T>* reducer)
+      : machine_(machine), image_(image), pixels_(pixels), channels_(channels), reducer_(reducer) {}
 
   /// The number of threads to size the parts for. It is fixed if there is a reducer, because the sums depend on the
   /// parts and must not depend on the real number of threads.
   int threads() const { return reducer_ != nullptr ? 16 : machine_.threads(); }
 
+  bool reduces() const { return reducer_ != nullptr; }
+
   /// `pixels_of(part, visit)` says which pixels `write(part, thread)` wrote.
   [[gnu::noinline]] void write_parts(Index parts, ThreadPool::Task write,
                                      FunctionRef<void(Index, PixelVisitor)> pixels_of) const {
     if (reducer_ == nullptr) return machine_.run(parts, write);
-    const Index count = std::min(parts, max_chunks);
+    const Index count = std::clamp<Index>(pixels_ / min_chunk_pixels, 1, std::min(parts, max_chunks));
     const Index stride = round_up(channels_, 16);
     T* sums = machine_.shared<T>(Scratch::partial_sums, count * 2 * stride);
     auto* partials = machine_.shared<PartialSums<T>>(Scratch::chunks, count);
@@ -48,9 +50,11 @@ class ResultWriter {
 
  private:
   static constexpr Index max_chunks = 256;
+  static constexpr Index min_chunk_pixels = 256;  // One thread adds up the chunks' sums.
 
   Machine& machine_;
   const T* image_;
+  Index pixels_;
   Index channels_;
   ResultReducer<T>* reducer_;
 };

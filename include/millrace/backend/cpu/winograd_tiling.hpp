@@ -4,36 +4,49 @@
 #include <millrace/backend/cpu/correlation.hpp>
 #include <millrace/backend/cpu/lookahead.hpp>
 #include <millrace/backend/cpu/result_writer.hpp>
-#include <millrace/backend/cpu/winograd_transforms.hpp>
+#include <millrace/backend/cpu/winograd_pieces.hpp>
 
-// How filters and images are cut into the squares that Winograd's transforms take.
+// How images are cut into the squares that Winograd's transforms take.
 namespace millrace::detail::cpu::winograd {
 
-/// A filter, cut into pieces of 3x3 taps. Zeros fill the last row and column of pieces.
-class Pieces {
+/// The tiles along one axis. With a dilation, a tile's outputs lie that far apart, and neighbouring tiles interleave.
+class AxisTiles {
  public:
-  Pieces(Index height, Index width) : height_(height), width_(width), across_(divide_up(width, filter_size)) {}
+  explicit AxisTiles(const Sweep& sweep) : sweep_(sweep), gap_(sweep.tap_step) {}
 
-  Index count() const { return divide_up(height_, filter_size) * across_; }
-  Index top(Index piece) const { return piece % count() / across_ * filter_size; }
-  Index left(Index piece) const { return piece % across_ * filter_size; }
+  Index count() const {
+    return sweep_.count / (output_size * gap_) * gap_ + std::min(sweep_.count % (output_size * gap_), gap_);
+  }
 
-  /// A piece of a filter whose taps lie row by row, `tap_step` apart. The numbers of the pieces go on through the
-  /// filter's slices.
-  template <class T>
-  Square<T> square(T* filter, Index piece, Index tap_step) const {
-    return {filter,
-            ((piece / count() * height_ + top(piece)) * width_ + left(piece)) * tap_step,
-            width_ * tap_step,
-            tap_step,
-            {0, height_ - top(piece)},
-            {0, width_ - left(piece)}};
+  /// Six evenly spaced places on the axis of a tensor, and which of the six lie in the tensor.
+  struct Places {
+    Index first;
+    Index step;
+    Interval inside;
+  };
+
+  Places inputs(Index tile, Index shift) const {
+    const Index first = sweep_.input_at(first_output(tile), 0) + shift;
+    const Index step = sweep_.stride * gap_;
+    return {first, step, {steps_to(-first, step), steps_to(sweep_.input - first, step)}};
+  }
+
+  Places outputs(Index tile) const {
+    const Index first = first_output(tile);
+    return {sweep_.place_of(first), gap_ * sweep_.output_step, {0, steps_to(sweep_.count - first, gap_)}};
   }
 
  private:
-  Index height_;
-  Index width_;
-  Index across_;
+  // These two spare the usual case a division.
+  Index first_output(Index tile) const {
+    return gap_ == 1 ? tile * output_size : tile / gap_ * gap_ * output_size + tile % gap_;
+  }
+  static Index steps_to(Index distance, Index step) {
+    return step == 1 || distance <= 0 ? distance : divide_up(distance, step);
+  }
+
+  Sweep sweep_;
+  Index gap_;
 };
 
 /// Some tiles in some neighbouring slices of the output. Their transforms are stored slice by slice, a tile to a row.
@@ -48,16 +61,14 @@ struct Block {
 /// its place in every slice.
 class Tiling {
  public:
+  /// A tile's sample, and its numbers down and across the image.
   struct Place {
     Index sample;
     Index y;
     Index x;
-
-    Place shifted(Index down, Index right) const { return {sample, y + down, x + right}; }
   };
 
-  explicit Tiling(const Correlation& c)
-      : c_(c), down_(divide_up(c.y.count, output_size)), across_(divide_up(c.x.count, output_size)) {}
+  explicit Tiling(const Correlation& c) : c_(c), y_(c.y), x_(c.x), down_(y_.count()), across_(x_.count()) {}
 
   Index count() const { return c_.samples * down_ * across_; }
 
@@ -70,15 +81,16 @@ class Tiling {
 
   /// A slice in the padding gives a square that reads as zeros.
   template <class T>
-  Square<T> input(T* image, Index slice, const Place& at) const {
+  Square<T> input(T* image, Index slice, const Place& at, const Shift& shift) const {
     if (!c_.z.holds({slice, slice + 1})) return {image, 0, 0, 0, {}, {}};
-    return square(image, at.sample * c_.z.input + slice, at.shifted(c_.y.origin, c_.x.origin), c_.y.input, c_.x.input,
-                  c_.inputs);
+    return square(image, (at.sample * c_.z.input + slice) * c_.y.input, y_.inputs(at.y, shift.down),
+                  x_.inputs(at.x, shift.right), c_.x.input, c_.inputs);
   }
 
   template <class T>
   Square<T> output(T* image, Index slice, const Place& at) const {
-    return square(image, at.sample * c_.z.output + slice, at, c_.y.output, c_.x.output, c_.pixel_step);
+    return square(image, (at.sample * c_.z.output + slice) * c_.y.output, y_.outputs(at.y), x_.outputs(at.x),
+                  c_.x.output, c_.pixel_step);
   }
 
   /// The next two functions list memory for prefetching, but only for images. The slices of a block are too scattered.
@@ -90,11 +102,11 @@ class Tiling {
 
   template <class T>
   void fetch_output(Lookahead& ahead, const T* image, Interval tiles, Index steps) const {
-    if (c_.z.output > 1) return;
+    if (c_.z.output > 1 || !c_.writes_every_pixel()) return;
     ahead.add_pixels(image, c_.output_pixels(), paced(c_.output_pixels(), tiles, 1), c_.outputs, c_.pixel_step, steps);
   }
 
-  /// Visits the output pixels of some tiles in one slice.
+  /// Visits the output pixels of some tiles in one slice. The correlation must have no dilation.
   void pixels_of(Interval tiles, Index slice, PixelVisitor visit) const {
     const Index width = c_.x.output;
     for (Index band = tiles.begin / across_; band * across_ < tiles.end; ++band) {
@@ -113,15 +125,12 @@ class Tiling {
   /// Calls `visit(i, place)` for the `i`th of `tiles`.
   template <class Visit>
   void for_each_tile(Interval tiles, const Visit& visit) const {
-    Place place{tiles.begin / (down_ * across_), tiles.begin / across_ % down_ * output_size,
-                tiles.begin % across_ * output_size};
+    Place place{tiles.begin / (down_ * across_), tiles.begin / across_ % down_, tiles.begin % across_};
     for (Index i = 0; i < tiles.size(); ++i) {
       visit(i, place);
-      place.x += output_size;
-      if (place.x < c_.x.count) continue;
+      if (++place.x < across_) continue;
       place.x = 0;
-      place.y += output_size;
-      if (place.y < c_.y.count) continue;
+      if (++place.y < down_) continue;
       place = {place.sample + 1, 0, 0};
     }
   }
@@ -137,16 +146,19 @@ class Tiling {
   }
 
   template <class T>
-  static Square<T> square(T* image, Index slice, const Place& at, Index height, Index width, Index pixel_step) {
+  static Square<T> square(T* image, Index top, const AxisTiles::Places& rows, const AxisTiles::Places& columns,
+                          Index width, Index pixel_step) {
     return {image,
-            ((slice * height + at.y) * width + at.x) * pixel_step,
-            width * pixel_step,
-            pixel_step,
-            {-at.y, height - at.y},
-            {-at.x, width - at.x}};
+            ((top + rows.first) * width + columns.first) * pixel_step,
+            rows.step * width * pixel_step,
+            columns.step * pixel_step,
+            rows.inside,
+            columns.inside};
   }
 
   Correlation c_;
+  AxisTiles y_;
+  AxisTiles x_;
   Index down_;
   Index across_;
 };

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <cstddef>
+#include <millrace/backend/cpu/store_pixels.hpp>
 #include <millrace/backend/grid.hpp>
 #include <millrace/backend/operations.hpp>
 #include <millrace/core/simd/lanes.hpp>
@@ -98,13 +99,42 @@ struct Square {
   Index column_step;
   Interval rows{0, input_size};
   Interval columns{0, input_size};
+
+  Square moved(Index elements) const { return {data, corner + elements, row_step, column_step, rows, columns}; }
+
+  /// Whether none of the first `size` rows and columns is cut off.
+  MILLRACE_INLINE bool holds(Index size) const {
+    return rows.begin <= 0 && columns.begin <= 0 && rows.end >= size && columns.end >= size;
+  }
+};
+
+/// A distance in an image.
+struct Shift {
+  Index down = 0;
+  Index right = 0;
+};
+
+/// 36 matrices of the same size, one for each point of the transform.
+struct Planes {
+  /// The planes are an odd number of cache lines apart. Otherwise all 36 would compete for the same few cache sets.
+  Planes(Index rows, Index columns) : row_step(columns), step((divide_up(rows * columns, 16) | 1) * 16) {}
+
+  Index size() const { return points * step; }
+
+  /// The same row of every plane.
+  template <class T>
+  Square<T> square(T* data, Index row) const {
+    return {data, row * row_step, input_size * step, step};
+  }
+
+  Index row_step;
+  Index step;
 };
 
 /// Applies a rule down the columns of a square and then along its rows, for each channel.
 template <class T, class Rule>
 struct Transform {
-  // The transformed square, of 36 points, is never cut off by a border. It lies in scratch memory that
-  // is padded to whole vectors.
+  // The transformed square, of 36 points, lies in scratch memory that is padded to whole vectors.
   static constexpr bool expands = Rule::to == input_size;
 
   template <class Isa>
@@ -114,7 +144,7 @@ struct Transform {
     const Square<const T> from = *source;
     const Square<T> to = *target;
     const Epilogue<T> own = *epilogue;
-    if constexpr (Rule::from == 3 || Rule::to == 3) {  // filters are in scratch memory too
+    if constexpr (Rule::from == 3) {  // packed filters have whole vectors too
       for (Index channel = 0; channel < channels; channel += Pack::lanes)
         vector(VectorLanes<Pack, true>{}, channel, from, to, own);
     } else {
@@ -127,9 +157,18 @@ struct Transform {
     using Lanes = std::remove_cvref_t<decltype(lanes)>;
     constexpr auto line = std::make_index_sequence<Rule::from>{};
     alignas(64) std::array<T, Rule::from * Rule::to * Lanes::Value::lanes> half;
-    for (Index x = 0; x < to_index(Rule::from); ++x)
-      down(lanes, from, x, channel, ToColumn{half.data() + x * Lanes::Value::lanes}, line);
-    for (Index y = 0; y < (expands ? input_size : std::min(to_index(Rule::to), to.rows.end)); ++y) {
+    constexpr Index size = Rule::from;
+    if (expands && size != filter_size && from.holds(size)) {
+      const T* top = from.data + from.corner + channel;
+      MILLRACE_UNROLL
+      for (Index x = 0; x < size; ++x)
+        whole_column(lanes, top + x * from.column_step, from.row_step, ToColumn{half.data() + x * Lanes::Value::lanes},
+                     line);
+    } else {
+      for (Index x = 0; x < size; ++x)
+        down(lanes, from, x, channel, ToColumn{half.data() + x * Lanes::Value::lanes}, line);
+    }
+    for (Index y = to.rows.begin; y < std::min(to_index(Rule::to), to.rows.end); ++y) {
       const ToRow<Lanes> out{lanes, to.corner + y * to.row_step + channel, to, channel, epilogue};
       along<typename Lanes::Value>(half.data() + y * to_index(Rule::from) * Lanes::Value::lanes, out, line);
     }
@@ -155,17 +194,28 @@ struct Transform {
     const Epilogue<T>& epilogue;
 
     MILLRACE_INLINE void operator()(const auto&... values) const {
-      Index x = 0;
-      (put(x++, values), ...);
+      if constexpr (expands) {
+        Index x = 0;
+        (put_point(x++, values), ...);
+      } else if constexpr (Rule::to == filter_size) {
+        Index x = 0;
+        (add_tap(x++, values), ...);
+      } else {
+        Sums<typename Lanes::Value, sizeof...(values)> pixels{{values...}};
+        store_pixels(lanes, pixels, to.columns.end, epilogue, channel, to.data, row, to.column_step);
+      }
     }
 
-    MILLRACE_INLINE void put(Index x, const typename Lanes::Value& value) const {
+    /// Only the first and the last point can be left out.
+    MILLRACE_INLINE void put_point(Index x, const typename Lanes::Value& value) const {
+      if ((x > 0 && x < input_size - 1) || to.columns.contains(x)) value.store(to.data + row + x * to.column_step);
+    }
+
+    /// The only stage of a filter gradient's epilogue is `added`.
+    MILLRACE_INLINE void add_tap(Index x, const typename Lanes::Value& value) const {
+      if (!to.columns.contains(x)) return;
       const Index at = row + x * to.column_step;
-      if constexpr (expands || Rule::to == 3) {
-        if (expands || x < to.columns.end) value.store(to.data + at);
-      } else if (x < to.columns.end) {
-        lanes.store(to.data + at, epilogue(lanes, value, channel, at));
-      }
+      lanes.store(to.data + at, epilogue.added != nullptr ? value + lanes.load(epilogue.added + at) : value);
     }
   };
 
@@ -180,11 +230,13 @@ struct Transform {
         return Rule::apply(out,
                            (rows.contains(Y) ? lanes.load(from.data + (top + Index{Y} * from.row_step)) : Pack(0))...);
     }
-    if constexpr (std::is_same_v<Rule, InputRule>) {  // the other rules gain nothing from the hint
-      Rule::apply(out, lanes.stream(from.data + (top + Index{Y} * from.row_step))...);
-    } else {
-      Rule::apply(out, lanes.load(from.data + (top + Index{Y} * from.row_step))...);
-    }
+    whole_column(lanes, from.data + top, from.row_step, out, std::index_sequence<Y...>{});
+  }
+
+  template <std::size_t... Y>
+  MILLRACE_INLINE static void whole_column(const auto& lanes, const T* top, Index row_step, const ToColumn& out,
+                                           std::index_sequence<Y...> /*line*/) {
+    Rule::apply(out, lanes.load(top + Index{Y} * row_step)...);
   }
 
   template <class Pack, std::size_t... X>

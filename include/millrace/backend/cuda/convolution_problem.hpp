@@ -24,13 +24,6 @@ enum class Fusion : std::uint8_t {
   residual_bias_relu,
 };
 
-/// A convolution whose windows lie within one slice of a volume is also a 2-D convolution of all the slices. cuDNN has
-/// better engines for that form, and can split it between the slices if it is too large for 32-bit indices.
-inline Convolution with_fewest_axes(Convolution c) {
-  if (c.axial == Window{}) c.samples *= std::exchange(c.depth, 1);
-  return c;
-}
-
 /// All that decides which of cuDNN's engines can run a convolution.
 struct ConvolutionProblem {
   Convolution geometry;

@@ -79,13 +79,24 @@ struct SiLUFunction {
 
   template <class V>
   MILLRACE_PORTABLE static V value(const V& x) {
-    return x * math::sigmoid(x);
+    return x * gate_at(x);
   }
 
   template <class V>
   MILLRACE_PORTABLE static V slope(const V& x) {
-    const V gate = math::sigmoid(x);
+    const V gate = gate_at(x);
     return gate * (V(1) + x * (V(1) - gate));
+  }
+
+  /// The sigmoid. The CPU's vectors have a faster exp for arguments that are not positive.
+  template <class V>
+  MILLRACE_PORTABLE static V gate_at(const V& x) {
+    if constexpr (requires { vector_exp_nonpositive(x); }) {
+      const V decay = vector_exp_nonpositive(math::min(x, -x));
+      return math::select(x < V(0), decay, V(1)) / (V(1) + decay);
+    } else {
+      return math::sigmoid(x);
+    }
   }
 };
 

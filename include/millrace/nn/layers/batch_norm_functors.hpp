@@ -182,6 +182,7 @@ struct NormInputGradient {
   const S* input;
   const S* output_gradient;
   S* input_gradient;
+  Index gradient_gap = 0;  // as in `BackwardFusion`
 
   bool allows_wide_lanes() const {
     return factors.allows_wide_lanes() && wide_aligned(input, output_gradient, input_gradient);
@@ -189,7 +190,8 @@ struct NormInputGradient {
 
   MILLRACE_PORTABLE void operator()(const auto& lanes, const Site& site) const {
     const auto centred = factors.centred(lanes, site, lanes.stream(input + site.index));
-    const auto gradient = factors.passed(lanes, site, centred, lanes.stream(output_gradient + site.index));
+    const auto gradient =
+        factors.passed(lanes, site, centred, lanes.stream(output_gradient + site.index + site.x * gradient_gap));
     lanes.store(input_gradient + site.index, factors.input_gradient(lanes, site, centred, gradient));
   }
 };

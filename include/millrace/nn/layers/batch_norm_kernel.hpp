@@ -4,6 +4,7 @@
 #include <millrace/backend/optional_operations.hpp>
 #include <millrace/nn/layer.hpp>
 #include <millrace/nn/layers/batch_norm_pool.hpp>
+#include <millrace/nn/layers/normalised_activation.hpp>
 
 namespace millrace::detail {
 
@@ -12,8 +13,8 @@ struct BatchNormOptions {
   double epsilon;
 };
 
-/// A batch norm. It can be fused with a residual and a ReLU, or with a ReLU and a max pooling. With a pooling, `kept`
-/// holds the factors and then each window's winner: the input value that the pooling selected.
+/// A batch norm. It can be fused with a residual and a ReLU, with a ReLU and a max pooling, or with another activation.
+/// With a pooling, `kept` holds the factors and then each window's winner: the input value that the pooling selected.
 template <class T, Backend B>
 class BatchNormKernel : public FusableNorm<T, B> {
  public:
@@ -38,11 +39,19 @@ class BatchNormKernel : public FusableNorm<T, B> {
     const bool has_residual = fused.epilogue.added != nullptr;
     const NormFactors<T> factors = factors_in(pass, pass.kept, fused.epilogue.relu && !has_residual);
     measure(pass, factors);
+    if (fused.is_deferred) return;
     if (fused.pooling != nullptr)
       return fused.pooling->horizontal.size == 2 ? pool<2>(pass, factors) : pool<dynamic>(pass, factors);
-    pass.backend.template for_each<T>(
-        grid(pass), Normalise<T, S>{factors, pass.input, pass.output, std::max(fused.layout.pixel_step, channels_),
-                                    fused.epilogue.added, fused.epilogue.relu && has_residual});
+    const Normalise<T, S> normalise{factors,
+                                    pass.input,
+                                    pass.output,
+                                    std::max(fused.layout.pixel_step, channels_),
+                                    fused.epilogue.added,
+                                    fused.epilogue.relu && has_residual};
+    if constexpr (std::is_same_v<S, T>) {
+      if (pass.activation != nullptr) return pass.activation->normalise(pass.backend, grid(pass), normalise);
+    }
+    pass.backend.template for_each<T>(grid(pass), normalise);
   }
 
   template <class S = T>
@@ -53,13 +62,28 @@ class BatchNormKernel : public FusableNorm<T, B> {
     if (const Windows* windows = pass.fused.pooling)
       return windows->horizontal.size == 2 ? unpool<2>(pass, factors) : unpool<dynamic>(pass, factors);
     pass.backend.template for_each<T>(
-        grid(pass), NormInputGradient<T, S>{factors, pass.input, whole_gradient(pass), pass.input_gradient});
+        grid(pass), NormInputGradient<T, S>{factors, pass.input, whole_gradient(pass), pass.input_gradient,
+                                            pass.activation != nullptr ? 0 : pass.fused.gradient_gap});
   }
 
-  void fold(const LayerPass<T, B>& pass, T* kept) const override {
-    pass.backend.for_each_index(
-        channels_, FoldNorm<T>{pass.value(weight_), pass.value(bias_), pass.value(mean_), pass.value(variance_),
-                               options_.epsilon, kept, kept + channels_});
+  void normalise_pixels(const ForwardPass<T, B>& pass, [[maybe_unused]] Index pixels) const override {
+    if constexpr (TakesPixelLoader<B>) {
+      const Normalise<T, T> normalise{factors_in(pass, pass.kept, pass.fused.epilogue.relu), pass.input, pass.output,
+                                      channels_};
+      if (pass.activation != nullptr) return pass.activation->normalise_pixels(pass.backend, pixels, normalise);
+      pass.backend.template map_pixels<T>(normalise, pixels, channels_);
+    }
+  }
+
+  const T* fold(const LayerPass<T, B>& pass, T* kept) const override {
+    const auto fill = [&](T* to) {
+      pass.backend.for_each_index(channels_, FoldNorm<T>{pass.value(weight_), pass.value(bias_), pass.value(mean_),
+                                                         pass.value(variance_), options_.epsilon, to, to + channels_});
+    };
+    if (pass.weight_cache != nullptr)
+      return pass.weight_cache->template get<T>(pass.value(weight_), {}, 2 * channels_, fill);
+    fill(kept);
+    return kept;
   }
 
   ResultReducer<T>* input_reducer(const B& backend) override { return input_sums_.start(backend, channels_); }
@@ -102,9 +126,14 @@ class BatchNormKernel : public FusableNorm<T, B> {
     pass.backend.for_each_index(channels_, set);
   }
 
-  /// With `scratch`, the same pass completes the output's gradient there: see `passes::complete_in_norm_sums`.
+  /// With `scratch`, the same pass completes the output's gradient there: see `passes::complete_in_norm_sums`. With
+  /// an activation, it completes the gradient in the place of the input's gradient.
   template <class S>
   void sum_gradients(const BackwardPass<T, B, S>& pass, const Grid& outputs, const SetGradientFactors<T>& set) const {
+    if constexpr (std::is_same_v<S, T>) {
+      if (pass.activation != nullptr)
+        return pass.activation->sum_gradients(pass.backend, outputs, gradient_terms(pass), pass.input_gradient, set);
+    }
     if constexpr (MasksInExtraPass<B>) {
       const CompleteNormGradients<T, S> complete{gradient_terms(pass), pass.fused.other_gradient, pass.output,
                                                  pass.scratch};
@@ -115,13 +144,14 @@ class BatchNormKernel : public FusableNorm<T, B> {
 
   template <class S>
   static const S* whole_gradient(const BackwardPass<T, B, S>& pass) {
+    if (pass.activation != nullptr) return pass.input_gradient;
     return pass.scratch != nullptr ? pass.scratch : pass.output_gradient;
   }
 
   template <class S>
   SumNormGradients<T, S> gradient_terms(const BackwardPass<T, B, S>& pass) const {
     const S* inputs = pass.fused.pooling != nullptr ? winners<S>(pass.kept) : pass.input;
-    return {factors_in(pass, pass.kept, pass.fused.relu), inputs, pass.output_gradient};
+    return {factors_in(pass, pass.kept, pass.fused.relu), inputs, pass.output_gradient, pass.fused.gradient_gap};
   }
 
   template <Index Columns, class S>

@@ -6,6 +6,7 @@
 namespace millrace::detail {
 
 /// Sums a gradient over its rows. If `rectified`, the output of a ReLU, is given, the gradient is first masked by it.
+/// `masked` gets the result, packed, unless it is null.
 template <class S>
 struct SumRows {
   static constexpr int sums = 1;
@@ -13,16 +14,17 @@ struct SumRows {
   const S* gradient;
   const S* rectified;
   S* masked;
+  Index gradient_gap = 0;  // These two are as in `BackwardFusion`.
+  Index rectified_gap = 0;
 
   bool allows_wide_lanes() const { return wide_aligned(gradient, rectified, masked); }
 
   MILLRACE_PORTABLE void operator()(const auto& lanes, const Site& site, auto& total) const {
     using V = ValueOf<decltype(lanes)>;
-    V slope = lanes.stream(gradient + site.index);
-    if (rectified != nullptr) {
-      slope = math::select(lanes.stream(rectified + site.index) > V(0), slope, V(0));
-      lanes.store(masked + site.index, slope);
-    }
+    V slope = lanes.stream(gradient + site.index + site.x * gradient_gap);
+    if (rectified != nullptr)
+      slope = math::select(lanes.stream(rectified + site.index + site.x * rectified_gap) > V(0), slope, V(0));
+    if (masked != nullptr) lanes.store(masked + site.index, slope);
     total[0] += slope;
   }
 };
@@ -52,12 +54,14 @@ class Bias {
   const S* backward(const BackwardPass<T, B, S>& pass) const {
     const bool sums = parameter_ && !pass.frozen && pass.jacobian.data == nullptr;
     const bool masks = pass.fused.relu;
-    if (sums || masks) {
+    S* const packed = masks || pass.fused.gradient_gap > 0 ? pass.scratch : nullptr;
+    if (sums || packed != nullptr) {
       pass.backend.template reduce<T>(Grid::matrix(pass.batch * pixels_, channels_),
-                                      SumRows<S>{pass.output_gradient, masks ? pass.output : nullptr, pass.scratch},
+                                      SumRows<S>{pass.output_gradient, masks ? pass.output : nullptr, packed,
+                                                 pass.fused.gradient_gap, pass.fused.output_gap},
                                       AddTotals<T>{sums ? pass.gradient(*parameter_) : nullptr});
     }
-    return masks ? pass.scratch : pass.output_gradient;
+    return packed != nullptr ? packed : pass.output_gradient;
   }
 
  private:

@@ -42,7 +42,9 @@ class BoundConvolution {
     if constexpr (!ConvolvesVolumes<B>) {
       if (c.is_volumetric()) return plain_convolve(pass.backend, c, input, weights, output, epilogue);
     }
-    if constexpr (TakesOutputLayout<B>) {
+    if constexpr (TakesPixelLoader<B>) {
+      pass.backend.convolve(c, input, weights, output, epilogue, layout, pass.weight_cache, pass.loader);
+    } else if constexpr (TakesOutputLayout<B>) {
       pass.backend.convolve(c, input, weights, output, epilogue, layout);
     } else {
       pass.backend.convolve(c, input, weights, output, epilogue);
@@ -58,7 +60,9 @@ class BoundConvolution {
       if (c.is_volumetric())
         return plain_convolve_input_gradient(pass.backend, c, output_gradient, weights, gradient, epilogue);
     }
-    if constexpr (TakesOutputLayout<B>) {
+    if constexpr (CachesWeights<B>) {
+      pass.backend.convolve_input_gradient(c, output_gradient, weights, gradient, epilogue, layout, pass.weight_cache);
+    } else if constexpr (TakesOutputLayout<B>) {
       pass.backend.convolve_input_gradient(c, output_gradient, weights, gradient, epilogue, layout);
     } else {
       pass.backend.convolve_input_gradient(c, output_gradient, weights, gradient, epilogue);
@@ -74,7 +78,11 @@ class BoundConvolution {
       if constexpr (!ConvolvesVolumes<B>) {
         if (c.is_volumetric()) return plain_convolve_weight_gradient(pass.backend, c, input, output_gradient, gradient);
       }
-      pass.backend.convolve_weight_gradient(c, input, output_gradient, gradient);
+      if constexpr (TakesPixelLoader<B>) {
+        pass.backend.convolve_weight_gradient(c, input, output_gradient, gradient, pass.loader);
+      } else {
+        pass.backend.convolve_weight_gradient(c, input, output_gradient, gradient);
+      }
     } else {
       pass.backend.write_weight_gradient(c, input, output_gradient, pass.parameters.staging().data() + weight_.offset);
     }

@@ -75,7 +75,10 @@ class ConvolutionLayer : public AnyConvolution {
                                               Set::template value_or<groups>({1, 1}).x, Set::count(no_bias) == 0,
                                               &Set::initializer};
 
-  static constexpr LayerRole role{LayerKind::convolution, options.with_bias};
+  static constexpr LayerRole role{.kind = LayerKind::convolution,
+                                  .has_bias = options.with_bias,
+                                  .windows = options.windows.for_axes(Axes),
+                                  .groups = options.groups};
   static constexpr bool is_transposed = false;
   static constexpr Index reach = options.windows.for_axes(Axes).reach();
 

@@ -58,7 +58,8 @@ class DenseKernel {
                                  false,
                                  bias_.epilogue(pass),
                                  false,
-                                 pass.fused.gelu});
+                                 pass.fused.gelu,
+                                 pass.weight_cache});
   }
 
   template <class S = T>

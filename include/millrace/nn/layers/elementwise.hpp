@@ -2,6 +2,7 @@
 
 #include <millrace/core/dual.hpp>
 #include <millrace/nn/layer.hpp>
+#include <millrace/nn/layers/normalised_activation.hpp>
 #include <string>
 
 namespace millrace {
@@ -9,6 +10,26 @@ namespace detail {
 
 template <class Function>
 concept SlopeFromOutput = requires(const Function function, float y) { function.slope_from_output(y); };
+
+/// The engine knows some of the built-in functions by name.
+template <class Function>
+inline constexpr LayerKind kind_of_function = LayerKind::other;
+
+template <class Function>
+struct SlopeOf {
+  Function function;
+
+  template <class V>
+  MILLRACE_PORTABLE V at_input(const V& x) const {
+    if constexpr (SlopeFromOutput<Function>) {
+      return function.slope_from_output(function.value(x));
+    } else if constexpr (HasSlope<Function, V>) {
+      return function.slope(x);
+    } else {
+      return function.value(Dual<V>::variable(x)).slope;
+    }
+  }
+};
 
 template <class S, class Function>
 struct ApplyValue {
@@ -46,24 +67,15 @@ struct ApplySlope {
       if constexpr (SlopeFromOutput<Function>) {
         gpu_lane(gradient, i) *= function.slope_from_output(gpu_lane(at, i));
       } else {
-        gpu_lane(gradient, i) *= slope_at(gpu_lane(at, i));
+        gpu_lane(gradient, i) *= SlopeOf<Function>{function}.at_input(gpu_lane(at, i));
       }
     }
     lanes.store(input_gradient + site.index, gradient);
   }
-
-  template <class V>
-  MILLRACE_PORTABLE V slope_at(const V& x) const {
-    if constexpr (HasSlope<Function, V>) {
-      return function.slope(x);
-    } else {
-      return function.value(Dual<V>::variable(x)).slope;
-    }
-  }
 };
 
 template <class Function, class T, Backend B>
-class ElementwiseKernel {
+class ElementwiseKernel : public FusableActivation<T, B> {
  public:
   ElementwiseKernel(LayerSetup& setup, NoOptions /*options*/) : size_(setup.input.elements()) {
     setup.memory = LayerMemory{.backward_reads_input = !from_output,
@@ -85,15 +97,28 @@ class ElementwiseKernel {
         ApplySlope<S, Function>{{}, from_output ? pass.output : pass.input, pass.output_gradient, pass.input_gradient});
   }
 
+  void normalise(const B& backend, const Grid& grid, const Normalise<T, T>& norm) const override {
+    if constexpr (follows_norms) backend.template for_each<T>(grid, NormaliseAndActivate<T, Function>{{}, norm});
+  }
+
+  void normalise_pixels(const B& backend, [[maybe_unused]] Index pixels, const Normalise<T, T>& norm) const override {
+    if constexpr (follows_norms && TakesPixelLoader<B>)
+      backend.template map_pixels<T>(NormaliseAndActivate<T, Function>{{}, norm}, pixels, norm.output_step);
+  }
+
+  void sum_gradients(const B& backend, const Grid& grid, const SumNormGradients<T>& terms, [[maybe_unused]] T* passed,
+                     const SetGradientFactors<T>& finish) const override {
+    if constexpr (follows_norms)
+      backend.template reduce<T>(grid, SumActivatedGradients<T, SlopeOf<Function>>{{}, terms, passed}, finish);
+  }
+
  private:
   static constexpr bool from_output = SlopeFromOutput<Function>;
+  // A batch norm applies a ReLU itself.
+  static constexpr bool follows_norms = FusesActivations<B> && kind_of_function<Function> != LayerKind::relu;
 
   Index size_;
 };
-
-/// The engine knows some of the built-in functions by name.
-template <class Function>
-inline constexpr LayerKind kind_of_function = LayerKind::other;
 
 }  // namespace detail
 
@@ -103,7 +128,7 @@ inline constexpr LayerKind kind_of_function = LayerKind::other;
 template <class Function>
 struct Elementwise {
   static constexpr detail::NoOptions options{};
-  static constexpr detail::LayerRole role{detail::kind_of_function<Function>};
+  static constexpr detail::LayerRole role{.kind = detail::kind_of_function<Function>, .elementwise = true};
   static constexpr bool offers_jacobian = true;
   static constexpr Index reach = 0;
 

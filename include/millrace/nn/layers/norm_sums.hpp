@@ -130,11 +130,16 @@ struct SumNormGradients {
   Normalisation<T> norm;
   const S* input;
   const S* output_gradient;
+  Index gradient_gap = 0;  // as in `BackwardFusion`
 
   bool allows_wide_lanes() const { return norm.allows_wide_lanes() && wide_aligned(input, output_gradient); }
 
   MILLRACE_PORTABLE void operator()(const auto& lanes, const Site& site, auto& total) const {
-    add(lanes, site, lanes.stream(output_gradient + site.index), total);
+    add(lanes, site, gradient_at(lanes, site), total);
+  }
+
+  MILLRACE_PORTABLE auto gradient_at(const auto& lanes, const Site& site) const {
+    return lanes.stream(output_gradient + site.index + site.x * gradient_gap);
   }
 
   MILLRACE_PORTABLE void add(const auto& lanes, const Site& site, const auto& arriving, auto& total) const {

@@ -16,6 +16,23 @@ struct PooledBox {
   Interval columns;
 };
 
+/// A box as offsets and counts.
+struct PooledSpan {
+  Index first;  // the offset of its first pixel
+  Index slices;
+  Index rows;
+  Index columns;
+  Index first_tap;
+
+  MILLRACE_PORTABLE static PooledSpan of(const PooledBox& box, const SpatialExtents& tensor, Index first_tap) {
+    return {tensor.pixel(box.sample, box.slices.begin, box.rows.begin, box.columns.begin) * tensor.channels,
+            box.slices.end - box.slices.begin, box.rows.end - box.rows.begin, box.columns.end - box.columns.begin,
+            first_tap};
+  }
+
+  MILLRACE_PORTABLE bool is_one_pixel() const { return slices == 1 && rows == 1 && columns == 1; }
+};
+
 /// A pooling bound to the shape of its input.
 struct Pooling {
   constexpr Pooling(const Shape& input, const Windows& all)
@@ -94,20 +111,29 @@ struct MaxPoolForward {
 
   bool allows_wide_lanes() const { return wide_aligned(input, p.in.channels, output, winners); }
 
-  MILLRACE_PORTABLE void operator()(const auto& lanes, const Site& site) const {
+  /// The box of inputs in a pixel's window.
+  MILLRACE_PORTABLE PooledSpan locate(const Site& site) const {
+    const PooledBox box = p.under(site);
+    const Index tap = p.tap(box.z, site.y, site.x, box.slices.begin, box.rows.begin, box.columns.begin);
+    return PooledSpan::of(box, p.in, tap);
+  }
+
+  MILLRACE_PORTABLE void operator()(const auto& lanes, const Site& site) const { (*this)(lanes, site, locate(site)); }
+
+  MILLRACE_PORTABLE void operator()(const auto& lanes, const Site& site, const PooledSpan& span) const {
     using V = ValueOf<decltype(lanes)>;
-    const auto [sample, own_z, slices, rows, columns] = p.under(site);
-    V largest = lanes.load(input + p.input_index(site, sample, slices.begin, rows.begin, columns.begin));
-    V winner(static_cast<T>(p.tap(own_z, site.y, site.x, slices.begin, rows.begin, columns.begin)));
-    for (Index z = slices.begin; z < slices.end; ++z) {
-      for (Index y = rows.begin; y < rows.end; ++y) {
-        const S* row = input + p.input_index(site, sample, z, y, columns.begin);
-        const auto first_tap = static_cast<int>(p.tap(own_z, site.y, site.x, z, y, columns.begin));
-        for (int x = 0; x < static_cast<int>(columns.end - columns.begin); ++x) {
-          const V value = lanes.stream(row + x * p.in.channels);
+    const S* corner = input + span.first + site.channel;
+    V largest = lanes.load(corner);
+    V winner(static_cast<T>(span.first_tap));
+    for (Index z = 0; z < span.slices; ++z) {
+      for (Index y = 0; y < span.rows; ++y) {
+        const S* pixel = corner + (z * p.in.height + y) * p.in.width * p.in.channels;
+        V tap(static_cast<T>(span.first_tap + (z * p.windows.vertical.size + y) * p.windows.horizontal.size));
+        for (Index x = 0; x < span.columns; ++x, pixel += p.in.channels, tap += V(1)) {
+          const V value = lanes.stream(pixel);
           const auto wins = displaces(value, largest);
           largest = math::select(wins, value, largest);
-          winner = math::select(wins, V(static_cast<T>(first_tap + x)), winner);
+          winner = math::select(wins, tap, winner);
         }
       }
     }
@@ -157,34 +183,59 @@ struct PoolBackward {
                         relu_mask.pixel_step);
   }
 
-  MILLRACE_PORTABLE void operator()(const auto& lanes, const Site& site) const {
+  struct Located {
+    PooledSpan span;  // the outputs whose windows hold the pixel, and the pixel's tap in the first of those windows
+    Index pixel;
+    T share;  // of an average
+  };
+
+  MILLRACE_PORTABLE Located locate(const Site& site) const {
+    const PooledBox box = p.over(site);
+    const Index tap = p.tap(box.slices.begin, box.rows.begin, box.columns.begin, box.z, site.y, site.x);
+    return {PooledSpan::of(box, p.out, tap), (site.sample * p.in.height + site.y) * p.in.width + site.x,
+            1 / static_cast<T>(p.window_size(box.sample))};
+  }
+
+  MILLRACE_PORTABLE void operator()(const auto& lanes, const Site& site) const { (*this)(lanes, site, locate(site)); }
+
+  MILLRACE_PORTABLE void operator()(const auto& lanes, const Site& site, const Located& located) const {
     using V = ValueOf<decltype(lanes)>;
-    const auto [sample, own_z, slices, rows, columns] = p.over(site);
+    const auto& [span, pixel, share] = located;
     V total(0);
-    MILLRACE_SHORT_LOOP
-    for (Index z = slices.begin; z < slices.end; ++z) {
+    if (span.is_one_pixel()) {
+      total = from_window(lanes, span.first + site.channel, span.first_tap, share);
+    } else {
+      const Windows& w = p.windows;
       MILLRACE_SHORT_LOOP
-      for (Index y = rows.begin; y < rows.end; ++y) {
+      for (Index z = 0; z < span.slices; ++z) {
         MILLRACE_SHORT_LOOP
-        for (Index x = columns.begin; x < columns.end; ++x) {
-          const Index at = p.output_index(site, sample, z, y, x);
-          const V gradient = lanes.load(output_gradient + at);
-          if constexpr (IsMax) {
-            const V own_tap(static_cast<T>(p.tap(z, y, x, own_z, site.y, site.x)));
-            total += math::select(lanes.load(winners + at) == own_tap, gradient, V(0));
-          } else {
-            total += gradient * V(1 / static_cast<T>(p.window_size(sample)));
-          }
+        for (Index y = 0; y < span.rows; ++y) {
+          Index at = span.first + site.channel + (z * p.out.height + y) * p.out.width * p.out.channels;
+          Index tap =
+              span.first_tap - (z * w.axial.stride * w.vertical.size + y * w.vertical.stride) * w.horizontal.size;
+          MILLRACE_SHORT_LOOP
+          for (Index x = 0; x < span.columns; ++x, at += p.out.channels, tap -= w.horizontal.stride)
+            total += from_window(lanes, at, tap, share);
         }
       }
     }
-    const Index pixel = (site.sample * p.in.height + site.y) * p.in.width + site.x;
     if (residual.data != nullptr) total += lanes.stream(residual.data + pixel * residual.pixel_step + site.channel);
     if (relu_mask.data != nullptr) {
       const V rectified = lanes.stream(relu_mask.data + pixel * relu_mask.pixel_step + site.channel);
       total = math::select(rectified > V(0), total, V(0));
     }
     lanes.store(input_gradient + site.index, total);
+  }
+
+  /// What an input gets from the output at `at`, in whose window it is at `tap`.
+  MILLRACE_PORTABLE auto from_window(const auto& lanes, Index at, [[maybe_unused]] Index tap,
+                                     [[maybe_unused]] T share) const {
+    using V = ValueOf<decltype(lanes)>;
+    if constexpr (IsMax) {
+      return math::select(lanes.load(winners + at) == V(static_cast<T>(tap)), lanes.load(output_gradient + at), V(0));
+    } else {
+      return lanes.load(output_gradient + at) * V(share);
+    }
   }
 };
 
