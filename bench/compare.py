@@ -37,7 +37,7 @@ def compare_steps(arguments: argparse.Namespace) -> None:
     peer, figure, unit = "PyTorch", "ms_per_step", "ms"
     if arguments.inference:
         ours.append("--inference")
-        peer, theirs = "ONNX Runtime", [sys.executable, str(PEER.with_name("onnx_predict.py")), *common]
+        peer, theirs = "The faster peer", [sys.executable, str(PEER.with_name("onnx_predict.py")), *common]
     elif arguments.streaming:
         ours = [str(Path(arguments.millrace).with_name("bench_sequences")), "--streaming", *common]
         peer, theirs = "ONNX Runtime", [sys.executable, str(PEER.with_name("onnx_stream.py")), *common]
@@ -78,7 +78,7 @@ def main() -> None:
     parser.add_argument("--precision", default="fp32", choices=["fp32", "tf32", "bf16", "bf16-storage"])
     parser.add_argument("--avx2", action="store_true", help="hold Millrace and PyTorch to AVX2")
     parser.add_argument(
-        "--inference", action="store_true", help="compare a prediction for one sample with ONNX Runtime"
+        "--inference", action="store_true", help="compare a prediction for one sample with ONNX Runtime and OpenVINO"
     )
     parser.add_argument("--streaming", action="store_true", help="compare one step of lstm or gru with ONNX Runtime")
     parser.add_argument("--jax", action="store_true", help="compare gru with JAX, which must be installed")

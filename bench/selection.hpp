@@ -5,6 +5,8 @@
 #include <string>
 #include <vector>
 
+#include "held_out.hpp"
+#include "literature.hpp"
 #include "workloads.hpp"
 
 namespace workloads {
@@ -34,24 +36,26 @@ struct Selection {
       for (const mr::Precision precision : precisions()) visit(workload, precision);
     };
     workloads::for_each(if_chosen);
-    if (names.empty()) return;
-    for_each_untuned(if_chosen);
-    for_each_backbone(if_chosen);
-    for_each_recurrent(if_chosen);
-    if_chosen(transformer);
-    if_chosen(unet3d);
+    if (!names.empty()) for_each_other(if_chosen);
   }
 
  private:
+  /// The workloads that run only if they are named.
+  static void for_each_other(const auto& visit) {
+    for_each_untuned(visit);
+    for_each_backbone(visit);
+    for_each_profiled(visit);
+    for_each_held_out(visit);
+    for_each_recurrent(visit);
+    visit(transformer);
+    visit(unet3d);
+  }
+
   static std::vector<std::string> all_names() {
     std::vector<std::string> all;
     const auto add = [&](const auto& workload) { all.emplace_back(workload.name); };
     workloads::for_each(add);
-    for_each_untuned(add);
-    for_each_backbone(add);
-    for_each_recurrent(add);
-    add(transformer);
-    add(unet3d);
+    for_each_other(add);
     return all;
   }
 

@@ -148,7 +148,7 @@ class Encoder(nn.Sequential):
         return encoded.mean(1)
 
 
-WORKLOADS = {
+REFERENCE = {
     "mlp": Workload(lambda: dense_head([784, 256, 128, 10]), (128, 1, 28, 28)),
     "cnn": Workload(lambda: pooled_stages([1, 32, 64], (3, 3), (2, 2)) + dense_head([3136, 128, 10]), (128, 1, 28, 28)),
     "signal": Workload(

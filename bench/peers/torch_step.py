@@ -12,7 +12,11 @@ from dataclasses import dataclass
 
 import torch
 from torch import Tensor, nn
-from torch_models import WORKLOADS, Workload
+from torch_held_out import HELD_OUT
+from torch_literature import LITERATURE
+from torch_models import REFERENCE, Workload
+
+WORKLOADS = REFERENCE | LITERATURE | HELD_OUT
 
 
 @dataclass(frozen=True)
