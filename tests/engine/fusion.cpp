@@ -137,8 +137,8 @@ TEST_CASE("a norm or a bias reads its part of a concatenation's gradient in plac
   using Net = Sequential<Conv2d<5, 1>, Branches, Conv2d<2, 1>>;
   const auto slices = [](const Fusions& fusions) {
     const std::vector<std::string> lines = operations_of<Net>(Mode::training, fusions).backward;
-    return std::ranges::count_if(lines,
-                                 [](const std::string& line) { return line.find("channels from") != line.npos; });
+    return std::ranges::count_if(
+        lines, [](const std::string& line) { return line.find("channels from") != std::string::npos; });
   };
   CHECK(slices({}) == 1);
   CHECK(slices({.concatenations = false}) == 5);
