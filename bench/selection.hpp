@@ -42,7 +42,7 @@ struct Selection {
  private:
   /// The workloads that run only if they are named.
   static void for_each_other(const auto& visit) {
-    for_each_untuned(visit);
+    for_each_variation(visit);
     for_each_backbone(visit);
     for_each_profiled(visit);
     for_each_held_out(visit);

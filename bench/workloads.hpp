@@ -21,7 +21,7 @@ using Signal = mr::Sequential<SignalBlock<16>, SignalBlock<32>, SignalBlock<64>,
 
 using VDSR = mr::Sequential<mr::Repeat<19, mr::Conv2d<64, 3>, mr::ReLU>, mr::Conv2d<1, 3>>;
 
-// These three show whether the speed is general. No kernel was tuned on them.
+// These three have odd sizes, 5x5 filters and depthwise filters.
 using Odd = mr::Sequential<ConvNorm<21>, mr::ReLU, ConvNorm<37>, mr::ReLU, mr::MaxPool<2>, ConvNorm<53>, mr::ReLU,
                            mr::MaxPool<2>, mr::Flatten, mr::Dense<75>, mr::ReLU, mr::Dense<7>>;
 
@@ -59,7 +59,7 @@ void for_each(const auto& visit) {
   visit(vdsr);
 }
 
-void for_each_untuned(const auto& visit) {
+void for_each_variation(const auto& visit) {
   visit(Workload<mr::Input<45, 37, 3>, Odd, 50>{"odd"});
   visit(Workload<mr::Input<32, 32, 3>, Wide, 64>{"five_by_five"});
   visit(Workload<mr::Input<48, 48, 3>, Separable, 32>{"separable"});
