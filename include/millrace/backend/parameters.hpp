@@ -166,14 +166,14 @@ class Parameters {
     note_change();
     version_ = detail::new_version();
   }
-  /// Internal. Call it before any change to the values or the statistics. It refuses if they are fixed.
+  /// Internal. Call this before any change to the values or the statistics. It throws for a snapshot's parameters.
   void note_change() const {
     if (is_fixed_)
       detail::fail("the weights of a ModelSnapshot cannot change; change the model, and make a new ModelSnapshot");
     weights_->cache.invalidate();
   }
 
-  /// Internal. A copy that cannot change, on another handle of the same device. Such copies of a copy share its memory.
+  /// Internal. A copy that cannot change, on another handle of the same device. A fixed source is shared, not copied.
   Parameters fixed_copy(const B& backend) const {
     Parameters copy = is_fixed_ ? Parameters(backend, table_, weights_) : Parameters(backend, table_);
     for (std::size_t i = 0; !is_fixed_ && i < table_.size(); ++i) copy.write(table_[i].name, read(table_[i].name));

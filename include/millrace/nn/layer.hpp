@@ -147,7 +147,7 @@ struct LayerPass {
 
   /// Internal. The activation that is fused into a batch norm.
   const detail::FusableActivation<T, B>* activation = nullptr;
-  /// Internal. If it is set, a convolution reads its input through it.
+  /// Internal. A convolution reads its input through this loader, unless the loader is null.
   const detail::PixelLoader<T>* loader = nullptr;
 
   const T* value(Parameter parameter) const { return parameters.master_values() + parameter.offset; }

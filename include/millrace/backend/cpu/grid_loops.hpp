@@ -20,7 +20,8 @@ struct Run {
 /// The functor's `locate(site)` does the index arithmetic that all of a pixel's channels share, and its call operator
 /// takes the result as a third argument.
 template <class Functor>
-concept LocatesPixels = requires(const Functor functor) { functor.locate(Site{}); };
+concept LocatesPixels =
+    requires(const Functor functor) { functor(ScalarLanes<float>{}, Site{}, functor.locate(Site{})); };
 
 template <class T, class Functor>
 struct MapRun {

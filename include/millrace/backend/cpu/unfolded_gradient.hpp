@@ -21,13 +21,10 @@ template <class T>
 void unfold(const Correlation& c, const SourceImage<T>& input, Index pixel, T* to) {
   const Index row = pixel / c.x.count;
   const Index slice = row / c.y.count;
-  const Index front = c.z.origin + slice % c.z.count * c.z.stride;
-  const Index top = c.y.origin + row % c.y.count * c.y.stride;
-  const Index left = c.x.origin + pixel % c.x.count * c.x.stride;
   for (Index tap = 0; tap < c.taps(); ++tap, to += c.inputs) {
-    const Index z = front + tap / (c.x.taps * c.y.taps) * c.z.tap_step;
-    const Index y = top + tap / c.x.taps % c.y.taps * c.y.tap_step;
-    const Index x = left + tap % c.x.taps * c.x.tap_step;
+    const Index z = c.z.input_at(slice % c.z.count, tap / (c.x.taps * c.y.taps));
+    const Index y = c.y.input_at(row % c.y.count, tap / c.x.taps % c.y.taps);
+    const Index x = c.x.input_at(pixel % c.x.count, tap % c.x.taps);
     if (c.z.holds({z, z + 1}) && c.y.holds({y, y + 1}) && c.x.holds({x, x + 1})) {
       const Index line = (slice / c.z.count * c.z.input + z) * c.y.input + y;
       input.copy(input.data + (line * c.x.input + x) * c.inputs, 1, c.inputs, to);

@@ -23,7 +23,7 @@ class AxisPieces {
     Index first_tap = 0;  ///< the tap in the first of the piece's three slots, even if that slot is empty
     Interval slots{};     ///< the slots that hold taps
 
-    /// The points at which it is not zero.
+    /// The points at which the piece is not zero.
     Interval points() const { return {slots.begin, slots.end == filter_size ? input_size : input_size - 1}; }
   };
 
