@@ -22,7 +22,6 @@ class BatchSource {
   void set_seed(Seed seed);
   void set_shard(const Shard& shard);
 
-  const AnyDatastore& datastore() const;
   const LoaderOptions& options() const;
   std::optional<Index> batches_per_epoch() const;
   bool groups_lengths() const;  // whether it has found sequences of different lengths

@@ -117,7 +117,6 @@ MILLRACE_API void BatchSource::set_shard(const Shard& shard) {
   state_->options.shard = shard;
 }
 
-MILLRACE_HOT_API const AnyDatastore& BatchSource::datastore() const { return state_->data; }
 MILLRACE_HOT_API const LoaderOptions& BatchSource::options() const { return state_->options; }
 MILLRACE_HOT_API std::optional<Index> BatchSource::batches_per_epoch() const { return state_->reader->count(); }
 MILLRACE_API bool BatchSource::groups_lengths() const { return state_->reader->groups_lengths(); }

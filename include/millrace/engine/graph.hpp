@@ -84,9 +84,7 @@ struct Operation {
   ValueId relu_mask = none;
   std::size_t sums_for = none;  // the position in the same list of a batch norm that needs sums over the result
 
-  // A deferred batch norm only sets its factors, and its output is a view of its input. The convolution after it then
-  // applies the norm, in both directions.
-  bool is_deferred = false;
+  // The convolution after a deferred batch norm applies that norm, in both directions: see `Graph::is_deferred`.
   std::size_t deferred_norm = none;  // the position of that norm in the forward list
   ValueId norm_factors = none;       // that norm's `kept`
 
@@ -184,6 +182,11 @@ struct Graph {
 
   /// Whether an operation runs a dense or a convolution layer, in either direction.
   bool is_product(const Operation& operation) const;
+
+  /// Whether an operation is a batch norm that only sets its factors, so that its output is a view of its input.
+  bool is_deferred(const Operation& operation) const {
+    return operation.kind == OperationKind::forward && values[operation.outputs[0]].owner == operation.inputs[0];
+  }
 
   /// Whether a layer is a convolution or a transposed one.
   bool convolves(LayerId layer) const {

@@ -42,7 +42,7 @@ inline std::string describe(const Graph& graph, const std::vector<Operation>& li
     line += ", then " + text(operation.kind == backward ? "backward " : "", layer(operation.gelu));
   if (operation.activation != none) line += joint + layer(operation.activation);
   if (operation.pooling != none) line += joint + layer(operation.pooling);
-  if (operation.is_deferred) line += ", deferred";
+  if (graph.is_deferred(operation)) line += ", deferred";
   if (operation.relu_mask != none) line += ", masked by " + value_names(graph, {operation.relu_mask});
   if (graph.kind_of(operation) == LayerKind::batch_norm && operation.scratch != none)
     line += ", completing " + value_names(graph, {operation.scratch}) + " as it takes its sums";

@@ -188,7 +188,7 @@ class Runner {
     pass.fused.layout.pixel_step = graph_.values[output].pixel_step;
     pass.fused.pooling = windows_of(operation.pooling);
     pass.fused.gelu = gelu_of<S>(operation, GeluPass::forward);
-    pass.fused.is_deferred = operation.is_deferred;
+    pass.fused.is_deferred = graph_.is_deferred(operation);
     if (operation.folded_norm != none) {
       pass.fused.epilogue.scale = norm(operation.folded_norm).fold(pass_, pass.kept);
       pass.fused.epilogue.shift = pass.fused.epilogue.scale + graph_.values[output].shape.back();

@@ -27,7 +27,7 @@ enum class ScalingMethod : std::uint8_t {
 /// What becomes of an input channel that holds one value in all the samples. Training cannot teach a model what a
 /// change in such a channel means, so its weights stay random.
 enum class ConstantChannels : std::uint8_t {
-  centre,  ///< It reaches the network as its difference from that value.
+  center,  ///< It reaches the network as its difference from that value.
   ignore,  ///< It reaches the network as 0, whatever it holds later.
 };
 

@@ -31,7 +31,7 @@ MILLRACE_API InputScaling ChannelSpread::of_inputs(const ScalingOptions& options
   if (!constant.empty()) {
     warn("constant-channel", input, " is constant in channel(s) ", abridged(constant, 8),
          ", so the model cannot learn what a change there means, and one would give wrong results; set the scaling's "
-         ".constant_channels to ignore, or to centre if they never change");
+         ".constant_channels to ignore, or to center if they never change");
   }
   constexpr double silencing = 1e30;  // A deviation must be finite, and its inverse must fit in a float.
   return scaling(options.method, divisor_, options.constant_channels == ConstantChannels::ignore ? silencing : 1);

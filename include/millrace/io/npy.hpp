@@ -8,6 +8,7 @@
 #include <millrace/core/axes.hpp>
 #include <millrace/core/linkage.hpp>
 #include <millrace/core/os/input_file.hpp>
+#include <millrace/io/array_options.hpp>
 #include <millrace/io/element_type.hpp>
 #include <span>
 #include <string_view>
@@ -16,9 +17,8 @@
 // NumPy's format: a signature, a version, the length of a header, the header as a Python dictionary, and the values.
 namespace millrace {
 
-struct NpyOptions {
-  std::size_t max_bytes = detail::default_size_limit;  ///< a larger array is refused
-};
+/// Another name for `ArrayOptions`.
+using NpyOptions = ArrayOptions;
 
 namespace detail {
 
@@ -99,7 +99,7 @@ void write_npy_values(char kind, std::size_t element_size, const Shape& shape, B
 
 /// Reads an .npy file of any numeric type, byte order and storage order. A value that `T` cannot hold is an error.
 template <Element T>
-Tensor<T> read_npy(const std::filesystem::path& file, const NpyOptions& options = {}) {
+Tensor<T> read_npy(const std::filesystem::path& file, const ArrayOptions& options = {}) {
   const std::vector<std::byte> bytes = detail::os::read_file(file);
   return detail::NpyFile(bytes, file).decode<T>(options.max_bytes);
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <concepts>
 #include <cstddef>
 #include <millrace/backend/buffer.hpp>
@@ -13,6 +14,11 @@
 namespace millrace {
 
 namespace detail {
+
+/// The class with the highest of some raw scores. A single score is for class 1, which wins if the score is positive.
+inline Index best_label(const float* scores, Index classes) {
+  return classes == 1 ? Index{scores[0] > 0} : std::max_element(scores, scores + classes) - scores;
+}
 
 /// A `Tensor` for a model with one output, and a `std::array` of them for several.
 template <class Result, class Model>

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <algorithm>
 #include <cstdint>
 #include <millrace/core/function_ref.hpp>
 #include <millrace/core/pixels.hpp>
@@ -27,15 +26,14 @@ void for_each_tile(Model& model, const Tensor<Stored>& input, const TileOptions&
                 "millrace: tiled inference needs a model with one input and one output");
   if (!input.lengths().empty()) fail<ShapeError>("tiled inference takes one image, but was given a padded batch");
   const Tiling tiling = plan_tiles(model, input.shape(), options);
-  const SpatialExtents whole(input.shape());
+  const Voxels<Stored> whole = voxels_of(input);
+  const Index channels = whole.front.channels;
   const auto predict_tile = [&](Interval slices, const Region& region) {
-    const Shape plane{region.height, region.width, whole.channels};
+    const Shape plane{region.height, region.width, channels};
     Tensor<Stored> tile(input.shape().rank() == 4 ? plane.stacked(slices.size()) : plane);
-    for (Index z = slices.begin; z < slices.end; ++z) {
-      const Pixels<Stored> slice{input.data() + whole.pixel(0, z, 0, 0) * whole.channels, whole.height, whole.width,
-                                 whole.channels};
-      slice.cropped(region).copy_to(tile.data() + (z - slices.begin) * plane.elements(), region.width * whole.channels);
-    }
+    for (Index z = slices.begin; z < slices.end; ++z)
+      whole.slice(z).cropped(region).copy_to(tile.data() + (z - slices.begin) * plane.elements(),
+                                             region.width * channels);
     return Tensor<float>(predict(model, tile));
   };
   start(tiling.output);
@@ -69,11 +67,8 @@ Tensor<std::int16_t> predict_mask(Model& model, const Tensor<Stored>& input, con
   detail::for_each_tile(model, input, options, start, [&](Index first, const detail::Pixels<float>& part) {
     for (Index y = 0; y < part.height; ++y) {
       std::int16_t* row = mask.data() + first + y * mask.shape().back();
-      for (Index x = 0; x < part.width; ++x) {
-        const float* scores = part.at(y, x);
-        row[x] = static_cast<std::int16_t>(
-            part.channels == 1 ? Index{scores[0] > 0} : std::max_element(scores, scores + part.channels) - scores);
-      }
+      for (Index x = 0; x < part.width; ++x)
+        row[x] = static_cast<std::int16_t>(detail::best_label(part.at(y, x), part.channels));
     }
   });
   return mask;

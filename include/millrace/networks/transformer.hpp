@@ -15,16 +15,20 @@
 #include <type_traits>
 
 namespace millrace {
+namespace detail {
+
+/// The `Dropout` among the tags, or else nothing.
+template <class... Tags>
+using DropoutAmong =
+    std::conditional_t<(TagSet<Tags...>::dropout_rate() > 0), Dropout<TagSet<Tags...>::dropout_rate()>, Identity>;
+
+}  // namespace detail
+
 namespace transformer {
 
 /// Two dense layers for each step, with a GELU between them.
 template <Index Width, Index Hidden = 4 * Width>
 using FeedForward = Sequential<Dense<Hidden, PerStep, FanInUniform>, GELU, Dense<Width, PerStep, FanInUniform>>;
-
-/// The `Dropout` among the tags, or else nothing.
-template <class... Tags>
-using DropoutAmong = std::conditional_t<(detail::TagSet<Tags...>::dropout_rate() > 0),
-                                        Dropout<detail::TagSet<Tags...>::dropout_rate()>, Identity>;
 
 /// Makes a sequence of an image: a class token, and a step for each square of `Patch` pixels. The learned positions are
 /// `Grid` x `Grid`.
@@ -44,8 +48,8 @@ using DINOv2Block = Sequential<Residual<Sequential<DINOv2Norm, SelfAttention<Hea
 /// `SelfAttention`. A `Dropout` among them also ends each branch.
 template <Index Width, Index Heads, class... Tags>
 using TransformerBlock =
-    Sequential<Residual<Sequential<LayerNorm, SelfAttention<Heads, Tags...>, transformer::DropoutAmong<Tags...>>>,
-               Residual<Sequential<LayerNorm, transformer::FeedForward<Width>, transformer::DropoutAmong<Tags...>>>>;
+    Sequential<Residual<Sequential<LayerNorm, SelfAttention<Heads, Tags...>, detail::DropoutAmong<Tags...>>>,
+               Residual<Sequential<LayerNorm, transformer::FeedForward<Width>, detail::DropoutAmong<Tags...>>>>;
 
 /// A vision transformer (Dosovitskiy and others, 2020), with positions for `Grid` x `Grid` patches. It takes images of
 /// any size, and leaves out the last rows and columns if those do not fill a patch.

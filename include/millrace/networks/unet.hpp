@@ -14,17 +14,21 @@ namespace unet {
 template <Index Width, class Norm>
 using TwoConvolutions = Repeat<2, Conv2d<Width, 3>, Norm, ReLU>;
 
+}  // namespace unet
+
+namespace detail {
+
 /// The layers of a U-Net for images.
-struct ForImages {
+struct UNetImageLayers {
   template <Index Width, class Norm>
-  using Block = TwoConvolutions<Width, Norm>;
+  using Block = unet::TwoConvolutions<Width, Norm>;
 
   template <Index Width, class Below>
   using Skip = ConcatSkip<MaxPool<2>, Below, ConvTranspose2d<Width, 2>, ReLU>;
 };
 
 /// The layers of a U-Net for volumes.
-struct ForVolumes {
+struct UNetVolumeLayers {
   template <Index Width, class Norm>
   using Block = std::conditional_t<std::is_same_v<Norm, Sequential<>>, Repeat<2, Conv3d<Width, 3>, Norm, LeakyReLU>,
                                    Repeat<2, Conv3d<Width, 3, NoBias>, Norm, LeakyReLU>>;
@@ -33,13 +37,19 @@ struct ForVolumes {
   using Skip = ConcatSkip<MaxPool<2>, Below, ConvTranspose3d<Width, 2>>;
 };
 
-template <Index Depth, Index Width, class Norm, class Bottom, class Parts = ForImages>
+}  // namespace detail
+
+namespace unet {
+
+/// Internal. `Net` is one level of a U-Net, with the `Depth` levels below it.
+template <Index Depth, Index Width, class Norm, class Bottom, class Parts = detail::UNetImageLayers>
 struct Level {
   using Block = typename Parts::template Block<Width, Norm>;
   using Below = typename Level<Depth - 1, 2 * Width, Norm, Bottom, Parts>::Net;
   using Net = Sequential<Block, typename Parts::template Skip<Width, Below>, Block>;
 };
 
+/// Internal. The lowest level.
 template <Index Width, class Norm, class Bottom, class Parts>
 struct Level<0, Width, Norm, Bottom, Parts> {
   using Net = Sequential<typename Parts::template Block<Width, Norm>, Bottom>;
@@ -56,6 +66,7 @@ using UNet = Sequential<typename unet::Level<Depth, Width, Norm, Bottom>::Net, C
 /// The same for volumes (Cicek and others, 2016), with the layers of nnU-Net (Isensee and others, 2021): leaky ReLUs,
 /// and by default an instance norm, which suits batches of one or two volumes. A convolution before a norm has no bias.
 template <Index Depth, Index Width, Index Classes, class Norm = InstanceNormWith<true>, class Bottom = Sequential<>>
-using UNet3d = Sequential<typename unet::Level<Depth, Width, Norm, Bottom, unet::ForVolumes>::Net, Conv3d<Classes, 1>>;
+using UNet3d =
+    Sequential<typename unet::Level<Depth, Width, Norm, Bottom, detail::UNetVolumeLayers>::Net, Conv3d<Classes, 1>>;
 
 }  // namespace millrace

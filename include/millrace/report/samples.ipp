@@ -65,17 +65,14 @@ inline std::string verdict(const std::string& predicted, const std::string& actu
   return predicted == actual ? predicted : text("<b class=wrong>", predicted, "</b><br><span>is ", actual, "</span>");
 }
 
-/// The class with the highest score at each pixel or voxel. A single score is for class 1.
+/// The class with the highest score at each pixel or voxel.
 inline Tensor<int> predicted_labels(const Tensor<float>& output) {
   const Index classes = output.shape().back();
   Shape shape;
   for (Index axis = 0; axis + 1 < output.shape().rank(); ++axis) shape.push_back(output.shape()[axis]);
   Tensor<int> labels(shape);
-  for (Index i = 0; i < to_index(labels.size()); ++i) {
-    const float* scores = &output[i * classes];
-    labels[i] =
-        static_cast<int>(classes == 1 ? Index{scores[0] > 0} : std::max_element(scores, scores + classes) - scores);
-  }
+  for (Index i = 0; i < to_index(labels.size()); ++i)
+    labels[i] = static_cast<int>(best_label(&output[i * classes], classes));
   return labels;
 }
 
@@ -84,7 +81,7 @@ inline std::string volume_figure(const Prediction& p) {
   const Shape& shape = p.output.shape();
   const SliceOptions options{.size = 96};
   const bool has_mask = p.has_labels && !p.is_multi_label && to_index(p.target.size()) * shape[3] == shape.elements();
-  const std::optional<Voxel> focus = has_mask ? foreground_centre(p.target, shape) : std::nullopt;
+  const std::optional<Voxel> focus = has_mask ? foreground_center(p.target, shape) : std::nullopt;
   const SliceLayout layout(shape, options, focus);
   const bool is_aligned = std::equal(shape.begin(), shape.begin() + 3, p.input.shape().begin());
   const Tensor<float> input = (is_aligned ? layout : SliceLayout(p.input.shape(), options)).cut_image(p.input);

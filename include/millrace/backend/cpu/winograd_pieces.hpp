@@ -57,7 +57,8 @@ class AxisPieces {
 
   /// The same for one piece alone.
   std::array<Index, input_size> counts(Index piece) const {
-    return {piece < at_first_point_ ? 1 : 0, 1, 1, 1, 1, piece < at_last_point_ ? 1 : 0};
+    const Interval points = (*this)[piece].points();
+    return {points.begin == 0 ? 1 : 0, 1, 1, 1, 1, points.end == input_size ? 1 : 0};
   }
 
   /// The sum of `counts` over the points.

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <concepts>
 #include <map>
 #include <memory>
 #include <millrace/data/audio/resample.hpp>
@@ -58,6 +59,12 @@ inline UsualFormat usual_format_of(const FileList& files) {
   return {commonest(rates), commonest(channels)};
 }
 
+inline Audio<float> converted_audio(Audio<float> audio, const AudioOptions& options) {
+  Tensor<float> samples = options.mono ? mean_of_channels(audio.samples) : std::move(audio.samples);
+  if (options.rate == 0 || options.rate == audio.rate) return {std::move(samples), audio.rate};
+  return {Resampler(audio.rate, options.rate)(samples, {}), static_cast<int>(options.rate)};
+}
+
 struct AudioReader {
   AudioOptions options;
   std::shared_ptr<const UsualFormat> usual;
@@ -65,16 +72,7 @@ struct AudioReader {
   Tensor<float> operator()(const std::filesystem::path& file) const;
 };
 
-}  // namespace detail
-
-/// A file's samples as floats from -1 to 1, brought to the rate and the channels that the options ask for.
-inline Tensor<float> converted_audio(Audio<float> audio, const AudioOptions& options) {
-  Tensor<float> samples = options.mono ? detail::mean_of_channels(audio.samples) : std::move(audio.samples);
-  if (options.rate == 0 || options.rate == audio.rate) return samples;
-  return detail::Resampler(audio.rate, options.rate)(samples, {});
-}
-
-inline Tensor<float> detail::AudioReader::operator()(const std::filesystem::path& file) const {
+inline Tensor<float> AudioReader::operator()(const std::filesystem::path& file) const {
   Audio<float> audio = read_audio(file);
   if (options.rate == 0 && audio.rate != usual->rate.value) {
     fail_file(file, "its sampling rate is ", audio.rate, " Hz, but that of ", usual->rate.example, " is ",
@@ -84,7 +82,16 @@ inline Tensor<float> detail::AudioReader::operator()(const std::filesystem::path
     fail_file(file, "it has ", channels, " channel(s), but ", usual->channels.example, " has ", usual->channels.value,
               "; set mono, to take the mean of each file's channels");
   }
-  return converted_audio(std::move(audio), options);
+  return converted_audio(std::move(audio), options).samples;
+}
+
+}  // namespace detail
+
+/// Reads a file as `audio_folder` would: as floats from -1 to 1, at the rate and with the channels that the options ask
+/// for.
+template <std::same_as<float> T = float>
+Audio<T> read_audio(const std::filesystem::path& file, const AudioOptions& options) {
+  return detail::converted_audio(read_audio<T>(file), options);
 }
 
 /// The extensions of sound files. They include some formats that libsndfile may not read, so that such a file is an

@@ -57,7 +57,7 @@ Picture sheet_cell(const Tensor<In>& input, const Tensor<Target>& target, const 
   } else {
     const bool is_mask = paired && std::integral<Target> && (aim.rank() == 3 || aim[3] == 1);
     const SliceLayout layout(input.shape(), {.size = sheet_side},
-                             is_mask ? foreground_centre(target, aim) : std::nullopt);
+                             is_mask ? foreground_center(target, aim) : std::nullopt);
     paste(cell, 0, 0, picture_of_image(layout.cut_image(input)));
     if (paired)
       paste(cell, 0, width,

@@ -69,7 +69,7 @@ Tensor<std::uint8_t> overlay(const Tensor<T>& volume, const Tensor<Over>& over, 
       (std::integral<Over> && rank == 4 && over.shape()[3] != 1))
     detail::fail<ShapeError>("cannot lay a mask or map of ", over.shape(), " over a volume of ", shape);
   if constexpr (std::integral<Over>) {
-    const detail::SliceLayout layout(shape, options, detail::foreground_centre(over, shape));
+    const detail::SliceLayout layout(shape, options, detail::foreground_center(over, shape));
     return overlay(layout.cut_image(volume), layout.cut_mask(over, Over{1}), options.opacity);
   } else {
     const auto is_cooler = [&](Over a, Over b) { return rank == 4 ? std::abs(a) < std::abs(b) : a < b; };

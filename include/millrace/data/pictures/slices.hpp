@@ -31,7 +31,7 @@ inline Voxel voxel_at(Index position, const Shape& shape) {
 
 /// The centre of two organs may lie between them, so this gives the voxel with a label above 0 that is nearest to it.
 template <class Label>
-std::optional<Voxel> foreground_centre(const Tensor<Label>& mask, const Shape& shape) {
+std::optional<Voxel> foreground_center(const Tensor<Label>& mask, const Shape& shape) {
   const auto each_voxel = [&](const auto& visit) {
     for (Index i = 0; i < to_index(mask.size()); ++i) {
       if (mask[i] > Label{0}) visit(voxel_at(i, shape));
@@ -100,8 +100,8 @@ class SliceLayout {
 
 /// The voxel with a label above 0 that is nearest to the centre of all those, if the mask has any.
 template <class Label>
-std::optional<std::array<Index, 3>> foreground_centre(const Tensor<Label>& mask) {
-  return detail::foreground_centre(mask, mask.shape());
+std::optional<std::array<Index, 3>> foreground_center(const Tensor<Label>& mask) {
+  return detail::foreground_center(mask, mask.shape());
 }
 
 /// Three orthogonal slices of a volume from left to right, as one RGB picture: height x width, depth x width and depth

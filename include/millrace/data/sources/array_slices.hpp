@@ -18,7 +18,7 @@ namespace millrace {
 struct ArraySliceOptions {
   Extent axis = 0;  ///< the axis that counts the samples, from 0; -1 is the last
   /// The memory for unpacked chunks. By default 256 MiB, with a warning if shuffled reading will be slow.
-  std::optional<std::size_t> cache_bytes{};
+  std::optional<std::size_t> memory_limit{};
   std::size_t max_bytes = detail::default_size_limit;  ///< a larger slice is refused
 };
 
@@ -39,10 +39,10 @@ class ArraySlices {
     array.check_limit(array.slice_shape(axis_), sizeof(T), options.max_bytes);
     constexpr std::size_t usual_cache = std::size_t{256} << 20U;
     constexpr Index tolerable = 16;
-    const Index unpacked = array.cache_slices(axis_, options.cache_bytes.value_or(usual_cache));
-    if (unpacked > tolerable && !options.cache_bytes) {
+    const Index unpacked = array.cache_slices(axis_, options.memory_limit.value_or(usual_cache));
+    if (unpacked > tolerable && !options.memory_limit) {
       warn_file("hdf5-chunks", array.label(), "each compressed chunk spans ", unpacked,
-                " samples, and the array is larger than the cache, so shuffled reading will be slow; set cache_bytes, "
+                " samples, and the array is larger than the cache, so shuffled reading will be slow; set memory_limit, "
                 "or store one sample in each chunk, as h5repack can");
     }
     array_ = std::make_shared<const Hdf5Array>(std::move(array));

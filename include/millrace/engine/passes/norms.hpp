@@ -59,7 +59,6 @@ inline bool defer_norm(Graph& graph, Operation& convolution) {
     reader->deferred_norm = to_size(norm - graph.forward.data());
     reader->norm_factors = norm->kept;
   }
-  norm->is_deferred = true;
   value.owner = norm->inputs[0];
   return true;
 }

@@ -8,6 +8,7 @@
 #include <memory>
 #include <millrace/core/axes.hpp>
 #include <millrace/core/printable.hpp>
+#include <millrace/io/array_options.hpp>
 #include <millrace/io/element_type.hpp>
 #include <span>
 #include <string>
@@ -16,13 +17,7 @@
 #include <vector>
 
 // What the readers of files with several named arrays share.
-namespace millrace {
-
-struct ArrayOptions {
-  std::size_t max_bytes = detail::default_size_limit;  ///< an array that is larger, as stored or as read, is refused
-};
-
-namespace detail {
+namespace millrace::detail {
 
 /// Stands for the file in the messages about one of its arrays: "trial.mat, variable x".
 inline std::filesystem::path array_label(const std::filesystem::path& file, const char* noun, std::string_view name) {
@@ -107,5 +102,4 @@ inline std::shared_ptr<void> untouched_memory(std::size_t bytes) {
   return {::operator new(bytes), [](void* memory) { ::operator delete(memory); }};
 }
 
-}  // namespace detail
-}  // namespace millrace
+}  // namespace millrace::detail
