@@ -52,7 +52,8 @@ struct DeviceLauncher {
 
 }  // namespace detail::cuda
 
-/// The backend that runs on an NVIDIA GPU, made from `CudaOptions`. Copies share the card and its stream.
+/// The backend that runs on an NVIDIA GPU, made from `CudaOptions`. Copies share the card and its stream. It has the
+/// members that `Backend` describes.
 using Cuda = detail::cuda::BasicCuda<detail::cuda::Kernels<detail::cuda::DeviceLauncher>>;
 
 static_assert(Backend<Cuda>);

@@ -13,8 +13,8 @@ namespace millrace {
 /// A non-owning view of a tensor in a backend's memory.
 template <class T>
 struct DeviceView {
-  const T* data = nullptr;
-  Shape shape{0};
+  const T* data = nullptr;          ///< the elements in row-major order, at an address of the backend
+  Shape shape{0};                   ///< for a batch, its first axis counts the samples
   const Length* lengths = nullptr;  ///< of the samples of a padded batch, in host memory
 };
 
@@ -32,10 +32,13 @@ template <class T, Backend B>
   requires std::is_trivially_copyable_v<T>
 class Buffer {
  public:
+  /// Keeps a handle to the backend, and allocates nothing yet.
   explicit Buffer(B backend) : backend_(std::move(backend)) {}
 
+  /// The address of the first element, which changes when the buffer grows.
   T* data() const { return static_cast<T*>(memory_.data()); }
 
+  /// Whether an address lies within the memory that the buffer has allocated.
   bool holds(const void* address) const {
     const std::less<> before;
     return !before(address, data()) && before(address, data() + capacity_);

@@ -20,6 +20,7 @@ enum class Precision : std::uint8_t {
   bf16_storage,  ///< like bf16, and the activations and their gradients are also stored in bf16
 };
 
+/// The name that `precision_named` takes.
 inline std::string to_string(Precision precision) {
   if (precision == Precision::fp32) return "fp32";
   if (precision == Precision::automatic) return "auto";
@@ -27,6 +28,7 @@ inline std::string to_string(Precision precision) {
   return precision == Precision::tf32 ? "tf32" : "bf16";
 }
 
+/// Parses "fp32", "tf32", "bf16", "bf16-storage" or "auto", as from a command line. Any other name is an error.
 inline Precision precision_named(std::string_view name) {
   for (const Precision precision :
        {Precision::fp32, Precision::tf32, Precision::bf16, Precision::bf16_storage, Precision::automatic}) {
@@ -38,23 +40,24 @@ inline Precision precision_named(std::string_view name) {
 
 /// The options for `with_device`. Each backend uses the options that apply to it.
 struct DeviceOptions {
-  Precision precision = Precision::fp32;
-  int threads = 0;               ///< see `CpuOptions`
-  bool deterministic = true;     ///< see `CudaOptions`
-  std::size_t memory_limit = 0;  ///< see `CudaOptions`
-  int timed_engines = 0;         ///< see `CudaOptions`
+  Precision precision = Precision::fp32;  ///< for the products of a `float` model, on any backend
+  int threads = 0;                        ///< see `CpuOptions`
+  bool deterministic = true;              ///< see `CudaOptions`
+  std::size_t memory_limit = 0;           ///< see `CudaOptions`
+  int timed_engines = 0;                  ///< see `CudaOptions`
 };
 
+/// What an open backend says of its device.
 struct DeviceInfo {
-  std::string name;      ///< "CPU", or the card's name
-  std::string pci_id{};  ///< a card's PCI address, as `nvidia-smi` shows it
-  Precision precision = Precision::fp32;
-  std::size_t memory_free = 0;       ///< what can still be allocated, within any limit
-  std::string instruction_set{};     ///< set by the CPU backend only
-  int threads = 0;                   ///< set by the CPU backend only
-  std::string reason{};              ///< why `with_device` chose this device
-  std::vector<std::string> notes{};  ///< what else may affect a run
-  bool has_tf32 = false;             ///< whether the device is a card whose tensor cores take tf32 and bf16
+  std::string name;                       ///< "CPU", or the card's name
+  std::string pci_id{};                   ///< a card's PCI address, as `nvidia-smi` shows it
+  Precision precision = Precision::fp32;  ///< the one in use, which is never `automatic`
+  std::size_t memory_free = 0;            ///< what can still be allocated, within any limit
+  std::string instruction_set{};          ///< set by the CPU backend only
+  int threads = 0;                        ///< set by the CPU backend only
+  std::string reason{};                   ///< why `with_device` chose this device
+  std::vector<std::string> notes{};       ///< what else may affect a run
+  bool has_tf32 = false;                  ///< whether the device is a card whose tensor cores take tf32 and bf16
 
   /// Whether `with_device` was asked for "auto".
   bool chosen_automatically() const { return reason.starts_with("asked for auto"); }
@@ -62,8 +65,8 @@ struct DeviceInfo {
 
 /// A card's busy time and memory use over one series of steps.
 struct DeviceUsage {
-  double busy_seconds = 0;  ///< measured between CUDA events around each step
-  std::size_t memory_in_use = 0;
+  double busy_seconds = 0;        ///< measured between CUDA events around each step
+  std::size_t memory_in_use = 0;  ///< the bytes that the backend has allocated on the card
 };
 
 }  // namespace millrace

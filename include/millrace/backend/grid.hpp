@@ -14,6 +14,7 @@ struct Grid {
   /// The row length of a flat grid.
   static constexpr Index flat_width = 64;
 
+  /// These four are the extents, from the outermost axis to the innermost.
   Index samples = 1;
   Index height = 1;
   Index width = 1;
@@ -26,14 +27,20 @@ struct Grid {
   /// A plain array, cut into rows of `flat_width` of which the last may be short.
   static constexpr Grid flat(Index count) { return {1, 1, detail::divide_up(count, flat_width), flat_width, count}; }
 
+  /// Whether `flat` made the grid, so that a channel has no meaning.
   MILLRACE_PORTABLE constexpr bool is_flat() const { return flat_count != dynamic; }
+
+  /// The number of rows of channels, over all the samples.
   MILLRACE_PORTABLE constexpr Index pixels() const { return samples * height * width; }
+
+  /// The number of elements that a functor visits.
   MILLRACE_PORTABLE constexpr Index elements() const { return is_flat() ? flat_count : pixels() * channels; }
 };
 
 /// Where a functor is in its grid. With several lanes, this is the first lane's place, and the
 /// others have the channels that follow.
 struct Site {
+  /// These four are the coordinates in the grid, counted from 0.
   Index sample;
   Index y;
   Index x;
@@ -44,8 +51,10 @@ struct Site {
 /// The running sums of a reduction.
 template <class V, int Count>
 struct Sums {
+  /// One for each of the functor's `sums`.
   V values[static_cast<unsigned>(Count)];  // NOLINT(*-avoid-c-arrays): std::array is not device code
 
+  /// One of the sums. The position is not checked.
   MILLRACE_PORTABLE V& operator[](int which) { return values[which]; }
   MILLRACE_PORTABLE const V& operator[](int which) const { return values[which]; }
 };
@@ -53,8 +62,9 @@ struct Sums {
 /// A `finish` for `reduce`: adds each channel's total to an array, such as a gradient, unless that is null.
 template <class T>
 struct AddTotals {
-  T* to;
+  T* to;  ///< an element for each channel, in the backend's memory
 
+  /// `reduce` calls this once for each channel.
   MILLRACE_PORTABLE void operator()(Index channel, const Sums<double, 1>& total) const {
     if (to != nullptr) to[channel] += static_cast<T>(total[0]);
   }

@@ -15,6 +15,7 @@
 
 namespace millrace {
 
+/// How training treats one of a model's tensors.
 enum class ParameterKind : std::uint8_t {
   weight,     ///< trained, and subject to weight decay
   offset,     ///< trained, but spared weight decay: biases, and the scales of norms
@@ -33,14 +34,15 @@ enum class ParameterLayout : std::uint8_t {
 
 /// A named view into one of a model's flat buffers.
 struct ParameterInfo {
-  std::string name;
-  Shape shape;
-  ParameterKind kind = ParameterKind::weight;
+  std::string name;                            ///< the layer's position and the tensor's own name, such as "0.weight"
+  Shape shape;                                 ///< without the padding in the flat buffer
+  ParameterKind kind = ParameterKind::weight;  ///< decides the buffer, and whether weight decay applies
   Index offset = 0;  ///< into the statistics for a statistic, and otherwise into the values and the gradients
 
-  double rate = 1;  ///< the factor on the learning rate; 0 if it is frozen
-  ParameterLayout layout = ParameterLayout::plain;
+  double rate = 1;                                  ///< the factor on the learning rate; 0 if it is frozen
+  ParameterLayout layout = ParameterLayout::plain;  ///< what the axes of `shape` mean
 
+  /// Whether the tensor is in the buffer of values, and so has a gradient. That is also true if it is frozen.
   bool trained() const { return kind != ParameterKind::statistic; }
   friend bool operator==(const ParameterInfo&, const ParameterInfo&) = default;
 };
@@ -56,12 +58,19 @@ class ParameterTable {
   /// Returns null if no tensor has that name.
   const ParameterInfo* find(std::string_view name) const;
 
+  /// Like `find`, but throws an `Error` that lists the names there are.
   const ParameterInfo& at(std::string_view name) const;
 
   std::vector<ParameterInfo>::const_iterator begin() const { return entries_.begin(); }
   std::vector<ParameterInfo>::const_iterator end() const { return entries_.end(); }
+
+  /// The tensors are in the order in which the layers declared them. The position is not checked.
   const ParameterInfo& operator[](std::size_t position) const { return entries_[position]; }
+
+  /// The number of tensors, the statistics among them.
   std::size_t size() const { return entries_.size(); }
+
+  /// These two are the elements of the flat buffers, with their padding.
   Index values_size() const { return values_size_; }
   Index statistics_size() const { return statistics_size_; }
 
@@ -95,7 +104,10 @@ class Parameters {
                  T{});
   }
 
+  /// The backend whose memory holds the buffers.
   const B& backend() const { return backend_; }
+
+  /// The name, shape and offset of each tensor.
   const ParameterTable& table() const { return table_; }
 
   /// After this call, a model with bf16 storage rounds its weights anew in each pass, as the caller may write them.
@@ -122,10 +134,12 @@ class Parameters {
   /// Internal. Replaces the table by one that differs only in its learning-rate factors.
   void set_rates(const ParameterTable& table) { table_ = table; }
 
+  /// Sets all the gradients to zero, and allocates them if there are none.
   void clear_gradients() {
     detail::fill(backend_, gradients_.reserve(table_.values_size()), table_.values_size(), T{});
   }
 
+  /// Frees the gradients. The next backward pass allocates them again.
   void release_gradients() {
     gradients_ = Buffer<T, B>(backend_);
     staging_ = detail::GradientStaging<B>(backend_);
@@ -147,6 +161,7 @@ class Parameters {
     return download<T>(backend_, {gradients() + info.offset, info.shape});
   }
 
+  /// Replaces a parameter or a statistic. A tensor of another shape is a `ShapeError`.
   void write(std::string_view name, const Tensor<T>& tensor) {
     const ParameterInfo& info = table_.at(name);
     if (tensor.shape() != info.shape) {
@@ -182,6 +197,8 @@ class Parameters {
     copy.is_fixed_ = true;
     return copy;
   }
+
+  /// Internal. Whether these are the parameters of a `ModelSnapshot`.
   bool is_fixed() const { return is_fixed_; }
 
   /// Internal. Null if the weights may change unnoticed.

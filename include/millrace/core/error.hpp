@@ -11,6 +11,7 @@ namespace millrace {
 /// The base of every exception that Millrace throws. Its message shows control characters as escapes, such as `\x1b`.
 class Error : public std::runtime_error {
  public:
+  /// `what()` gives the message with its control characters escaped, apart from line breaks.
   explicit Error(const std::string& message);
   explicit Error(const char* message);
 };
@@ -30,6 +31,7 @@ class DataError : public Error {
 /// A file cannot be read or written, or its contents are damaged.
 class FileError : public Error {
  public:
+  /// The message is the file's path, and then the cause.
   FileError(const std::filesystem::path& file, const std::string& cause);
 };
 

@@ -17,7 +17,10 @@ struct PaddedRows {
   const Length* lengths = nullptr;  ///< of each sample; null if the batch has no padding
   Index steps = 1;                  ///< the rows of each sample, with its padding
 
+  /// The number of a sample's real steps.
   MILLRACE_PORTABLE Index length_of(Index sample) const { return lengths != nullptr ? lengths[sample] : steps; }
+
+  /// Whether a row, counted over the whole batch, lies past the end of its sequence.
   MILLRACE_PORTABLE bool is_padding(Index row) const {
     return lengths != nullptr && row % steps >= lengths[row / steps];
   }

@@ -31,11 +31,13 @@ MILLRACE_PORTABLE V min(const V& a, const V& b) {
   return select(b < a, b, a);
 }
 
+/// `x`, limited to the range from `low` to `high`.
 template <class V>
 MILLRACE_PORTABLE V clamp(const V& x, const V& low, const V& high) {
   return min(max(x, low), high);
 }
 
+/// The magnitude of `x`.
 template <class V>
 MILLRACE_PORTABLE V abs(const V& x) {
   return max(x, -x);
@@ -63,14 +65,24 @@ MILLRACE_PORTABLE auto is_finite(const V& x) {
       return vector_##name(x);              \
     }                                       \
   }
+
+/// The square root.
 MILLRACE_MATH_FUNCTION(sqrt)
+/// The exponential function.
 MILLRACE_MATH_FUNCTION(exp)
+/// `exp(x) - 1`, which stays accurate near 0.
 MILLRACE_MATH_FUNCTION(expm1)
+/// The natural logarithm.
 MILLRACE_MATH_FUNCTION(log)
+/// `log(1 + x)`, which stays accurate near 0.
 MILLRACE_MATH_FUNCTION(log1p)
+/// The hyperbolic tangent.
 MILLRACE_MATH_FUNCTION(tanh)
+/// The Gauss error function.
 MILLRACE_MATH_FUNCTION(erf)
+/// The sine of an angle in radians.
 MILLRACE_MATH_FUNCTION(sin)
+/// The cosine of an angle in radians.
 MILLRACE_MATH_FUNCTION(cos)
 #undef MILLRACE_MATH_FUNCTION
 

@@ -12,16 +12,19 @@ namespace millrace {
 
 /// A rectangle of pixels.
 struct Region {
+  /// These two are the first row and the first column, counted from 0.
   Index top = 0;
   Index left = 0;
+  /// These two are the numbers of rows and of columns.
   Index height = 0;
   Index width = 0;
 
   friend bool operator==(const Region&, const Region&) = default;
 };
 
-/// Both ends are included.
+/// An interval of real numbers. Both ends are included.
 struct Range {
+  /// These two are the least and the greatest value.
   double low = 1;
   double high = 1;
 };

@@ -44,6 +44,7 @@ MILLRACE_PORTABLE constexpr void draw_24_bits(Words& counter, std::uint64_t key)
 /// every thread count and standard library. Not for cryptography.
 class Random {
  public:
+  /// Generators with the same seed make the same draws.
   constexpr explicit Random(std::uint64_t seed) : key_(seed) {}
 
   /// An independent generator for a numbered or named purpose. It ignores the draws made so far.

@@ -19,20 +19,29 @@ std::string to_string(const Shape& shape);
 /// are length x channels. A shape with no axes is a scalar.
 class Shape {
  public:
+  /// More axes than this are an error.
   static constexpr Index max_rank = 8;
 
   constexpr Shape() = default;
+
+  /// Takes integers of any types, as in `Shape{28, 28, 1}`.
   [[gnu::noinline]] constexpr Shape(std::initializer_list<Extent> extents) {
     for (const Extent extent : extents) push_back(extent.value);
   }
 
+  /// The number of axes.
   constexpr Index rank() const { return rank_; }
+
+  /// The extent of an axis, counted from 0. An axis that the shape lacks is an error.
   constexpr Index operator[](Extent axis) const { return extents_[checked(axis.value)]; }
   constexpr Index& operator[](Extent axis) { return extents_[checked(axis.value)]; }
+
+  /// The extent of the last axis, which has the channels.
   constexpr Index back() const { return (*this)[rank_ - 1]; }
   constexpr const Index* begin() const { return extents_.data(); }
   constexpr const Index* end() const { return extents_.data() + rank_; }
 
+  /// Adds an innermost axis.
   constexpr void push_back(Index extent) {
     if (rank_ == max_rank) refuse_rank();
     extents_[detail::to_size(rank_++)] = extent;
@@ -85,6 +94,7 @@ class Shape {
 
   friend constexpr bool operator==(const Shape&, const Shape&) = default;
 
+  /// Prints `to_string(shape)`.
   friend std::ostream& operator<<(std::ostream& out, const Shape& shape) { return out << to_string(shape); }
 
  private:

@@ -63,9 +63,16 @@ class Tensor {
   }
   ~Tensor() = default;
 
+  /// The extents, outermost first.
   const Shape& shape() const { return storage_.shape(); }
+
+  /// The number of elements, over all the axes.
   std::size_t size() const { return storage_.size(); }
+
+  /// Whether there is no element. A scalar has one.
   bool empty() const { return size() == 0; }
+
+  /// The elements in row-major order. The pointer lasts until the tensor grows, is assigned to or is destroyed.
   T* data() { return static_cast<T*>(storage_.data()); }
   const T* data() const { return static_cast<const T*>(storage_.data()); }
   T* begin() { return data(); }
@@ -100,6 +107,8 @@ class Tensor {
 
   /// Internal. The tensor without its element type.
   detail::TensorStorage& storage() { return storage_; }
+
+  /// Internal.
   const detail::TensorStorage& storage() const { return storage_; }
 
   friend bool operator==(const Tensor& a, const Tensor& b) {

@@ -13,17 +13,20 @@ namespace millrace {
 /// padded, and their tensor has their `lengths()`.
 template <class In, class Target>
 struct Batch {
+  /// These two are each a `Tensor` whose first axis counts the samples, or a tuple of such tensors.
   detail::TensorsOf<In> inputs;
   detail::TensorsOf<Target> targets;
   std::vector<std::size_t> indices;  ///< each sample's index in the datastore, or its position in a stream
   Index first_sample = 0;            ///< where a shard's share starts in the whole batch
 
+  /// The number of samples, which may be below the batch size at the end of an epoch.
   std::size_t size() const { return indices.size(); }
 };
 
 template <class In, class Target>
 Batch(Tensor<In>, Tensor<Target>, std::vector<std::size_t> = {}, Index = 0) -> Batch<In, Target>;
 
+/// The type of the batches that a `Loader` makes of a datastore.
 template <class D>
 using BatchOf = Batch<detail::InputElementOf<D>, detail::TargetElementOf<D>>;
 

@@ -14,26 +14,30 @@ namespace millrace {
 
 /// The outcome of `check_datastore`. The report converts to true if the check found no fault, and prints as a list.
 struct DatastoreReport {
+  /// A sample that cannot be used.
   struct Problem {
-    std::size_t index;
+    std::size_t index;    ///< in the datastore, or in a stream's order
     std::string message;  ///< names the sample and the cause
   };
 
+  /// The samples whose inputs have one shape.
   struct InputShape {
-    Shape shape;
-    std::size_t count;
+    Shape shape;          ///< of several inputs, the one with the most axes
+    std::size_t count;    ///< how many samples have it
     std::string example;  ///< the first sample that has this shape
   };
 
-  std::size_t samples = 0;
+  std::size_t samples = 0;     ///< how many were checked, the bad ones among them
   std::vector<Problem> bad{};  ///< in order
   /// The first 32 shapes that occur. Only sequences may differ within a batch, in their length.
   std::vector<InputShape> shapes{};
 
   std::vector<std::string> partition_faults{};  ///< of a stream that makes its own partitions
 
+  /// Whether there is no bad sample and no fault in the partitions. Shapes that differ do not count.
   explicit operator bool() const { return bad.empty() && partition_faults.empty(); }
 
+  /// Prints the number of samples, their shapes and the faults.
   friend std::ostream& operator<<(std::ostream& out, const DatastoreReport& report) { return report.print(out); }
 
  private:

@@ -206,8 +206,8 @@ Index sample_label(const D& data, std::size_t index) {
 /// For a datastore whose samples come in runs that are cheap to read together, such as the patches of one
 /// image. If the datastore has `locality()`, the loader shuffles whole runs, and mixes `runs_mixed` runs at a time.
 struct Locality {
-  std::size_t run = 1;  ///< the number of consecutive samples, which must divide the datastore's size
-  std::size_t runs_mixed = 1;
+  std::size_t run = 1;         ///< the number of consecutive samples, which must divide the datastore's size
+  std::size_t runs_mixed = 1;  ///< More runs give better mixed batches, and need more memory in the datastore.
 };
 
 /// `data.group(index)`: samples with the same number, such as the patches of one image, stay on one

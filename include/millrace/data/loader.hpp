@@ -19,6 +19,7 @@ class Loader {
   static_assert(detail::require_mini_batchable<D>());
 
  public:
+  /// The type that `next` points to.
   using Batch = BatchOf<D>;
 
   /// A single pass over an epoch. A batch lasts until the iterator moves on.
@@ -27,10 +28,14 @@ class Loader {
     using value_type = Batch;
     using difference_type = std::ptrdiff_t;
 
+    /// Takes the next batch of the loader's current epoch.
     explicit Iterator(Loader& loader) : loader_(&loader), batch_(loader.next()) {}
 
+    /// These two give the current batch.
     const Batch& operator*() const { return *batch_; }
     const Batch* operator->() const { return batch_; }
+
+    /// Waits for the next batch, as `Loader::next` does.
     Iterator& operator++() {
       batch_ = loader_->next();
       return *this;
@@ -43,13 +48,15 @@ class Loader {
     const Batch* batch_;
   };
 
+  /// The batches of an epoch, for one range-based `for`. The loader must outlive the loop.
   struct Epoch {
     Iterator begin() const { return Iterator(*loader); }
     static std::default_sentinel_t end() { return {}; }
 
-    Loader* loader;
+    Loader* loader;  ///< Internal.
   };
 
+  /// Takes the datastore. Call `epoch` to get batches.
   template <class Data>
     requires std::same_as<detail::Store<Data>, D>
   explicit Loader(Data&& data, const LoaderOptions& options = {})  // NOLINT(bugprone-forwarding-reference-overload)
@@ -74,11 +81,13 @@ class Loader {
   /// Sets the shard for the epochs that start after this call.
   void set_shard(const Shard& shard) { source_.set_shard(shard); }
 
+  /// The options in effect, in which `threads` is always set.
   const LoaderOptions& options() const { return source_.options(); }
 
   /// The number of batches in an epoch, which is unknown for a stream.
   std::optional<Index> batches_per_epoch() const { return source_.batches_per_epoch(); }
 
+  /// The number of background threads. With 0, the caller reads.
   int threads() const { return source_.threads(); }
 
   /// The time that the caller has spent waiting for batches.

@@ -20,25 +20,26 @@ enum class LastBatch : std::uint8_t { keep, drop };
 /// One of several loaders that divide every batch among them. With the same seed the loaders agree on the order. With
 /// a stream, each loader reads its own `partition`, in batches of its share's size but of at least one sample.
 struct Shard {
-  Extent index = 0;
-  Extent count = 1;
+  Extent index = 0;              ///< which of the loaders this is, counted from 0
+  Extent count = 1;              ///< how many loaders there are
   std::vector<double> shares{};  ///< relative sizes, one for each loader; by default the shares are equal
 
   /// Internal. This loader's samples in a batch of `size`.
   detail::Interval of(Index size) const;
 };
 
+/// How a `Loader` orders, batches and prefetches samples.
 struct LoaderOptions {
-  Extent batch_size = 32;
-  Shuffle shuffle = Shuffle::every_epoch;
-  LastBatch last_batch = LastBatch::keep;
+  Extent batch_size = 32;                  ///< the samples in a whole batch, before a `shard` divides it
+  Shuffle shuffle = Shuffle::every_epoch;  ///< when the order changes
+  LastBatch last_batch = LastBatch::keep;  ///< whether a short batch ends the epoch
   /// By default `core_budget()`, up to 32. With 0 the caller reads. Readers that wait for a disk or a
   /// network gain from more threads than cores. A stream uses one at most.
   std::optional<int> threads{};
   /// The most batches that wait, ready or being read. By default one more than the threads.
   std::optional<int> depth{};
-  Seed seed = 0;
-  Shard shard{};
+  Seed seed = 0;  ///< decides the order, and the draws of random transforms
+  Shard shard{};  ///< by default, the loader gives all of each batch
   /// If the datastore names its classes too, its labels become positions in this list, such as a model's.
   std::vector<std::string> class_names{};
 

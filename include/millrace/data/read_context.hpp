@@ -13,9 +13,10 @@ namespace millrace {
 /// The seed, the epoch and the reusable memory for one read. A datastore that needs them takes a `ReadContext` as the
 /// second argument of `read`.
 struct ReadContext {
-  std::uint64_t seed = 0;
-  Index epoch = 0;
+  std::uint64_t seed = 0;    ///< the loader's, or one that `nested` derived from it
+  Index epoch = 0;           ///< counted from 0
   std::size_t position = 0;  ///< the sample's index in the outermost datastore, so a repeated sample draws anew
+  /// Internal. These two serve `tensor`, `recycle` and `finished`.
   detail::Recycler* recycler = nullptr;
   detail::StageClock* clock = nullptr;
 

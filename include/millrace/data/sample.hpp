@@ -11,8 +11,8 @@ namespace millrace {
 /// For a network with several inputs or outputs, either may be a `std::tuple` of up to 8 of those.
 template <class In, class Target>
 struct Sample {
-  In input;
-  Target target;
+  In input;       ///< what the model gets, in its stored type and before any scaling
+  Target target;  ///< what the loss compares the model's output with
 };
 
 template <class In, class Target>

@@ -12,17 +12,18 @@ namespace millrace {
 
 /// Where a loader's threads spent their time, summed over the threads.
 struct LoadingTimes {
+  /// One kind of work on the way from a datastore to a batch.
   struct Stage {
-    std::string name;  ///< "reading", "stacking", "your transforms", or a built-in transform's
-    double seconds = 0;
+    std::string name;    ///< "reading", "stacking", "your transforms", or a built-in transform's
+    double seconds = 0;  ///< summed over the threads
   };
 
   std::vector<Stage> stages{};               ///< the slowest first
   double seconds_computing = 0;              ///< for the rest of their time, the threads were blocked
   std::vector<std::string> cached_stages{};  ///< those that come before a `cache()`
-  bool cache_is_full = false;
+  bool cache_is_full = false;                ///< whether a `cache()` has had no room for an item
 
-  /// What a GPU could take over from the loader.
+  /// Internal. What a GPU could take over from the loader.
   struct DeviceRoom {
     std::string obstacle{};       ///< why `keep_on_device` cannot take the chain, if it cannot
     std::size_t data_bytes = 0;   ///< otherwise what it would store, as estimated from one sample
@@ -30,7 +31,7 @@ struct LoadingTimes {
     bool can_augment = false;     ///< whether turning on `augment_on_device` would move a step
   };
 
-  std::optional<DeviceRoom> device{};  ///< set by `train` on a GPU
+  std::optional<DeviceRoom> device{};  ///< Internal. `train` sets it on a GPU.
 
   /// Names the slowest stage, and says what to try.
   std::string advice(int threads) const;

@@ -22,9 +22,10 @@ struct Fusions {
   bool norm_sums = true;       ///< a batch norm's sums are taken in the pass that writes their terms
   bool gelus = true;  ///< a GELU is applied by the dense layer before it, and its slope by the dense layer after it
   bool activations = true;  ///< any other activation is applied by the batch norm before it
-  bool deferred_norms =
-      true;  ///< a 1x1 or depthwise convolution applies the batch norm before it, as it loads its input
+  /// A 1x1 or depthwise convolution applies the batch norm before it, as it loads its input.
+  bool deferred_norms = true;
 
+  /// Turns every pass off, so that each layer runs by itself.
   static constexpr Fusions none() { return {false, false, false, false, false, false, false, false, false, false}; }
 };
 
@@ -38,6 +39,7 @@ struct OperationList {
   Index count(std::string_view pass) const;
 };
 
+/// Prints the operations in the order in which they run.
 std::ostream& operator<<(std::ostream& out, const OperationList& list);
 
 }  // namespace millrace

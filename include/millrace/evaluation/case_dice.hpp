@@ -33,10 +33,16 @@ class CaseDice {
     add_counts(name, counts);
   }
 
+  /// The number of cases that have been added.
   std::size_t size() const { return cases_.size(); }
+
+  /// The number of classes, with the background.
   Index classes() const { return std::ssize(class_names_); }
+
+  /// The name that `add` was given for a case.
   const std::string& name(std::size_t index) const { return at(index).name; }
 
+  /// The score of one class in one case, from 0 to 1 or NaN.
   double dice(std::size_t index, Index label) const;
 
   /// The mean over one case's foreground classes.

@@ -14,6 +14,9 @@
 namespace millrace {
 
 /// Counts how often each true class was predicted as each class. It stores only the pairs that occur.
+///
+/// A measure of a class is NaN where it would divide by zero, and such a class is left out of the means. The exception
+/// is a class that occurs but is never predicted, which has a precision of 0 in the mean, as in scikit-learn.
 class ConfusionMatrix {
  public:
   ConfusionMatrix() = default;
@@ -29,6 +32,7 @@ class ConfusionMatrix {
   /// Without names, the classes are called by their labels.
   explicit ConfusionMatrix(Index classes, std::vector<std::string> names = {});
 
+  /// Counts `count` more samples of the class `actual` that were predicted as `predicted`.
   void add(Index actual, Index predicted, Index count = 1);
 
   /// Counts each pixel of a mask against its prediction. A negative label, such as `no_label`, is left out.
@@ -45,10 +49,11 @@ class ConfusionMatrix {
   /// The number of samples, or pixels, of class `actual` that were predicted as `predicted`.
   Index operator()(Index actual, Index predicted) const;
 
+  /// One cell of the matrix.
   struct Count {
-    Index actual = 0;
-    Index predicted = 0;
-    Index count = 0;
+    Index actual = 0;     ///< the true label, which is the row
+    Index predicted = 0;  ///< the predicted label, which is the column
+    Index count = 0;      ///< of samples, or of pixels
   };
 
   /// The cells that are not zero.
@@ -57,24 +62,39 @@ class ConfusionMatrix {
   /// The `most` largest cells off the diagonal, in falling order.
   std::vector<Count> commonest_mistakes(std::size_t most) const;
 
+  /// The number of rows, which is also that of the columns.
   Index classes() const { return detail::to_index(rows_.size()); }
+
+  /// A name for each label.
   const std::vector<std::string>& class_names() const { return names_; }
+
+  /// The number of samples, or pixels, that have been counted.
   Index total() const { return total_; }
 
   /// The number of samples, or pixels, whose true class is `label`.
   Index count(Index label) const { return true_counts_[checked(label)]; }
 
-  // A measure of a class is NaN where it would divide by zero, and such a class is left out of the means. The exception
-  // is a class that occurs but is never predicted, which has a precision of 0 in the mean, as in scikit-learn.
+  /// The share of all the predictions that were right.
   double accuracy() const { return ratio(correct_, total_); }
+
+  /// The share of a class's samples that were predicted as that class. It is NaN if the class has none.
   double recall(Index label) const;
+
+  /// The share of the predictions of a class that were right. It is NaN if there were none.
   double precision(Index label) const { return ratio((*this)(label, label), predicted_counts_[checked(label)]); }
+
+  /// The harmonic mean of a class's precision and recall.
   double f1(Index label) const {
     return ratio(2 * (*this)(label, label), count(label) + predicted_counts_[checked(label)]);
   }
+
+  /// `f1`, by its name in segmentation.
   double dice(Index label) const { return f1(label); }
+
+  /// The intersection of a class's true and predicted samples, divided by their union.
   double iou(Index label) const { return f1(label) / (2 - f1(label)); }
 
+  /// These five are unweighted means over the classes. The mean accuracy is the mean of the recalls.
   double mean_accuracy() const { return mean_of(&ConfusionMatrix::recall, kept_.recall); }
   double mean_precision() const { return mean_of(&ConfusionMatrix::precision_in_mean, kept_.precision); }
   double mean_f1() const { return mean_of(&ConfusionMatrix::f1, kept_.f1); }
@@ -86,7 +106,7 @@ class ConfusionMatrix {
   /// Internal. Frees the per-class counts, and keeps only the total, the accuracy, the recalls and the means.
   void condense();
 
-  // Internal. A condensed matrix can give up its recalls too.
+  /// Internal. These two let a condensed matrix give up its recalls too.
   bool has_recalls() const { return !rows_.empty() || !kept_recalls_.empty(); }
   void drop_recalls() { kept_recalls_ = std::vector<double>(); }
 

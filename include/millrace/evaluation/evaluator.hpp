@@ -16,10 +16,11 @@
 
 namespace millrace {
 
+/// How `evaluate` reads the samples, and what else it measures.
 struct EvaluateOptions {
-  Extent batch_size = 128;
+  Extent batch_size = 128;              ///< the samples in one forward pass
   std::optional<int> loader_threads{};  ///< see `LoaderOptions::threads`
-  std::vector<Metric> metrics{};
+  std::vector<Metric> metrics{};        ///< such as `top_k(5)`; the results go to `Evaluation::metrics`
 };
 
 namespace detail {

@@ -19,6 +19,7 @@
 
 namespace millrace {
 
+/// What a measured scaling brings each channel to.
 enum class ScalingMethod : std::uint8_t {
   z_score,  ///< to a mean of 0 and a deviation of 1
   min_max,  ///< to the range from -1 to 1
@@ -31,8 +32,9 @@ enum class ConstantChannels : std::uint8_t {
   ignore,  ///< It reaches the network as 0, whatever it holds later.
 };
 
+/// How `measure_scaling` and `fit_scaling` measure a datastore.
 struct ScalingOptions {
-  ScalingMethod method = ScalingMethod::z_score;
+  ScalingMethod method = ScalingMethod::z_score;  ///< what each channel is brought to
   Extent samples = 10'000;  ///< a larger datastore is sampled at random down to this size; 0 for all samples
   std::optional<ConstantChannels> constant_channels{};  ///< by default they are centred, with a warning
 };

@@ -13,9 +13,10 @@ namespace millrace {
 
 /// A measure that is a mean over the samples, or else a function of all of them.
 struct Metric {
+  /// Outputs or targets in row-major order. They last for one call.
   using Values = std::span<const double>;
 
-  std::string name;
+  std::string name;  ///< for printing, and for `Evaluation::measure` and `Watch`
   /// Computes the metric from one sample's output and target. Labels use the model's class numbers, and an ignored
   /// label is negative. Return NaN to leave the sample out.
   std::function<double(Values output, Values target)> of_sample{};
@@ -47,10 +48,11 @@ Metric mae();
 /// out, and so is a column whose targets are all equal.
 Metric r_squared();
 
-/// The areas of `roc_curve` and `precision_recall_curve`, named "roc_auc" and "average_precision". With two classes,
-/// they are those of class 1. Otherwise they are means over the classes or labels that have a curve, each against the
-/// rest.
+/// The area of `roc_curve`, named "roc_auc". With two classes, it is that of class 1. Otherwise it is the mean over the
+/// classes or labels that have a curve, each against the rest.
 Metric roc_auc();
+
+/// The area of `precision_recall_curve`, named "average_precision". It treats the classes as `roc_auc` does.
 Metric average_precision();
 
 }  // namespace millrace

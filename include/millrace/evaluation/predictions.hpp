@@ -13,6 +13,7 @@
 
 namespace millrace {
 
+/// What the values of an `OutputPredictions` mean.
 enum class PredictionKind : std::uint8_t {
   classes,  ///< A sample has one class. The values are probabilities that sum to 1.
   labels,   ///< A sample has any number of labels. Each value is a probability of its own.
@@ -21,25 +22,29 @@ enum class PredictionKind : std::uint8_t {
 
 /// What one of a model's outputs gave, with a row for each sample.
 struct OutputPredictions {
-  PredictionKind kind = PredictionKind::values;
+  PredictionKind kind = PredictionKind::values;  ///< what `values` and `targets` mean
   std::vector<std::string> names{};  ///< of the columns of `values`. They are numbers unless the classes have names.
-  Tensor<double> values{};
+  Tensor<double> values{};           ///< samples x columns
   /// One column for classes, where an ignored label is negative, and otherwise the columns of `values`. It is empty if
   /// the samples have no such target.
   Tensor<double> targets{};
 
-  /// The curves of one class or label against the rest.
+  /// The ROC curve of one class or label against the rest.
   Curve roc_curve(Extent column) const;
+
+  /// The precision-recall curve of one class or label against the rest.
   Curve precision_recall_curve(Extent column) const;
 };
 
+/// What `predict_all` gives. `write_csv` writes it as a table.
 struct Predictions {
-  std::vector<std::string> samples{};  ///< their names
-  std::vector<OutputPredictions> outputs{};
+  std::vector<std::string> samples{};        ///< their names
+  std::vector<OutputPredictions> outputs{};  ///< one for each of the model's outputs
 };
 
+/// How `predict_all` reads the samples.
 struct PredictOptions {
-  Extent batch_size = 128;
+  Extent batch_size = 128;              ///< the samples in one forward pass
   std::optional<int> loader_threads{};  ///< see `LoaderOptions::threads`
 };
 

@@ -16,8 +16,8 @@ struct ScoreOptions {
   /// The class, or the place on the output's last axis. By default it is the one with the highest score. The scores of
   /// an output with pixels are summed over the pixels.
   std::optional<Index> label{};
-  std::size_t output = 0;
-  std::size_t input = 0;
+  std::size_t output = 0;  ///< which of several outputs has the score, counted from 0
+  std::size_t input = 0;   ///< which of several inputs the result is for, counted from 0
 };
 
 namespace detail {

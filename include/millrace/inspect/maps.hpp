@@ -9,16 +9,18 @@
 // behaves as it does at inference: there is no dropout, and batch norms use their running statistics.
 namespace millrace {
 
+/// What `grad_cam` explains, and at which layer.
 struct GradCamOptions {
-  ScoreOptions score{};
+  ScoreOptions score{};  ///< by default, the highest score of the first output
   /// A position in the summary. The default is the last layer with pixels between the input and the score.
   std::string layer{};
 };
 
+/// What `occlusion_map` explains, and the patch that it moves over the input.
 struct OcclusionOptions {
-  ScoreOptions score{};
-  Extent size = 0;    ///< the side of the patch. By default it is a quarter of the input's longer side.
-  Extent stride = 0;  ///< by default, half the patch's side
+  ScoreOptions score{};  ///< by default, the highest score of the first output
+  Extent size = 0;       ///< the side of the patch. By default it is a quarter of the input's longer side.
+  Extent stride = 0;     ///< by default, half the patch's side
 };
 
 namespace detail {

@@ -17,6 +17,7 @@
 
 namespace millrace {
 
+/// What the graph that `save_onnx` writes takes as its inputs.
 struct OnnxOptions {
   /// The graph takes padded batches of sequences. Each such input has a partner with its samples' lengths as int64,
   /// such as "input_lengths". An output that has steps has zeros in its padding, and a partner such as

@@ -16,6 +16,7 @@ namespace millrace {
 /// An attribute of a node.
 class OnnxAttribute {
  public:
+  /// The value's type decides the attribute's: an integer, a float, a string or a list of integers.
   OnnxAttribute(const char* name, Extent integer) { start(name, 2).add_int64(3, integer); }
   OnnxAttribute(const char* name, double real) { start(name, 1).add_float(2, static_cast<float>(real)); }
   OnnxAttribute(const char* name, const char* words) { start(name, 3).add_string(4, words); }
@@ -26,6 +27,7 @@ class OnnxAttribute {
   template <std::integral Integer>
   OnnxAttribute(const char* name, Integer integer) : OnnxAttribute(name, Extent(integer)) {}
 
+  /// The attribute as an encoded `AttributeProto`.
   const std::string& message() const { return message_; }
 
  private:
@@ -54,6 +56,7 @@ constexpr int onnx_type() {
 /// A graph that is being built. Values are known by their names, and images in it have their channels first.
 class OnnxGraph {
  public:
+  /// The name of a node's output or of a constant.
   using Value = std::string;
 
   /// Adds a node, and gives its output. An empty input is one that is left out. With `skipped_outputs`, the output is a
@@ -72,12 +75,16 @@ class OnnxGraph {
     return output;
   }
 
+  /// Adds a copy of a tensor to the graph. Without a name, it gets a new one.
   template <Element T>
   Value constant(const Tensor<T>& tensor, Value name = {}) {
     return add_constant(std::move(name), detail::onnx_type<T>(), tensor.shape(), std::as_bytes(std::span(tensor)));
   }
 
+  /// Adds a constant float with no axes.
   Value scalar(double value) { return constant(Tensor<float>({}, static_cast<float>(value))); }
+
+  /// Adds a constant list of int64, such as a shape or some axes.
   Value integers(const Shape& values) {
     return add_constant({}, detail::onnx_type<Index>(), {values.rank()},
                         std::as_bytes(std::span(values.begin(), values.end())));

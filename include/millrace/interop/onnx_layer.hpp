@@ -11,15 +11,16 @@ namespace millrace {
 /// The argument of a layer's `to_onnx`, which adds the layer's nodes and returns their output. For a layer of your own,
 /// write a function `OnnxGraph::Value to_onnx(YourLayer, const OnnxLayer&)` in that layer's namespace.
 struct OnnxLayer {
-  OnnxGraph& graph;
-  OnnxGraph::Value input;
-  const LayerInfo& info;
+  OnnxGraph& graph;        ///< where the layer's nodes go
+  OnnxGraph::Value input;  ///< the batch that the layer gets, with its channels first
+  const LayerInfo& info;   ///< the layer's position, and its shapes with the channels last
   detail::FunctionRef<Tensor<float>(const std::string& name)> read;  ///< empty if the layer has no such tensor
 
   /// If the input is a padded batch of sequences, this has each sample's length, as int64, and is otherwise null. The
   /// padding holds zeros. A layer that changes the lengths replaces the value.
   OnnxGraph::Value* lengths = nullptr;
 
+  /// Whether the input is a padded batch, so that `lengths` is set.
   bool is_padded() const { return lengths != nullptr; }
 
   /// Adds one of the layer's tensors as a constant, with its axes in `order`. The result is empty if the layer has no

@@ -6,6 +6,7 @@
 
 namespace millrace {
 
+/// How a model's layers correspond to the modules of a PyTorch model.
 struct PyTorchOptions {
   /// Maps a layer's position, as in the summary, to the name of its module: `{{"0", "conv1"}}`. Each other layer gets
   /// the module that has its position as a name, or else the next module of its kind.

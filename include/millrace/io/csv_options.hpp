@@ -9,6 +9,7 @@ namespace millrace {
 /// The `header_line` of a file that has no header.
 inline constexpr int no_header = 0;
 
+/// How a CSV file is read.
 /// Lines are counted from 1, as editors and error messages count them. An option that is not set is inferred.
 struct CsvOptions {
   std::vector<std::string> columns{};  ///< by name, in the order wanted; by default all. The others may hold anything.

@@ -15,6 +15,7 @@ namespace millrace {
 struct GzipReader {
   std::size_t max_bytes = std::size_t{4} << 30U;  ///< a file that unpacks to more is refused
 
+  /// All the bytes of a file, unpacked. A damaged file is a `FileError`.
   std::vector<std::byte> operator()(const std::filesystem::path& file) const {
     std::vector<std::byte> packed = detail::os::read_file(file);
     if (!detail::is_gzip(packed)) return packed;

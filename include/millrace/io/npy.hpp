@@ -104,6 +104,7 @@ Tensor<T> read_npy(const std::filesystem::path& file, const ArrayOptions& option
   return detail::NpyFile(bytes, file).decode<T>(options.max_bytes);
 }
 
+/// Writes a tensor in its own type and shape, for `numpy.load`.
 template <Element T>
 void write_npy(const Tensor<T>& tensor, const std::filesystem::path& file) {
   detail::write_npy_values(detail::npy_kind<T>(), sizeof(T), tensor.shape(), std::as_bytes(std::span(tensor)), file);

@@ -9,9 +9,10 @@
 
 namespace millrace {
 
+/// How the values are laid out for `read_raw` and `decode_raw`.
 struct RawOptions {
-  std::endian order = std::endian::little;
-  std::size_t offset = 0;  ///< the bytes of a header to skip
+  std::endian order = std::endian::little;  ///< of the bytes within each value
+  std::size_t offset = 0;                   ///< the bytes of a header to skip
 };
 
 namespace detail {

@@ -14,14 +14,19 @@ namespace millrace {
 /// Any safetensors file, read into memory.
 class TensorFile {
  public:
+  /// Throws a `FileError` if the file cannot be read, or is not in the safetensors format.
   explicit TensorFile(const std::filesystem::path& path);
 
+  /// The file that was read.
   const std::filesystem::path& path() const { return file_.path(); }
 
   /// The tensors' names, in natural order: "2.weight" before "10.weight".
   std::vector<std::string> names() const;
 
+  /// Whether the file has a tensor of this name.
   bool contains(std::string_view name) const { return file_.find(name) != nullptr; }
+
+  /// A tensor's shape as it is stored. A name that the file lacks is an error.
   const Shape& shape(std::string_view name) const { return file_.at(name).shape; }
 
   /// Reads a tensor of real numbers (F16, BF16, F32 or F64), integers or booleans. A value that an integer `T` cannot

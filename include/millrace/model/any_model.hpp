@@ -14,11 +14,13 @@
 
 namespace millrace {
 
+/// How the layers behave in a forward pass.
 enum class Mode : std::uint8_t {
   inference,
   training,  ///< with dropout and batch statistics, keeping what `backward` needs
 };
 
+/// Which gradients `Model::backward` works out, and whether it keeps the earlier ones.
 struct BackwardOptions {
   bool accumulate = false;      ///< add to the gradients of earlier passes
   bool input_gradient = false;  ///< also work out the gradient of the scaled input
@@ -44,12 +46,17 @@ class AnyModel {
   /// Gets ready for samples of this shape. The parameters stay as they are once the model is built.
   void build(Shape sample) { build_for(sample); }
 
+  /// Whether the shapes are known, so that the parameters exist.
   bool is_built() const { return !networks_.empty(); }
 
-  /// The shapes of one sample, as of the last input. These three references last until the model gets a sample of
-  /// another shape, `set_layer_rates` or `load`.
+  /// The shape of one sample, as of the last input. This reference, like those from `output_shape` and `layers`, lasts
+  /// until the model gets a sample of another shape, `set_layer_rates` or `load`.
   const Shape& input_shape(std::size_t input = 0) const { return part_of(input_shapes(), input, "input"); }
+
+  /// The shape of one sample's output, as of the last input.
   const Shape& output_shape(std::size_t output = 0) const { return part_of(output_shapes(), output, "output"); }
+
+  /// The position, name and shapes of each layer, as of the last input.
   const std::vector<LayerInfo>& layers() const { return network().blueprint().layers; }
 
   /// The layers and their costs, with the memory that a batch of `batch_size` takes.
@@ -58,8 +65,11 @@ class AnyModel {
   /// The operations that a pass runs, and the fusions that made them.
   OperationList operations(Mode mode = Mode::inference) const;
 
-  /// These two references last until the model is moved or destroyed. The setters and `load` change what they show.
+  /// The options, as the setters and `load` have changed them. This reference, like that from `class_names`, lasts
+  /// until the model is moved or destroyed.
   const ModelOptions& options() const { return options_; }
+
+  /// The names in the order of the labels. There are none until the options, `train` or `load` give some.
   const std::vector<std::string>& class_names() const { return options_.class_names; }
 
   /// A name that is not UTF-8 is converted from Windows-1252, with a warning.

@@ -11,6 +11,7 @@
 
 namespace millrace {
 
+/// How `check_gradients` takes its finite differences, and how closely they must agree.
 struct GradientCheckOptions {
   double step = 1e-6;       ///< of the central differences
   double tolerance = 1e-6;  ///< on each tensor's relative L2 error
@@ -19,19 +20,22 @@ struct GradientCheckOptions {
 
 /// The outcome of `check_gradients`. It converts to true if all is well, and prints as a list.
 struct GradientReport {
+  /// The outcome for one tensor.
   struct Entry {
-    std::string name;  ///< a parameter's, or "input"
-    double error = 0;
-    bool passed = false;
+    std::string name;     ///< a parameter's, or "input"
+    double error = 0;     ///< the relative L2 error of the gradient, over the elements that were tried
+    bool passed = false;  ///< whether that is within the tolerance
   };
 
-  std::vector<Entry> entries;
+  std::vector<Entry> entries;  ///< one for each tensor that was checked
 
+  /// Whether every tensor passed.
   explicit operator bool() const {
     return std::all_of(entries.begin(), entries.end(), [](const Entry& entry) { return entry.passed; });
   }
 };
 
+/// Prints each tensor's error.
 std::ostream& operator<<(std::ostream& out, const GradientReport& report);
 
 namespace detail {

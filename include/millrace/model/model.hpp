@@ -14,28 +14,36 @@ namespace millrace {
 /// the first input or `load`. One thread may use it at a time; for more, see `ModelSnapshot`. It can be moved, but not
 /// copied.
 ///
-/// This class holds what needs the types. It inherits `summary`, `layers`, `options` and the like from
-/// `detail::AnyModel`, and `backend` and `parameters` from `detail::ModelCore`.
+/// It inherits `summary`, `layers`, `options` and the like from `detail::AnyModel`, and `backend` and `parameters` from
+/// `detail::ModelCore`, because those need none of the network's types.
 template <class In, class Net, Backend B, class... Tags>
 class Model : public detail::ModelCore<typename detail::PrecisionOf<Tags...>::Scalar, B> {
   static_assert(detail::check_fit<In, Net>());
 
  public:
+  /// The type of the parameters and outputs: `double` with the tag `Fp64`, and otherwise `float`.
   using Scalar = typename detail::PrecisionOf<Tags...>::Scalar;
+
+  /// These two are the model's template arguments `B` and `Net`, for generic code.
   using BackendType = B;
   using NetType = Net;
 
+  /// These two count the tensors that the network takes and gives for a sample.
   static constexpr std::size_t input_count = detail::declared_shapes<In>.size();
   static constexpr std::size_t output_count = detail::static_trace<In, Net>.values.size();
 
-  /// What a pass gives: a `DeviceView` for one output or input, and a `std::array` of them for several.
+  /// What a pass gives: a `DeviceView` for one output, and a `std::array` of them for several.
   using Outputs =
       std::conditional_t<output_count == 1, DeviceView<Scalar>, std::array<DeviceView<Scalar>, output_count>>;
+
+  /// What `backward` gives: a `DeviceView` for one input, and a `std::array` of them for several.
   using InputGradients =
       std::conditional_t<input_count == 1, DeviceView<Scalar>, std::array<DeviceView<Scalar>, input_count>>;
 
   /// Internal.
   static constexpr const detail::TracedValues& traced_outputs = detail::static_trace<In, Net>.values;
+
+  /// Internal.
   template <std::size_t Output>
   using LastLayer = detail::LastLayer<In, Net, Output>;
 
@@ -48,6 +56,7 @@ class Model : public detail::ModelCore<typename detail::PrecisionOf<Tags...>::Sc
 
   Model() : Model(ModelOptions{}) {}
 
+  /// Builds the model at once if its type and the options give all its shapes. It keeps a handle to the backend.
   explicit Model(ModelOptions options, const B& backend = B())
       : detail::ModelCore<Scalar, B>(detail::definition_of<In, Net, Scalar, B>(), std::move(options),
                                      detail::PrecisionOf<Tags...>::applied_to(backend)) {}

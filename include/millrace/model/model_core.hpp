@@ -23,7 +23,10 @@ class ModelCore : public AnyModel {
   ModelCore& operator=(ModelCore&& other) noexcept;
   ~ModelCore() override;
 
+  /// The backend that the model runs on, in the model's precision.
   const B& backend() const { return parameters_.backend(); }
+
+  /// The weights, their gradients and the statistics. Read and write a tensor there by its name.
   Parameters<T, B>& parameters() { return parameters_; }
   const Parameters<T, B>& parameters() const { return parameters_; }
 

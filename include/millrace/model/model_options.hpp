@@ -17,12 +17,21 @@
 
 namespace millrace {
 
-/// Precision tags, given after a model's backend. With none, a model holds floats, and multiplies them
-/// in its backend's `Precision`, which is fp32 unless the backend was opened with another.
+/// A tag for a model of floats whose products are in strict fp32. A precision tag is given after a model's backend.
+/// With none, a model holds floats, and multiplies them in its backend's `Precision`, which is fp32 unless the backend
+/// was opened with another.
 struct Fp32 {};
+
+/// A tag for a model of floats whose products are in `Precision::tf32`.
 struct Tf32 {};
+
+/// A tag for a model of floats whose products are in `Precision::bf16`.
 struct Bf16 {};
+
+/// A tag for a model of floats that runs in `Precision::bf16_storage`.
 struct Bf16Storage {};
+
+/// A tag for a model that holds and multiplies doubles, as gradient checks need.
 struct Fp64 {};
 
 /// A tag for a model that is never trained. Using it to train is then a compile error.
@@ -30,12 +39,13 @@ struct InferenceOnly {};
 
 /// What `ModelOptions::input` and `ModelOptions::scaling` say of the first input, for a further one.
 struct InputOptions {
-  Shape shape{};
-  InputScaling scaling{};
+  Shape shape{};           ///< of one sample, where the `Input` has dynamic extents
+  InputScaling scaling{};  ///< from this input's stored values to the network's
 
   friend bool operator==(const InputOptions&, const InputOptions&) = default;
 };
 
+/// What a `Model` needs besides its type.
 struct ModelOptions {
   /// Decides the first weights, dropout, and the order and augmentation of samples in `train`.
   Seed seed = 0;
@@ -45,7 +55,7 @@ struct ModelOptions {
   std::vector<Extent> widths{};
   /// The name of each class, in the order of their labels. With several outputs, the names are those of the first.
   std::vector<std::string> class_names{};
-  InputScaling scaling{};
+  InputScaling scaling{};  ///< From the first input's stored values to the network's. `fit_scaling` measures it.
   /// Whatever else should travel with the weights, such as how to prepare an input.
   std::map<std::string, std::string> notes{};
   /// Later ones override earlier ones: `{{"", 0}, {"9", 1}}` trains only layer 9. They are not saved.

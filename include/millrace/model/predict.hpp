@@ -77,9 +77,9 @@ auto predict(Model& model, const std::tuple<Parts...>& sample) {
 
 /// A classifier's likeliest class.
 struct ClassPrediction {
-  Index label = 0;
-  std::string name{};  ///< the model's name for the class, or else the label
-  double probability = 0;
+  Index label = 0;         ///< counted from 0
+  std::string name{};      ///< the model's name for the class, or else the label
+  double probability = 0;  ///< of that class, from 0 to 1
   std::vector<double>
       probabilities{};  ///< of all the classes, by their labels. A multi-label model's need not sum to 1.
 };

@@ -23,6 +23,7 @@ class StreamingPredictor {
   using B = typename Model::BackendType;
 
  public:
+  /// Starts an empty sequence. It throws if the model has a layer that cannot run one step at a time.
   explicit StreamingPredictor(Model& model)
       : model_(&model),
         network_(network_for_steps(model)),

@@ -8,6 +8,7 @@
 // Where the tiles of an image or a volume lie.
 namespace millrace {
 
+/// How `predict_tiled` and `predict_mask` cut their input into tiles.
 struct TileOptions {
   /// The side of the part that each tile is responsible for. The overlap of exact tiles comes on top.
   Extent size = 512;
@@ -18,8 +19,8 @@ struct TileOptions {
   std::optional<bool> blend{};
   Shape
       sides{};  ///< a side for each spatial axis in place of `size`, such as the patch that the network was trained on
-  Index max_voxels =
-      Index{128} * 128 * 128;  ///< A volume's tiles shrink until they have about this many, overlap included.
+  /// A volume's tiles shrink until they have about this many, overlap included.
+  Index max_voxels = Index{128} * 128 * 128;
 };
 
 namespace detail {

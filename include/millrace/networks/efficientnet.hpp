@@ -17,13 +17,16 @@ template <Index Channels, Index Squeezed>
 using Excite = Multiply<Identity, Sequential<GlobalAveragePool, Reshape<1, 1, Channels>,  //
                                              Conv2d<Squeezed, 1>, SiLU, Conv2d<Channels, 1>, Sigmoid>>;
 
+/// A depthwise convolution with the stride `Step`, squeeze and excitation, and a projection to `Out` channels.
 template <Index Channels, Index Squeezed, Index Out, Index Size, Index Step>
 using Separable = Sequential<Conv2d<Channels, Size, Stride<Step>, Groups<Channels>, NoBias>, BatchNorm, SiLU,
                              Excite<Channels, Squeezed>, ConvNorm<Out, 1>>;
 
+/// Widens `In` channels six times, and then applies a `Separable`. It has no skip of its own.
 template <Index In, Index Out, Index Size, Index Step>
 using InvertedBottleneck = Sequential<ConvNorm<6 * In, 1>, SiLU, Separable<6 * In, In / 4, Out, Size, Step>>;
 
+/// `Count` inverted bottlenecks. The first has the stride `Step`, and the others are residual.
 template <std::size_t Count, Index In, Index Out, Index Size, Index Step>
 using Stage = Sequential<InvertedBottleneck<In, Out, Size, Step>,
                          Repeat<Count - 1, Residual<InvertedBottleneck<Out, Out, Size, 1>>>>;

@@ -36,8 +36,10 @@ template <Index Patch, Index Width, Index Grid>
 using Patches = Sequential<Conv2d<Width, Patch, Stride<Patch>, Padding<0>, FanInUniform>, LearnedPositions2d<Grid>,
                            Reshape<dynamic, Width>, ClassToken>;
 
+/// A layer norm with the epsilon that DINOv2 was trained with.
 using DINOv2Norm = LayerNormWith<1e-6>;
 
+/// A `TransformerBlock` with that norm, whose branches each end in a `LayerScale`.
 template <Index Width, Index Heads>
 using DINOv2Block = Sequential<Residual<Sequential<DINOv2Norm, SelfAttention<Heads>, LayerScale>>,
                                Residual<Sequential<DINOv2Norm, FeedForward<Width>, LayerScale>>>;
@@ -69,6 +71,7 @@ using GPT = Sequential<Shared<detail::most_shared_keys - 1, Embedding<Vocabulary
 using DINOv2SmallBackbone = Sequential<transformer::Patches<14, 384, 37>, Repeat<12, transformer::DINOv2Block<384, 6>>,
                                        transformer::DINOv2Norm>;
 
+/// A classifier on the class token of `DINOv2SmallBackbone`.
 template <Index Classes>
 using DINOv2Small = Sequential<DINOv2SmallBackbone, FirstStep, Dense<Classes, FanInUniform>>;
 

@@ -11,6 +11,7 @@ namespace millrace {
 
 namespace unet {
 
+/// The block on each side of a U-Net's level: twice a 3x3 convolution, `Norm` and a ReLU.
 template <Index Width, class Norm>
 using TwoConvolutions = Repeat<2, Conv2d<Width, 3>, Norm, ReLU>;
 

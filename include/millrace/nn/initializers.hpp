@@ -11,8 +11,13 @@ namespace millrace {
 /// The distribution that a parameter's first values are drawn from.
 class Initializer {
  public:
+  /// Sets every element to `value`.
   static Initializer constant(double value) { return {Kind::constant, value}; }
+
+  /// Draws uniformly from `-bound` to `bound`.
   static Initializer uniform(double bound) { return {Kind::uniform, bound}; }
+
+  /// Draws from a normal distribution with a mean of 0.
   static Initializer normal(double deviation) { return {Kind::normal, deviation}; }
 
   /// Each unit's weights are a random vector of this length, and the biases are spaced evenly from
@@ -22,6 +27,7 @@ class Initializer {
   /// The initialiser for the bias that goes with these weights.
   Initializer for_bias() const { return kind_ == Kind::directions ? Initializer(Kind::ramp, size_) : constant(0); }
 
+  /// A tensor of first values. The same generator gives the same tensor.
   template <class T>
   Tensor<T> draw(const Shape& shape, Random random) const {
     Tensor<T> tensor(shape, static_cast<T>(size_));
@@ -74,6 +80,7 @@ struct HeUniform {
   }
 };
 
+/// The variance of `HeUniform`, in a normal distribution.
 struct HeNormal {
   static Initializer initializer(double fan_in, double /*fan_out*/) {
     return Initializer::normal(std::sqrt(2 / fan_in));
@@ -87,6 +94,7 @@ struct GlorotUniform {
   }
 };
 
+/// The variance of `GlorotUniform`, in a normal distribution.
 struct GlorotNormal {
   static Initializer initializer(double fan_in, double fan_out) {
     return Initializer::normal(std::sqrt(2 / (fan_in + fan_out)));

@@ -18,13 +18,13 @@ namespace millrace {
 
 /// A layer's handle on one of its trained tensors.
 struct Parameter {
-  Index offset = 0;
+  Index offset = 0;  ///< where the tensor starts in the flat buffers of values and of gradients
   Index column = 0;  ///< the tensor's first column in the Jacobian
 };
 
 /// A layer's handle on one of its statistics, which are like PyTorch's buffers.
 struct Statistic {
-  Index offset = 0;
+  Index offset = 0;  ///< where the tensor starts in the flat buffer of statistics
 };
 
 /// Which of a backward pass's tensors the input gradient may be written over.
@@ -32,16 +32,17 @@ enum class Replaces : std::uint8_t { nothing, output_gradient, input };
 
 /// What a layer tells the memory planner. The defaults are always safe.
 struct LayerMemory {
+  /// These two say what must last until the backward pass. With false, the planner may reuse that tensor's memory.
   bool backward_reads_input = true;
   bool backward_reads_output = true;
   bool forward_in_place = false;  ///< the output may overwrite the input, unless backward reads the input
-  Replaces input_gradient_replaces = Replaces::nothing;
-  bool backward_scratch = false;  ///< wants `BackwardPass::scratch`
-  bool only_reshapes = false;     ///< has no work to do in either direction
-  Index kept = 0;                 ///< elements that last from the forward pass to the backward one
-  Index kept_per_sample = 0;      ///< further elements that are kept for each sample of the batch
-  Index state = 0;  ///< Internal. The elements of a sample's state, which may be carried to the next pass.
-  Index cache = 0;  ///< Internal. The elements that a streaming predictor keeps for each step.
+  Replaces input_gradient_replaces = Replaces::nothing;  ///< lets the backward pass work in place
+  bool backward_scratch = false;                         ///< wants `BackwardPass::scratch`
+  bool only_reshapes = false;                            ///< has no work to do in either direction
+  Index kept = 0;             ///< elements that last from the forward pass to the backward one
+  Index kept_per_sample = 0;  ///< further elements that are kept for each sample of the batch
+  Index state = 0;            ///< Internal. The elements of a sample's state, which may be carried to the next pass.
+  Index cache = 0;            ///< Internal. The elements that a streaming predictor keeps for each step.
   Index workspace_per_sample = 0;  ///< Internal. These elements last for one pass, in either direction.
 };
 
@@ -62,6 +63,7 @@ struct Blueprint {
 /// Given to the constructor of a layer's `Bound`. Shapes are those of one sample, with no dynamic extent.
 class LayerSetup {
  public:
+  /// Internal.
   LayerSetup(detail::Blueprint& blueprint, const LayerInfo& layer)
       : input(layer.input), output(layer.output), blueprint_(blueprint), layer_(layer) {}
 
@@ -88,9 +90,9 @@ class LayerSetup {
   /// Internal. See `LayerInfo::table_rows`.
   Index table_rows() const { return layer_.table_rows; }
 
-  Shape input;
-  Shape output;
-  LayerMemory memory;
+  Shape input;         ///< what the layer gets
+  Shape output;        ///< what the layer gives, as its `infer` said
+  LayerMemory memory;  ///< The layer may change this, to save memory or to ask for some.
 
  private:
   Parameter declare(std::string_view name, const Shape& shape, ParameterKind kind, const Initializer& initializer,
@@ -103,8 +105,8 @@ class LayerSetup {
 /// The Jacobian has a row for each sample, and a column for each parameter that is not frozen, in the table's order.
 template <class T>
 struct JacobianRows {
-  T* data = nullptr;
-  Index row_step = 0;
+  T* data = nullptr;   ///< in the backend's memory. It is null if no Jacobian is wanted.
+  Index row_step = 0;  ///< the elements from one sample's row to the next
 };
 
 namespace detail {
@@ -117,12 +119,12 @@ class FusableActivation;
 /// What a forward and a backward pass have in common. All pointers are in the backend's memory.
 template <class T, Backend B>
 struct LayerPass {
-  const B& backend;
-  const Parameters<T, B>& parameters;
-  Index batch;
-  bool training;
-  const Draw* draw;  ///< null outside training
-  detail::Peers* peers = nullptr;
+  const B& backend;                    ///< runs the layer's functors and products
+  const Parameters<T, B>& parameters;  ///< the whole model's; `value` finds the layer's own
+  Index batch;                         ///< the number of samples
+  bool training;                       ///< whether to apply dropout, use the batch's statistics and the like
+  const Draw* draw;                    ///< null outside training
+  detail::Peers* peers = nullptr;      ///< Internal. The other replicas, for a synchronised batch norm.
   /// If this is set, a backward pass writes each sample's parameter gradients to its rows, and does not add them up.
   /// It is set only for layers with `offers_jacobian`.
   JacobianRows<T> jacobian{};
@@ -139,7 +141,7 @@ struct LayerPass {
   /// Internal. A streaming predictor's pass is step `first_step` of one sequence. `cache` then has a row with
   /// `LayerMemory::cache` for each step up to that one.
   Index first_step = 0;
-  detail::StridedRows<T> cache{};
+  detail::StridedRows<T> cache{};  ///< Internal.
 
   T* workspace = nullptr;  ///< Internal. See `LayerMemory::workspace_per_sample`.
 
@@ -150,6 +152,7 @@ struct LayerPass {
   /// Internal. A convolution reads its input through this loader, unless the loader is null.
   const detail::PixelLoader<T>* loader = nullptr;
 
+  /// The elements of a tensor that the layer declared with `LayerSetup::weight` or `LayerSetup::offset`.
   const T* value(Parameter parameter) const { return parameters.master_values() + parameter.offset; }
 
   /// Internal. A parameter as a built-in product reads it, which is rounded if the activations are stored in bf16.
@@ -171,23 +174,25 @@ struct LayerPass {
   }
 };
 
-/// `S` is the type that the activations are stored in. Only a built-in layer is ever given another type than `T`.
+/// The argument of a layer's `Bound::forward`. `S` is the type that the activations are stored in. Only a built-in
+/// layer is ever given another type than `T`.
 template <class T, Backend B, class S = T>
 struct ForwardPass : LayerPass<T, B> {
-  const S* input;
-  S* output;
+  const S* input;                       ///< `batch` samples of `LayerSetup::input`
+  S* output;                            ///< The layer writes `batch` samples of `LayerSetup::output` here.
   T* kept;                              ///< see `LayerMemory::kept`
   detail::ForwardFusion<T, S> fused{};  ///< Internal
 };
 
+/// The argument of a layer's `Bound::backward`. `S` is as in `ForwardPass`.
 template <class T, Backend B, class S = T>
 struct BackwardPass : LayerPass<T, B> {
-  const S* input;
-  const S* output;
-  const S* output_gradient;
+  const S* input;            ///< of the forward pass, if `LayerMemory::backward_reads_input` is set
+  const S* output;           ///< of the forward pass, if `LayerMemory::backward_reads_output` is set
+  const S* output_gradient;  ///< of the loss, with the output's shape
   S* input_gradient;  ///< The layer overwrites this. For a layer with parameters, it is null if it is not needed.
-  T* kept;
-  S* scratch;                            ///< as large as the output gradient, and possibly the same memory
+  T* kept;            ///< what the forward pass wrote to `ForwardPass::kept`
+  S* scratch;         ///< as large as the output gradient, and possibly the same memory
   detail::BackwardFusion<T, S> fused{};  ///< Internal
 
   /// The parameter's gradient. Add to it, and never overwrite it.

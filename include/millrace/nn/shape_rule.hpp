@@ -54,6 +54,7 @@ enum class Misfit : std::uint8_t {
 
 /// What a layer's `infer` returns: the shape of one sample's output, or a refusal.
 struct Inferred {
+  /// Accepts the input, so that `infer` can return a plain `Shape`.
   constexpr Inferred(const Shape& output) : shape(output) {}  // NOLINT(*-explicit-*)
 
   /// `needed` is a shape that would do, with `dynamic` where any extent would.
@@ -63,9 +64,9 @@ struct Inferred {
     return refusal;
   }
 
-  Shape shape;
-  Misfit misfit = Misfit::none;
-  Index table_rows = 0;  ///< Internal. See `LayerInfo::table_rows`.
+  Shape shape;                   ///< the output's, or in a refusal the shape that is needed
+  Misfit misfit = Misfit::none;  ///< the reason for a refusal, and otherwise `none`
+  Index table_rows = 0;          ///< Internal. See `LayerInfo::table_rows`.
 };
 
 namespace detail {
@@ -80,6 +81,7 @@ constexpr Inferred sequence_or_refusal(const Shape& input, const Shape& output) 
 /// The run-time widths of a network's `dynamic` layers, handed out in the layers' order.
 class Widths {
  public:
+  /// Refers to the values, which must outlive this object.
   constexpr explicit Widths(std::span<const Extent> values = {}) : values_(values) {}
 
   /// Returns `declared` if it is static. Otherwise it returns the next width, or `dynamic` if no width is left.

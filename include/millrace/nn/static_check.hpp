@@ -11,6 +11,8 @@ template <Index... Extents>
 struct Input {
   static_assert(sizeof...(Extents) > 0 && ((Extents > 0 || Extents == dynamic) && ...),
                 "millrace: an Input needs at least one extent, and each must be positive or millrace::dynamic");
+
+  /// The extents as a `Shape`, with any `dynamic` ones.
   static constexpr Shape shape() { return {Extents...}; }
 };
 
@@ -21,12 +23,16 @@ struct Inputs {
                 "millrace: Inputs takes from 1 to 8 of Input, as in Inputs<Input<64, 64, 3>, Input<5>>");
 };
 
-// Internal. These three types exist to be read in the compiler's error message, where -1 means any extent.
+// These three types exist to be read in the compiler's error message, where -1 means any extent.
+/// Internal. The shape that a layer was given.
 template <Index... Extents>
 struct Gets {};
+
+/// Internal. The shape that the layer needs.
 template <Index... Extents>
 struct Needs {};
 
+/// Internal. Its assertion gives the reason in words.
 template <class Layer, class Got, class Needed, Misfit Why>
 struct LayerDoesNotFit {
 #define MILLRACE_ASSERT(name, reason)                                     \

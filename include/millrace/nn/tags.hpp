@@ -78,6 +78,7 @@ struct KernelDepth : detail::NumberTag<detail::TagKind::kernel_depth, Depth> {};
 template <Index Count>
 struct Groups : detail::NumberTag<detail::TagKind::groups, Count> {};
 
+/// Leaves out a layer's bias, as is usual before a norm.
 struct NoBias : detail::NumberTag<detail::TagKind::no_bias, 1> {};
 
 /// Makes a dense layer's weight outputs x inputs. In a `Shared`, the layer can then mirror an earlier one, as the

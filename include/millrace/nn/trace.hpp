@@ -20,7 +20,8 @@ namespace millrace {
 /// One layer of a network whose shapes are known.
 struct LayerInfo {
   std::string path;  ///< its position, such as "4" or "7.body.1". Its parameters' names start with this.
-  std::string name;
+  std::string name;  ///< its kind and options, such as "Dense(10)"
+  /// These two are the shapes of one sample.
   Shape input;
   Shape output;
   double flops = 0;  ///< of the forward pass, for one sample
@@ -29,7 +30,7 @@ struct LayerInfo {
   double rate = 1;  ///< the factor on its learning rate; 0 if it is frozen
   /// The layer's time in training so far, on the CPU only. A fused layer's time counts towards the layer before it.
   double seconds_forward = 0;
-  double seconds_backward = 0;
+  double seconds_backward = 0;  ///< likewise, for the backward passes
   /// Inside a later use of a `Shared`, the position of the layer whose parameters it uses.
   std::string shares_with{};
   /// The ids of an `Embedding`, or the steps of a sequence's `LearnedPositions`. It is 0 for other layers.
@@ -39,8 +40,8 @@ struct LayerInfo {
 /// A factor on the learning rate of a layer and of all the layers inside it. `layer` is a position, or
 /// "" for every layer.
 struct LayerRate {
-  std::string layer;
-  double factor = 1;
+  std::string layer;  ///< a position in the summary, such as "4" or "7.body"
+  double factor = 1;  ///< 0 freezes the layer
 
   friend bool operator==(const LayerRate&, const LayerRate&) = default;
 };

@@ -7,10 +7,11 @@ namespace millrace {
 
 /// A limit on the gradients, applied before weight decay. Make one with the functions below.
 struct Clipping {
+  /// What is limited: nothing, the norm of all the gradients, that of each tensor's, or each element.
   enum class Kind : std::uint8_t { none, global_norm, tensor_norm, value };
 
-  Kind kind = Kind::none;
-  double limit = 0;
+  Kind kind = Kind::none;  ///< by default, nothing is clipped
+  double limit = 0;        ///< the largest L2 norm or magnitude that is let through
 };
 
 namespace detail {

@@ -26,6 +26,7 @@ struct RuleSettings {
 template <class T, Backend B>
 class OptimizerCore {
  public:
+  /// Internal.
   [[gnu::cold]] OptimizerCore(Parameters<T, B>& parameters, const RuleSettings& rule,
                               std::unique_ptr<UpdateKernel<T, B>> update, const Clipping& clipping);
   OptimizerCore(OptimizerCore&& other) noexcept;
@@ -39,9 +40,13 @@ class OptimizerCore {
   /// The L2 norm of all the last step's gradients, before clipping.
   double gradient_norm() const { return outcome_.front().gradient_norm; }
 
-  // The rule's state, for checkpoints. `moments()` returns all the moments, in the backend's memory.
+  /// The number of updates so far. Set it when you restore the moments from a checkpoint of your own.
   std::uint64_t& steps() { return steps_; }
+
+  /// All the moments, one after another, in the backend's memory.
   std::span<T> moments();
+
+  /// These two copy moment 0 or 1 of the parameter `name` from and to the backend.
   Tensor<T> read_moment(int which, std::string_view name);
   void write_moment(int which, std::string_view name, const Tensor<T>& values);
 

@@ -15,12 +15,12 @@ namespace millrace {
 /// One element of a parameter, or a vector of them, during an update.
 template <class V>
 struct Update {
-  V value;
+  V value;     ///< the parameter, which `update` changes
   V gradient;  ///< after clipping
   V first;     ///< the rule's moments, as many as it keeps
-  V second;
-  V rate;   ///< the learning rate, after the schedule
-  V decay;  ///< the weight decay, or 0 if it does not apply to this parameter
+  V second;    ///< unused unless the rule keeps two moments
+  V rate;      ///< the learning rate, after the schedule
+  V decay;     ///< the weight decay, or 0 if it does not apply to this parameter
 };
 
 namespace detail {
@@ -95,10 +95,10 @@ struct RMSPropCoefficients {
 struct SGD {
   static constexpr int moments = 1;
 
-  double learning_rate = 0.01;
-  double momentum = 0;
-  double weight_decay = 0;
-  bool nesterov = false;
+  double learning_rate = 0.01;  ///< before the schedule's factor
+  double momentum = 0;          ///< the share of the velocity that each step keeps, from 0 to below 1
+  double weight_decay = 0;      ///< the factor on a weight that is added to its gradient
+  bool nesterov = false;        ///< uses Nesterov's form of momentum
 
   std::string description() const {
     return detail::text("SGD with momentum ", momentum, nesterov ? ", Nesterov's," : "");
@@ -115,11 +115,11 @@ struct SGD {
 struct Adam {
   static constexpr int moments = 2;
 
-  double learning_rate = 1e-3;
-  double beta1 = 0.9;
-  double beta2 = 0.999;
-  double epsilon = 1e-8;
-  double weight_decay = 0;
+  double learning_rate = 1e-3;  ///< before the schedule's factor
+  double beta1 = 0.9;           ///< the share of the gradient's running mean that each step keeps
+  double beta2 = 0.999;         ///< the same for the running mean of its square
+  double epsilon = 1e-8;        ///< added to the root of that mean, before dividing by it
+  double weight_decay = 0;      ///< the factor on a weight that is added to its gradient
 
   std::string description() const { return detail::text("Adam(", beta1, ", ", beta2, ", ", epsilon, ')'); }
 
@@ -133,11 +133,12 @@ struct Adam {
 struct AdamW {
   static constexpr int moments = 2;
 
+  /// These four are as in `Adam`.
   double learning_rate = 1e-3;
   double beta1 = 0.9;
   double beta2 = 0.999;
   double epsilon = 1e-8;
-  double weight_decay = 0.01;
+  double weight_decay = 0.01;  ///< Each step shrinks a weight by this share of it, times the learning rate.
 
   std::string description() const { return detail::text("AdamW(", beta1, ", ", beta2, ", ", epsilon, ')'); }
 
@@ -151,11 +152,11 @@ struct AdamW {
 struct RMSProp {
   static constexpr int moments = 2;
 
-  double learning_rate = 1e-3;
-  double smoothing = 0.99;
-  double epsilon = 1e-8;
-  double momentum = 0;
-  double weight_decay = 0;
+  double learning_rate = 1e-3;  ///< before the schedule's factor
+  double smoothing = 0.99;      ///< from 0 to below 1
+  double epsilon = 1e-8;        ///< added to the root, before dividing by it
+  double momentum = 0;          ///< as in `SGD`, on the divided gradient
+  double weight_decay = 0;      ///< the factor on a weight that is added to its gradient
 
   std::string description() const { return detail::text("RMSProp(", smoothing, ", ", epsilon, ", ", momentum, ')'); }
 

@@ -11,14 +11,15 @@ namespace millrace {
 
 /// Where a run is. Steps and epochs count from 0.
 struct SchedulePoint {
-  Index step = 0;
-  Index epoch = 0;
+  Index step = 0;                      ///< the one that is about to be taken, counted over the whole run
+  Index epoch = 0;                     ///< the one that the step is in
   std::optional<Index> total_steps{};  ///< unknown for a stream, unless the run has `max_steps`
 };
 
 /// Gives the factor on the optimiser's learning rate. Any callable of this form is a schedule.
 using Schedule = std::function<double(const SchedulePoint&)>;
 
+/// Leaves the learning rate as it is.
 Schedule constant_schedule();
 
 /// Multiplies the rate by `factor` at the start of each of `epochs`.

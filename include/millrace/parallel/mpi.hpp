@@ -54,7 +54,10 @@ class Mpi {
     if (owns_mpi_) MPI_Finalize();
   }
 
+  /// This process's number in the communicator, counted from 0.
   int rank() const { return rank_; }
+
+  /// The number of processes in the communicator.
   int size() const { return size_; }
 
   /// This process's rank among the communicator's ranks on its machine.

@@ -5,6 +5,7 @@
 
 namespace millrace {
 
+/// How replicas divide each batch among them.
 struct ReplicaOptions {
   /// Of each batch, in proportion, one for each replica. By default they are equal, or for `replicas_with` measured.
   std::vector<double> shares{};

@@ -12,6 +12,7 @@
 
 namespace millrace {
 
+/// What the page of `report_to` shows, and how often it is written.
 struct ReportOptions {
   std::string title{};        ///< by default, the file's name
   double every_seconds = 15;  ///< the time between updates, which is lengthened to keep them under 1% of the time

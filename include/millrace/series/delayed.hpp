@@ -23,6 +23,7 @@ struct Delays {
   std::vector<Index> inputs{};    ///< the delays of the inputs; 0 is the predicted row itself
   std::vector<Index> feedback{};  ///< the delays of the outputs, which start at 1
 
+  /// The largest delay of either kind, which is the number of past rows that a prediction needs.
   Index longest() const {
     Index most = 0;
     for (const auto* list : {&inputs, &feedback})
@@ -116,12 +117,13 @@ class Delayed {
  public:
   /// Consecutive samples, of consecutive rows.
   struct Stretch {
-    std::size_t first_sample;
-    std::size_t series;
-    Index first_row;
-    Index rows;
+    std::size_t first_sample;  ///< the datastore's index for the first of them
+    std::size_t series;        ///< which series they are from
+    Index first_row;           ///< the row that the first sample predicts
+    Index rows;                ///< how many samples there are
   };
 
+  /// Throws a `DataError` if the gaps leave no sample.
   Delayed(std::vector<TimeSeries> series, const Delays& delays)
       : series_(std::make_shared<const std::vector<TimeSeries>>(std::move(series))), line_(line_for(*series_, delays)) {
     for (std::size_t number = 0; number < series_->size(); ++number) add_stretches(number);

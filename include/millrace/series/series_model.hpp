@@ -17,10 +17,12 @@ namespace millrace {
 template <Backend B = Cpu>
 using SeriesModel = Model<Input<dynamic>, FitNet<>, B, Fp64>;
 
+/// The network that `series_model` builds.
 struct SeriesOptions {
-  Extent hidden = 10;
+  Extent hidden = 10;  ///< the units in the hidden layer
+  /// How the inputs and the targets are scaled. By default, all the samples are measured.
   ScalingOptions scaling{.method = ScalingMethod::min_max, .samples = 0};
-  Seed seed = 0;
+  Seed seed = 0;  ///< decides the first weights
 };
 
 /// The `notes` that tell `simulate`, `forecast` and `Predictor` a model's delays, for a network of your own.

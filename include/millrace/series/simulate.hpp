@@ -93,6 +93,7 @@ class Predictor {
   std::vector<typename Model::Scalar> result_;
 };
 
+/// Which past outputs a network sees in `simulate`.
 enum class Feedback : std::uint8_t {
   measured,   ///< open loop: each row is predicted one step ahead
   predicted,  ///< closed loop: a free run

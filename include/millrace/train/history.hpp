@@ -15,8 +15,8 @@ namespace millrace {
 
 /// One epoch, or as much of it as has run.
 struct EpochRecord {
-  Index steps = 0;
-  Index samples = 0;
+  Index steps = 0;                         ///< the batches that have been trained on in it
+  Index samples = 0;                       ///< in those batches
   double loss = 0;                         ///< the mean over those samples, each at the weights of its own step
   double learning_rate = 0;                ///< of the last step
   double seconds = 0;                      ///< without the callbacks' time
@@ -25,32 +25,34 @@ struct EpochRecord {
   std::optional<Evaluation> validation{};  ///< the last one within it
 };
 
+/// One evaluation by `validate_on`.
 struct ValidationRecord {
-  Index step = 0;  ///< the steps before it
-  Evaluation result{};
+  Index step = 0;       ///< the steps before it
+  Evaluation result{};  ///< with the run's loss
 };
 
 /// Some steps in a row.
 struct CurvePoint {
-  Index step = 0;  ///< the steps up to its end
-  Index samples = 0;
-  LossTotal loss{};
+  Index step = 0;            ///< the steps up to its end
+  Index samples = 0;         ///< in its steps
+  LossTotal loss{};          ///< of those samples; `loss.mean()` is the curve's height
   double learning_rate = 0;  ///< of its last step
+  /// These two are as in `EpochRecord`.
   double seconds = 0;
   double seconds_waiting = 0;
 };
 
 /// A run so far, the part before a resumed checkpoint included.
 struct History {
-  Resources resources{};
-  std::vector<EpochRecord> epochs{};
+  Resources resources{};                        ///< the device, the threads and the replicas
+  std::vector<EpochRecord> epochs{};            ///< The last may have been cut short.
   std::vector<ValidationRecord> validations{};  ///< only the last keeps its whole confusion matrix, and its `labels`
   std::vector<CurvePoint> curve{};              ///< up to 512 points, each of `steps_per_point` steps but for the last
-  Index steps_per_point = 1;
-  Index steps = 0;
-  std::string stop_reason{};
-  bool interrupted = false;  ///< by a signal, so that the training is not done
-  LoadingTimes loading{};    ///< as of the end of the last epoch
+  Index steps_per_point = 1;                    ///< It doubles whenever the curve is full.
+  Index steps = 0;                              ///< over all the epochs. For a solver, they are its iterations.
+  std::string stop_reason{};                    ///< why the run ended, in words
+  bool interrupted = false;                     ///< by a signal, so that the training is not done
+  LoadingTimes loading{};                       ///< as of the end of the last epoch
   /// The warnings of the run, and those since the previous run ended, such as the ones from opening the data.
   std::vector<Warning> warnings{};
 };

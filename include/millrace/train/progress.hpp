@@ -32,6 +32,7 @@ class ProgressPrinter {
   void on_epoch(const RunState& run);
   void on_finish(const RunState& run);
 
+  /// Prints a line of your own over the bar, unless the style is `silent`.
   void print(const std::string& line);
 
  private:

@@ -10,6 +10,7 @@
 
 namespace millrace {
 
+/// One of the replicas that divide a run's batches.
 struct ReplicaInfo {
   std::string device;  ///< as its backend describes itself
   double share = 0;    ///< of each batch, from 0 to 1
@@ -20,19 +21,20 @@ struct ReplicaInfo {
 
 /// What a run works with. `train` prints it at the start, and keeps it in the history.
 struct Resources {
-  DeviceInfo device{};
+  DeviceInfo device{};                          ///< as the model's backend describes it
   std::string precision{};                      ///< the device's, or "fp64"
   std::optional<std::size_t> memory_planned{};  ///< unknown until a model with a dynamic input has seen one
   int cores = 0;                                ///< that the process may use
-  int loader_threads = 0;
-  bool optimized = true;                ///< whether the program was compiled with optimisation
-  std::vector<ReplicaInfo> replicas{};  ///< or a solver's workers; none for gradient descent on one device
-  bool caches_features = false;         ///< whether the frozen layers run only once for each sample
+  int loader_threads = 0;                       ///< that read samples in the background
+  bool optimized = true;                        ///< whether the program was compiled with optimisation
+  std::vector<ReplicaInfo> replicas{};          ///< or a solver's workers; none for gradient descent on one device
+  bool caches_features = false;                 ///< whether the frozen layers run only once for each sample
 };
 
 /// A few lines, with no newline at the end.
 std::string to_string(const Resources& resources);
 
+/// Prints `to_string(resources)`, and a newline.
 inline std::ostream& operator<<(std::ostream& out, const Resources& resources) {
   return out << to_string(resources) << '\n';
 }

@@ -45,17 +45,19 @@ struct OptionOfRule {
 
 }  // namespace detail
 
+/// How long `train` runs, and how it forms its batches. The learning rate is an option of the update rule.
 struct TrainOptions {
-  Extent epochs = 1;
-  Extent batch_size = 32;  ///< the samples behind each update
-  Schedule schedule = constant_schedule();
-  Clipping clipping{};
-  std::optional<Index> max_steps{};  ///< ends the run early, inside an epoch if need be
+  Extent epochs = 1;                        ///< the passes over the datastore
+  Extent batch_size = 32;                   ///< the samples behind each update
+  Schedule schedule = constant_schedule();  ///< the factor on the learning rate at each step
+  Clipping clipping{};                      ///< such as `clip_global_norm(1)`; by default none
+  std::optional<Index> max_steps{};         ///< ends the run early, inside an epoch if need be
+  /// These two are as in `LoaderOptions`.
   Shuffle shuffle = Shuffle::every_epoch;
   LastBatch last_batch = LastBatch::keep;
-  std::optional<int> loader_threads{};  ///< see `LoaderOptions::threads`
-  std::optional<int> loader_depth{};    ///< see `LoaderOptions::depth`
-  Progress progress = Progress::automatic;
+  std::optional<int> loader_threads{};      ///< see `LoaderOptions::threads`
+  std::optional<int> loader_depth{};        ///< see `LoaderOptions::depth`
+  Progress progress = Progress::automatic;  ///< what is printed to standard error
   bool keep_on_device = false;  ///< on a GPU, read the data once, hold it there, and crop and augment it there
   Extent accumulation = 1;      ///< each batch goes through in this many parts, whose gradients add up, to save memory
   /// For data that is too large to keep on a GPU: upload each sample undistorted, and do the closing `augment` there.
@@ -68,7 +70,7 @@ struct TrainOptions {
   /// state goes on from one window to the next, and the gradient does not. A batch still counts as one step of the run.
   std::optional<Index> window{};
 
-  // Internal. Setting one of these three is a compile error.
+  /// Internal. These three exist so that setting one is a compile error that points to the update rule.
   detail::OptionOfRule learning_rate{};
   detail::OptionOfRule weight_decay{};
   detail::OptionOfRule momentum{};
@@ -131,14 +133,14 @@ struct LoopProgress {
 
 /// The state of a run, apart from its model.
 struct RunState {
-  const TrainOptions& options;
+  const TrainOptions& options;             ///< as `train` got them
   std::optional<Index> steps_per_epoch{};  ///< unknown for a stream
-  std::optional<Index> total_steps{};
-  History history{};                   ///< its last epoch is the one in progress
-  bool in_epoch = false;               ///< false once that epoch has had all its steps and its `on_epoch`
-  double batch_loss = 0;               ///< of the last step whose result has arrived
-  double rate_factor = 1;              ///< on top of the schedule's. A callback may change it.
-  std::optional<DeviceUsage> usage{};  ///< on a GPU, over this call of `train`
+  std::optional<Index> total_steps{};      ///< of the whole run, if that is known
+  History history{};                       ///< its last epoch is the one in progress
+  bool in_epoch = false;                   ///< false once that epoch has had all its steps and its `on_epoch`
+  double batch_loss = 0;                   ///< of the last step whose result has arrived
+  double rate_factor = 1;                  ///< on top of the schedule's. A callback may change it.
+  std::optional<DeviceUsage> usage{};      ///< on a GPU, over this call of `train`
 
   /// Internal. The last checkpoint is saved, so a resumed run will know nothing of what happens from here on.
   bool closing = false;
@@ -157,6 +159,7 @@ struct RunState {
   /// Internal.
   detail::LoopProgress progress{};
 
+  /// The record of the latest epoch. One must have started.
   EpochRecord& epoch() { return history.epochs.back(); }
   const EpochRecord& epoch() const { return history.epochs.back(); }
 
@@ -173,6 +176,7 @@ struct RunState {
     history.stop_reason = progress.finish_reason = std::move(reason);
   }
 
+  /// Whether the run has a reason to stop, so that it will take no further step.
   bool stopping() const { return !history.stop_reason.empty(); }
 };
 
@@ -186,8 +190,8 @@ struct RunState {
 /// archive)`. With replicas, only rank 0 calls them.
 template <class Model, class Loss>
 struct Run : RunState {
-  Model& model;
-  const Loss& loss;
+  Model& model;      ///< the one that is being trained, with its live weights
+  const Loss& loss;  ///< as `train` got it
 };
 
 }  // namespace millrace

@@ -20,10 +20,10 @@ TrainerParts<T, B> trainer_parts(Model& model, const Loss& loss, const Rule& rul
 
 }  // namespace detail
 
-/// As in `TrainOptions`.
+/// The options of `TrainOptions` that apply to a single step.
 struct TrainerOptions {
-  Clipping clipping{};
-  Extent accumulation = 1;
+  Clipping clipping{};      ///< the limit on the gradients; by default none
+  Extent accumulation = 1;  ///< Each batch goes through in this many parts, whose gradients add up.
 };
 
 /// Training steps: forward, loss, backward and update. The model must outlive it. After the first step at a batch's
@@ -35,6 +35,7 @@ class Trainer : public detail::TrainerCore<typename Model::Scalar, typename Mode
   using TypedOptimizer = Optimizer<Rule, typename Model::Scalar, typename Model::BackendType>;
 
  public:
+  /// Binds the loss and the rule to the model. The rule's state starts at zero.
   Trainer(Model& model, const Loss& loss, const Rule& rule, const TrainerOptions& options = {})
       : Core(detail::trainer_parts(model, loss, rule, options.clipping), options.accumulation) {}
 
@@ -53,7 +54,10 @@ class Trainer : public detail::TrainerCore<typename Model::Scalar, typename Mode
     this->submit_batch({Model::erased(inputs), Criterion<Model, Loss>::erased(targets)}, rate_factor);
   }
 
+  /// The bound loss, which has the last batch's targets and total.
   Criterion<Model, Loss>& criterion() { return static_cast<Criterion<Model, Loss>&>(Core::criterion()); }
+
+  /// The bound rule, which has the moments and the last gradient's norm.
   TypedOptimizer& optimizer() { return static_cast<TypedOptimizer&>(Core::optimizer()); }
   const TypedOptimizer& optimizer() const { return static_cast<const TypedOptimizer&>(Core::optimizer()); }
 };

@@ -43,12 +43,14 @@ class TrainerCore {
   using Steps = decltype(std::declval<const B&>().steps());
 
  public:
+  /// Internal.
   TrainerCore(TrainerParts<T, B> parts, Index accumulation);
 
   /// The loss of the oldest step that is not collected yet, if it has arrived. It waits only if asked to,
   /// or to make room for the next step. A `DivergenceError` undoes that step and all that followed it.
   std::optional<LossTotal> collect(bool wait = false);
 
+  /// A GPU's busy time and memory over the steps so far. It is empty on the CPU.
   std::optional<DeviceUsage> usage() const { return steps_.usage(); }
 
   // The rest is internal.

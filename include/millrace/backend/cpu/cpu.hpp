@@ -28,6 +28,7 @@ class Convolver;
 
 }  // namespace detail::cpu
 
+/// How a `Cpu` backend uses the processor.
 struct CpuOptions {
   int threads = 0;                                  ///< 0 for `core_budget()`. Results never depend on it.
   std::optional<InstructionSet> instruction_set{};  ///< by default, the widest that the processor has
@@ -43,17 +44,24 @@ class Cpu {
   using Memory = detail::HostMemory;
   static constexpr bool shares_host_memory = true;
   static constexpr std::string_view kind = "cpu";
+  static constexpr bool convolves_volumes = true;
+
+  /// Internal. These three tell the engine which fusions the backend can run.
   static constexpr bool gelu_in_products = true;
   static constexpr bool activations_in_norms = true;
-  static constexpr bool convolves_volumes = true;
   static constexpr bool reads_strided_gradients = true;
 
   Cpu() : Cpu(CpuOptions{}) {}
+
+  /// Opens the processor in fp32, with threads of its own.
   explicit Cpu(const CpuOptions& options);
 
   static Cpu open(std::string_view which, const DeviceOptions& options, std::string reason);
 
+  /// The number of threads that compute, the caller's among them.
   int threads() const { return shared_->machine.threads(); }
+
+  /// The instruction set whose kernels run.
   InstructionSet instruction_set() const { return shared_->machine.instruction_set(); }
 
   /// Changes the number of threads for all the copies of this backend. 0 means `core_budget()`.
@@ -65,6 +73,7 @@ class Cpu {
   /// Such as "CPU (avx2, 8 threads)".
   std::string description() const;
 
+  /// The threads, the instruction set, the precision and the free memory.
   DeviceInfo info() const;
 
   /// With bf16, layers that use Winograd's algorithm stay in fp32, because it is faster. Without AVX-512 BF16, every
@@ -138,10 +147,11 @@ class Cpu {
   void convolve_weight_gradient(const Convolution& c, const T* input, const T* output_gradient, T* weight_gradient,
                                 const detail::PixelLoader<T>* loader = nullptr) const;
 
-  /// Internal. The next two functions run the steps of an LSTM or a GRU, and add up its weights' gradients.
+  /// Internal. Runs the steps of an LSTM or a GRU.
   template <detail::Cell Kind, bool IsBackward, class T>
   void recur(const detail::Recurrence<T>& recurrence) const;
 
+  /// Internal. Adds up the gradients of an LSTM's or a GRU's weights over the steps.
   template <class T>
   void add_weight_gradients(const detail::Recurrence<T>& recurrence,
                             const detail::RecurrentWeightGradients<T>& to) const;

@@ -15,6 +15,7 @@ enum class InstructionSet : std::uint8_t {
   avx512,    ///< F, VL, BW and DQ
 };
 
+/// Such as "avx2".
 std::string to_string(InstructionSet set);
 
 /// The instruction sets that this processor and operating system can run, the widest last.

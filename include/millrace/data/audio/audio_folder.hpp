@@ -9,9 +9,10 @@
 
 namespace millrace {
 
+/// The format that `audio_folder` and `read_audio` bring sounds to.
 struct AudioOptions {
-  Extent rate = 0;    ///< Every file is resampled to this. By default all the files must have one rate.
-  bool mono = false;  ///< takes the mean of a file's channels. By default all the files must have the same number.
+  Extent rate = 0;    ///< Every file is resampled to this. By default a folder's files must have one rate.
+  bool mono = false;  ///< takes the mean of a file's channels. By default a folder's files must have one number.
 };
 
 namespace detail {
@@ -103,11 +104,14 @@ inline Extensions audio_extensions() {
 /// A folder of sound files: see `audio_folder`.
 class AudioFolder : public detail::FileFolder<detail::AudioReader> {
  public:
+  /// Lists the files, and looks at up to 15 of them to find the usual rate and channels.
   AudioFolder(const std::filesystem::path& folder, const FolderOptions& options, const AudioOptions& reading)
       : AudioFolder(folder, options, reading, std::make_shared<detail::UsualFormat>()) {}
 
   /// The sampling rate of every sample, for `log_mel`.
   Index rate() const { return rate_; }
+
+  /// The number of channels of every sample.
   Index channels() const { return channels_; }
 
  private:

@@ -10,13 +10,15 @@
 
 namespace millrace {
 
+/// How `spectrogram` cuts a sound into frames.
 struct SpectrogramOptions {
   Extent window = 512;  ///< the samples in a frame, an even number
   Extent hop = 0;       ///< the samples from one frame to the next; by default half a window
 };
 
+/// The frames and the frequency bands of `log_mel`.
 struct LogMelOptions {
-  Extent bands = 40;
+  Extent bands = 40;    ///< between `lowest` and `highest`
   Extent window = 0;    ///< by default the first power of two that lasts 25 ms
   Extent hop = 0;       ///< by default half a window
   double lowest = 0;    ///< in Hz

@@ -10,6 +10,7 @@
 // Any image, mask or signal as an 8-bit RGB picture.
 namespace millrace {
 
+/// Red, green and blue, from 0 to 255.
 using Color = std::array<std::uint8_t, 3>;
 
 /// A colour for each class, with neighbouring labels far apart in hue. A negative label is grey.

@@ -12,6 +12,7 @@
 // A volume as one flat image of three orthogonal slices, which the code for images can then show.
 namespace millrace {
 
+/// Where `orthogonal_slices` and `overlay` cut a volume, and how they draw the slices.
 struct SliceOptions {
   std::array<double, 3> spacing{1, 1, 1};  ///< along the depth, the height and the width, to draw the slices to scale
   /// The voxel that all three slices pass through. By default it is the mask's foreground voxel that is nearest to the

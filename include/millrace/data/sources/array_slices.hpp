@@ -15,6 +15,7 @@
 
 namespace millrace {
 
+/// How `hdf5_slices` and `mat_slices` cut an array into items.
 struct ArraySliceOptions {
   Extent axis = 0;  ///< the axis that counts the samples, from 0; -1 is the last
   /// The memory for unpacked chunks. By default 256 MiB, with a warning if shuffled reading will be slow.

@@ -24,6 +24,7 @@ class FileFolder {
                 "millrace: a folder's reader must give a Tensor, a std::tuple of them, or a whole Sample");
 
  public:
+  /// Internal. See `file_folder`.
   FileFolder(const std::filesystem::path& folder, const Extensions& extensions, Reader reader,
              const FolderOptions& options)
       : shared_(std::make_shared<Shared>(LabelledFiles(folder, extensions, options, labelled), std::move(reader))),
@@ -58,6 +59,8 @@ class FileFolder {
 
   std::string name(std::size_t index) const { return files().name(index); }
   const std::vector<std::string>& class_names() const { return shared_->list.class_names; }
+
+  /// The file of each sample, in the samples' order.
   const FileList& files() const { return shared_->list.files; }
 
   /// The entries of the folder that are not samples, each with the reason why it was left out.

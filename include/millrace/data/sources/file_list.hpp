@@ -14,16 +14,18 @@ namespace millrace {
 
 /// Something in a folder that is not a sample.
 struct SkippedFile {
-  std::filesystem::path path;
-  std::string reason;
+  std::filesystem::path path;  ///< a file or a subfolder
+  std::string reason;          ///< why it was left out, as a phrase for the user
 };
 
 /// The files under a folder, in natural order ("9" before "10"), whatever the locale and the file system.
 /// Links are followed. Hidden files, and operating systems' own files such as Thumbs.db, are skipped.
 class FileList {
  public:
+  /// Lists the folder once, and opens no file. With `subfolders`, it goes to any depth.
   explicit FileList(const std::filesystem::path& folder, const Extensions& extensions = {}, bool subfolders = true);
 
+  /// The number of files, without the skipped ones.
   std::size_t size() const { return ends_.size(); }
 
   /// The path from the folder, in UTF-8 with forward slashes.
@@ -32,9 +34,16 @@ class FileList {
     return std::string_view(names_).substr(start, ends_[index] - start);
   }
 
+  /// A file's path with the folder in front, in UTF-8.
   std::string name(std::size_t index) const { return root_ + std::string(relative(index)); }
+
+  /// The path by which to open a file.
   std::filesystem::path operator[](std::size_t index) const { return detail::path_of(name(index)); }
+
+  /// The folder that `relative` starts from.
   std::filesystem::path folder() const { return detail::path_of(root_); }
+
+  /// The entries that are not in the list, each with the reason.
   const std::vector<SkippedFile>& skipped() const { return skipped_; }
 
   /// Skips the files for which `keep(index)` is false.

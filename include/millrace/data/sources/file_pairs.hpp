@@ -15,8 +15,8 @@ namespace millrace {
 /// By default, whatever pairs the most files among the endings that start at a "_", "-", "." or space. Where
 /// a suffix is given, the files that lack it are skipped.
 struct Suffixes {
-  std::optional<std::string> target{};
-  std::optional<std::string> input{};
+  std::optional<std::string> target{};  ///< of the masks or the target images
+  std::optional<std::string> input{};   ///< of the images that the model gets
 };
 
 namespace detail {

@@ -56,7 +56,10 @@ class FileTable {
   FileTable(const std::filesystem::path& table, const std::string& file_column, const FileTableOptions& options = {})
       : rows_(std::make_shared<const detail::FileTableRows>(table, file_column, options)) {}
 
+  /// The number of rows of data.
   std::size_t size() const { return rows_->item_names().size(); }
+
+  /// The file that was found for a row, counted from 0.
   std::filesystem::path file(std::size_t row) const { return detail::path_of(rows_->item_names().at(row)); }
 
   /// What `reader(path)` gives for each row's file. For images, image.hpp has `table_images`.

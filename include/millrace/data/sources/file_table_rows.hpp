@@ -8,6 +8,7 @@
 
 namespace millrace {
 
+/// Where a `FileTable` looks for its files, and how it reads the table.
 struct FileTableOptions {
   std::filesystem::path folder{};  ///< where the files are, perhaps in subfolders. By default it is the table's folder.
   Extensions extensions{};         ///< of the files that a name without an extension may stand for. By default, any.

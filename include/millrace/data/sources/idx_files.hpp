@@ -10,9 +10,10 @@
 
 namespace millrace {
 
+/// How `idx_files` opens its files, and what it calls the classes.
 struct IdxOptions {
   FileReader reader = detail::os::read_file;  ///< `read_gzip` for compressed files
-  std::vector<std::string> class_names{};
+  std::vector<std::string> class_names{};     ///< in the order of the labels. The files hold no names.
 };
 
 /// A pair of IDX files as MNIST has them, read into memory. Images of height x width gain an axis for

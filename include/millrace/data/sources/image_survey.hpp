@@ -12,8 +12,8 @@ namespace millrace {
 
 /// The files of a list that store their pixels alike.
 struct ImageGroup {
-  PixelFormat format;
-  std::size_t count = 0;
+  PixelFormat format;               ///< as `read_pixel_format` gives it
+  std::size_t count = 0;            ///< how many files have that format
   std::filesystem::path example{};  ///< the first of these files
 };
 

@@ -12,7 +12,7 @@ namespace millrace {
 
 /// A CSV file with a row for each sample: its file, and the name of its class.
 struct LabelList {
-  std::filesystem::path file{};
+  std::filesystem::path file{};      ///< the CSV file. If it is empty, no list is used.
   std::string file_column{};         ///< by default, the one that names files of the folder
   std::string label_column{};        ///< by default, the only other column, or else label, class or category
   char delimiter = 0;                ///< by default, the one that the file uses

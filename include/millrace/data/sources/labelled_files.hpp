@@ -13,12 +13,12 @@
 
 namespace millrace {
 
-/// By default a file's class is the name of the top subfolder that it is in.
+/// How a folder's files get their classes. By default a file's class is the name of the top subfolder that it is in.
 struct FolderOptions {
   std::vector<std::string> class_names{};  ///< the classes in your own order. By default those found, in natural order.
   std::function<std::string(const std::filesystem::path&)> label{};  ///< gives a file's class, or "" to skip it
   LabelList label_list{};                                            ///< files that it does not list are skipped
-  bool subfolders = true;
+  bool subfolders = true;   ///< with false, only the folder's own files are taken
   bool thread_safe = true;  ///< with false, the reader is called by one thread at a time, still in the background
 };
 

@@ -17,14 +17,16 @@ namespace millrace {
 
 /// What a mask's pixel holds: a grey value or a palette index, such as `255`, or a colour, such as `{128, 64, 128}`.
 struct MaskValue {
+  /// One number is a grey value or an index, and three are a colour.
   MaskValue(std::int64_t value) : MaskValue(value, value, value) { is_color = false; }  // NOLINT(*-explicit-*)
   MaskValue(std::int64_t r, std::int64_t g, std::int64_t b)
       : red(static_cast<int>(r)), green(static_cast<int>(g)), blue(static_cast<int>(b)), given_{r, g, b} {}
 
+  /// These three are the channels. A grey value or an index is in all of them.
   int red;
   int green;
   int blue;
-  bool is_color = true;
+  bool is_color = true;  ///< whether it was given as three numbers
 
   /// The three values in full, also where an `int` cannot hold them.
   std::array<std::int64_t, 3> channels() const {
@@ -35,6 +37,7 @@ struct MaskValue {
   /// A grey value compares equal to the colour that has that value in each channel.
   friend bool operator<(const MaskValue& a, const MaskValue& b) { return a.channels() < b.channels(); }
 
+  /// Such as "255" or "the colour 128:64:128".
   friend std::string to_string(const MaskValue& value) {
     const auto [r, g, b] = value.channels();
     return r == g && r == b ? detail::digits(r) : detail::text("the colour ", r, ':', g, ':', b);
@@ -44,16 +47,18 @@ struct MaskValue {
   std::array<std::int64_t, 3> given_;
 };
 
+/// Says which class the pixels with one value belong to.
 struct MaskClass {
-  std::string name;
-  MaskValue value;
+  std::string name;  ///< Entries with the same name get the same label.
+  MaskValue value;   ///< as the mask's file holds it
 };
 
+/// How the values in masks become labels, and how masks are paired with their images.
 struct MaskOptions {
   /// In the order of their labels. A name may come again, with another value. With none, the values are the labels.
   std::vector<MaskClass> classes{};
   std::vector<MaskValue> ignore{};  ///< these become `no_label`. Nothing is ignored by default.
-  Suffixes suffixes{};
+  Suffixes suffixes{};              ///< how the names of an image and of its mask differ
   /// Whether the values of a mask with a palette are its indices, or else its colours. By default they are the indices,
   /// unless a class is given by its colour, and palettes that disagree are a warning.
   std::optional<bool> indices{};
@@ -122,6 +127,7 @@ class MaskReader {
     if (!options.indices) palettes_ = std::make_shared<detail::PaletteCheck>();
   }
 
+  /// The labels of a mask's file. A value that is neither a class nor ignored is a `DataError`.
   Tensor<std::int16_t> operator()(const std::filesystem::path& file) const {
     const detail::Decoding job{.bytes = {}, .file = file, .options = reading_, .is_target = true};
     detail::StoredImage image = detail::read_stored(job);
@@ -146,6 +152,7 @@ class MaskReader {
     return mask;
   }
 
+  /// The names in the order of their labels. There are none if the options list no classes.
   const std::vector<std::string>& class_names() const { return names_; }
 
   /// Whether a palette's indices are the values, and not its colours.

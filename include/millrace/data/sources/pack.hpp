@@ -49,6 +49,7 @@ template <class In, class Target>
   requires detail::is_sample<Sample<In, Target>>
 class Pack {
  public:
+  /// Throws a `FileError` if the file is not a pack, or holds samples of other types.
   explicit Pack(const std::filesystem::path& file) : open_(std::make_shared<const Open>(file)) {
     const detail::PackDescription& held = open_->reader.description();
     if (held.input_type != detail::side_type<In>() || held.target_type != detail::side_type<Target>()) {

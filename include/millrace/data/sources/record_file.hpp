@@ -13,9 +13,10 @@
 
 namespace millrace {
 
+/// Where the records of a `record_file` start, and what their classes are called.
 struct RecordOptions {
-  std::size_t offset = 0;  ///< the bytes before the first record
-  std::vector<std::string> class_names{};
+  std::size_t offset = 0;                  ///< the bytes before the first record
+  std::vector<std::string> class_names{};  ///< in the order of the labels that `parse` gives
 };
 
 namespace detail {

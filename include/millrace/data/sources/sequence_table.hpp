@@ -35,11 +35,15 @@ std::vector<Tensor<T>> gather_rows(const Tensor<T>& table, const std::vector<std
 /// Each function below gives a datastore with an item for each sequence, so `zip` and `combine` pair them rightly.
 class SequenceTable {
  public:
+  /// Reads the table, and groups its rows by the column whose heading is `id_column`.
   SequenceTable(const std::filesystem::path& table, const std::string& id_column,
                 const SequenceTableOptions& options = {})
       : rows_(std::make_shared<const detail::SequenceTableRows>(table, id_column, options)) {}
 
+  /// The number of sequences, and not of rows.
   std::size_t size() const { return rows_->ids().size(); }
+
+  /// The text that a sequence has in the column of ids.
   const std::string& id(std::size_t sequence) const { return rows_->ids().at(sequence); }
 
   /// The names of all the columns but the ids and these.

@@ -7,6 +7,7 @@
 
 namespace millrace {
 
+/// How a `SequenceTable` reads its rows.
 struct SequenceTableOptions {
   CsvOptions csv{};  ///< Its `columns` are not used, and rows that hold nothing are always left out.
 

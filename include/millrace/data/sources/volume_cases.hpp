@@ -10,8 +10,8 @@ namespace millrace {
 
 /// The files of one volume, for `read_volume_channels`.
 struct VolumeCase {
-  std::vector<std::filesystem::path> files;
-  std::filesystem::path name;  ///< the first file's path from the folder, as its mask would be named
+  std::vector<std::filesystem::path> files;  ///< in the order of their channels
+  std::filesystem::path name;                ///< the first file's path from the folder, as its mask would be named
 };
 
 /// The volumes under a folder, or in one file, for a model that takes `channels` channels. Where nnU-Net's

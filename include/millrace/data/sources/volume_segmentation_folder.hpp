@@ -15,18 +15,20 @@
 
 namespace millrace {
 
+/// How `volume_segmentation_folder` reads and resamples each case.
 struct VolumeFolderOptions {
   std::optional<std::array<double, 3>> spacing{};  ///< resample each case to this, in the files' unit
   ResizeOptions resize{};                          ///< how to resample
-  VolumeOptions reading{};
+  VolumeOptions reading{};                         ///< as for `read_volume`
 };
 
 namespace detail {
 
-/// See `volume_segmentation_folder`.
+/// The datastore that `volume_segmentation_folder` returns.
 template <Element T>
 class PairedVolumes {
  public:
+  /// Internal.
   PairedVolumes(const std::filesystem::path& images, const std::filesystem::path& masks, const MaskOptions& classes,
                 const VolumeFolderOptions& options)
       : pairs_(std::make_shared<const VolumePairs>(images, masks, classes.suffixes)),
@@ -54,10 +56,12 @@ class PairedVolumes {
   std::string name(std::size_t index) const { return files().name(index); }
   std::vector<std::string> class_names() const { return classes_.class_names(); }
 
-  /// A case's volume and its mask on their own grid, whatever `spacing` is.
+  /// A case's volume on its own grid, whatever `spacing` is.
   Volume<T> read_image(std::size_t index) const {
     return read_volume_channels<T>(image_files(index), options_.reading);
   }
+
+  /// A case's labels on their own grid.
   Volume<std::int16_t> read_mask(std::size_t index) const {
     return read_volume_mask(mask_file(index), classes_, options_.reading);
   }
@@ -80,6 +84,7 @@ class PairedVolumes {
     return pairs_->image_files(index);
   }
 
+  /// The file that `read_mask` reads.
   std::filesystem::path mask_file(std::size_t index) const {
     check_index(index, size());
     return pairs_->mask_file(index);

@@ -10,18 +10,19 @@
 
 namespace millrace {
 
+/// The random changes that `augment` makes.
 /// Each number is the largest change in either direction, and each sample draws its own change uniformly.
 /// The options that need two axes are an error on a signal, and those for colours are an error on a volume.
 /// A volume's quarter turns and shear are in the plane of its slices.
 struct AugmentOptions {
-  bool flip_x = false;  ///< left to right, or a signal backwards, half of the time
-  bool flip_y = false;
+  bool flip_x = false;         ///< left to right, or a signal backwards, half of the time
+  bool flip_y = false;         ///< top to bottom, half of the time
   bool quarter_turns = false;  ///< by 0, 90, 180 or 270 degrees. The image must be square.
   double rotation = 0;         ///< in degrees. A volume turns about each of its axes, but see `tilt`.
   Range scale{1, 1};           ///< above 1 enlarges
   double shear = 0;            ///< in degrees
   double translation = 0;      ///< as a share of each side
-  Border fill{};
+  Border fill{};               ///< for what comes in from outside the sample, and for what is blanked
   Interpolation interpolation = Interpolation::bilinear;  ///< or nearest, which a mask always uses
 
   double brightness = 0;  ///< 0.2 multiplies the values by 0.8 to 1.2

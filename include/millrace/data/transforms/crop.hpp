@@ -6,9 +6,10 @@
 
 namespace millrace {
 
+/// What a crop does with a sample that is too small.
 struct CropOptions {
   bool pad = false;  ///< a sample that is smaller than the crop is padded, and is not an error
-  Border fill{};
+  Border fill{};     ///< what the padding holds
 };
 
 namespace detail {

@@ -10,6 +10,7 @@
 // Transforms that bring the values of a scan, an image or a signal to a common scale. They leave the target alone.
 namespace millrace {
 
+/// Which values `standardize` counts.
 struct StandardizeOptions {
   bool nonzero = false;  ///< zeros, such as the background of a masked scan, are not counted, and stay 0
 };

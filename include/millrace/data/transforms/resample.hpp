@@ -9,6 +9,7 @@
 // Resizes an image or a volume. Pixel i covers [i, i + 1), so its centre is at i + 0.5, for every method.
 namespace millrace {
 
+/// How a value between the centres of pixels is found.
 enum class Interpolation : std::uint8_t {
   nearest,
   bilinear,

@@ -7,15 +7,17 @@
 
 namespace millrace {
 
+/// How `resize` and the like work out the new pixels.
 struct ResizeOptions {
   Interpolation interpolation = Interpolation::bilinear;  ///< a mask always takes the nearest value
   bool antialias = true;                                  ///< when shrinking, average over all that a new pixel covers
 };
 
+/// The ranges from which `random_resized_crop` draws its part.
 struct ResizedCropOptions {
   Range area{0.08, 1};             ///< the crop's share of the image, or of a signal's length
   Range aspect{3.0 / 4, 4.0 / 3};  ///< the crop's width divided by its height
-  ResizeOptions resize{};
+  ResizeOptions resize{};          ///< how the part is brought to the wanted size
 };
 
 namespace detail {

@@ -12,6 +12,7 @@
 // inputs.
 namespace millrace {
 
+/// A degraded image as the input, and the clean image as the target.
 using ImagePair = Sample<Tensor<float>, Tensor<float>>;
 
 namespace detail {

@@ -11,6 +11,7 @@
 // Transforms of an input's type, axes and colours. They leave the target alone.
 namespace millrace {
 
+/// How `cast` treats values that the new type cannot hold.
 struct CastOptions {
   bool clip = false;  ///< values beyond the new type's range are meant to be clipped, so they give no warning
 };

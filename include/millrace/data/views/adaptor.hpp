@@ -90,7 +90,7 @@ inline void check_index(std::size_t index, std::size_t size) {
 /// A step that `|` applies to a datastore. Two adaptors joined by `|` make a single adaptor.
 template <class Function>
 struct Adaptor {
-  Function apply;
+  Function apply;  ///< takes a datastore, and returns the view of it
 };
 
 template <class Function>
@@ -105,6 +105,8 @@ inline constexpr bool is_adaptor<Adaptor<Function>> = true;
 
 }  // namespace detail
 
+/// Applies a step to a datastore, or joins two steps. The view moves or copies the datastore, and borrows only a
+/// `std::cref`.
 template <class Source, class Function>
 auto operator|(Source&& source, const Adaptor<Function>& adaptor) try {
   if constexpr (detail::is_adaptor<std::remove_cvref_t<Source>>) {

@@ -9,9 +9,10 @@
 // A datastore's samples by class. No sample is read if the datastore has `label(index)`, as the built-in ones do.
 namespace millrace {
 
+/// How often one class occurs.
 struct LabelCount {
-  std::string name;  ///< the class's name, or else its label as text
-  std::size_t count = 0;
+  std::string name;       ///< the class's name, or else its label as text
+  std::size_t count = 0;  ///< of samples, or from `count_pixels` of pixels
 
   friend bool operator==(const LabelCount&, const LabelCount&) = default;
 };

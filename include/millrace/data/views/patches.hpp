@@ -14,19 +14,22 @@
 // Patches of images or volumes, alone or with their masks or targets. Each image's patches are one `group`.
 namespace millrace {
 
+/// How many patches `random_patches` cuts, and where.
 struct RandomPatchOptions {
   Extent per_image = 32;                             ///< random patches in an epoch
   std::size_t memory_limit = std::size_t{2} << 30U;  ///< for the images that are being cut
   bool pad = false;                                  ///< an image smaller than the patch is padded, and is not an error
-  Border fill{};
+  Border fill{};                                     ///< what the padding holds
 
   /// The share of the patches that are centred on a label above 0, as nearly as the edges allow. The classes in a mask
   /// are equally likely. `fill.label` is not a class.
   double foreground = 0;
 };
 
+/// How closely `grid_patches` sets its patches.
 struct GridPatchOptions {
   Extent stride = 0;  ///< by default the patch's size, and along an axis of a volume never more
+  /// These three are as in `RandomPatchOptions`.
   std::size_t memory_limit = std::size_t{2} << 30U;
   bool pad = false;
   Border fill{};

@@ -9,6 +9,7 @@
 
 namespace millrace {
 
+/// How closely `sliding_windows` sets its windows.
 struct SlidingWindowOptions {
   Extent stride = 0;                                 ///< by default, the window's length
   std::size_t memory_limit = std::size_t{2} << 30U;  ///< for the recordings that are being cut

@@ -9,6 +9,7 @@
 
 namespace millrace {
 
+/// A sound with its sampling rate, as `read_audio` gives it.
 template <class T>
 struct Audio {
   Tensor<T> samples;  ///< length x channels

@@ -23,9 +23,10 @@ using AnyImage = std::variant<Tensor<std::uint8_t>, Tensor<std::uint16_t>, Tenso
 struct ImageFormat {
   std::string extension;  ///< such as ".xyz", for listing a folder
   std::string signature;  ///< the bytes that its files start with. If it is empty, the extension decides.
-  std::function<AnyImage(std::span<const std::byte>)> decode;
+  std::function<AnyImage(std::span<const std::byte>)> decode;  ///< takes all the bytes of a file
 };
 
+/// How `read_image` and the datastores of images turn a file into a tensor.
 struct ImageOptions {
   int channels = 0;      ///< 1 for grey, 3 for RGB, 2 and 4 for those with alpha; 0 for what the file has
   bool upright = true;   ///< turn it as its EXIF or TIFF orientation says

@@ -17,9 +17,9 @@ namespace millrace {
 
 /// How a file stores its pixels.
 struct PixelFormat {
-  PixelType type = PixelType::uint8;
-  Index channels = 0;
-  bool has_alpha = false;  ///< the file says that its last channel is alpha
+  PixelType type = PixelType::uint8;  ///< of one channel's value
+  Index channels = 0;                 ///< including any alpha
+  bool has_alpha = false;             ///< the file says that its last channel is alpha
 
   friend bool operator==(const PixelFormat&, const PixelFormat&) = default;
 };

@@ -42,7 +42,7 @@ struct VolumeGeometry {
   Shape shape{};                           ///< depth x height x width x channels
   std::array<double, 3> spacing{1, 1, 1};  ///< along the depth, the height and the width, in `unit`
   std::string unit{};                      ///< such as "mm" or "um". It is empty if the file names none.
-  VoxelToWorld affine = detail::scaling_affine({1, 1, 1});
+  VoxelToWorld affine = detail::scaling_affine({1, 1, 1});  ///< From a voxel's indices to world coordinates.
   /// Where i, j and k point, such as "RAS" for right, anterior and superior. It is empty if the file does not say.
   std::string orientation{};
   bool has_spacing = true;                        ///< false if the file gives none, so that `spacing` is 1

@@ -8,6 +8,7 @@
 // What every reader of volumes takes and gives. Voxels arrive in short runs, so only the result is ever held whole.
 namespace millrace {
 
+/// How `read_volume` turns a file into voxels.
 struct VolumeOptions {
   std::size_t max_bytes = std::size_t{4} << 30U;  ///< a volume that takes more, in the wanted type, is refused
   bool indices = false;                           ///< give the indices of a TIFF with a palette, and not its colours

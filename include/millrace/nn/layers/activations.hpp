@@ -187,6 +187,8 @@ struct ReLU : Elementwise<detail::ReLUFunction> {};
 /// x where it is positive, and `Slope * x` elsewhere.
 template <double Slope = 0.01>
 struct LeakyReLUWith : Elementwise<detail::LeakyReLUFunction<Slope>> {};
+
+/// A leaky ReLU with the slope 0.01.
 using LeakyReLU = LeakyReLUWith<>;
 
 /// x times the normal distribution function of x: the exact form, not the one with tanh.
@@ -208,13 +210,16 @@ struct HardSwish : Elementwise<detail::HardSwishFunction> {};
 template <double Alpha = 1.0>
 struct ELUWith : Elementwise<detail::ELUFunction<Alpha>> {};
 
+/// An ELU with an alpha of 1.
 using ELU = ELUWith<>;
 
 /// `log(1 + exp(x))`.
 struct Softplus : Elementwise<detail::SoftplusFunction> {};
 
+/// The hyperbolic tangent, from -1 to 1.
 struct Tanh : Elementwise<detail::TanhFunction> {};
 
+/// `1 / (1 + exp(-x))`. `BinaryCrossEntropy` applies this itself, so leave it out of a network for that loss.
 struct Sigmoid : Elementwise<detail::SigmoidFunction> {};
 
 }  // namespace millrace

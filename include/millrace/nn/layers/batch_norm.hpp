@@ -27,6 +27,7 @@ struct BatchNormWith {
   using Bound = detail::BuiltIn<detail::BatchNormKernel<T, B>, BatchNormWith>;
 };
 
+/// A batch norm with PyTorch's momentum of 0.1 and epsilon of 1e-5.
 using BatchNorm = BatchNormWith<>;
 
 }  // namespace millrace

@@ -133,6 +133,8 @@ struct Dense {
   static constexpr detail::DenseOptions options{with_bias, &Options::initializer, Options::count(transposed) > 0};
   static constexpr detail::LayerRole role{
       .kind = detail::LayerKind::dense, .has_bias = with_bias, .transposed = options.transposed};
+
+  /// Internal.
   static constexpr bool is_per_step = Options::count(per_step) > 0;
   static constexpr bool offers_jacobian = !options.transposed && !is_per_step;
   static constexpr Index reach = is_per_step ? 0 : dynamic;

@@ -79,6 +79,7 @@ struct Dropout {
   static_assert(Rate >= 0 && Rate < 1,
                 "millrace: a Dropout's rate must be at least 0 and below 1, as in Dropout<0.25>");
 
+  /// Internal. It makes the layer a tag.
   static constexpr detail::TagKind kind = detail::TagKind::dropout;
   static constexpr detail::DropoutOptions options{Rate};
   static constexpr detail::LayerRole role{};

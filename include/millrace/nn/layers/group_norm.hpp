@@ -148,6 +148,7 @@ struct InstanceNormWith {
   using Bound = detail::BuiltIn<detail::GroupNormKernel<T, B>, InstanceNormWith>;
 };
 
+/// An instance norm with no learned scale or shift, as PyTorch's is by default.
 using InstanceNorm = InstanceNormWith<>;
 
 }  // namespace millrace

@@ -90,11 +90,15 @@ struct LayerNormWith : detail::RowNorm<true, Epsilon, sizeof...(Tags) == 0> {
   static_assert(detail::TagSet<Tags...>::template within<detail::TagKind::no_bias>,
                 "millrace: LayerNormWith takes only the tag NoBias");
 };
+
+/// A layer norm with a shift, and an epsilon of 1e-5.
 using LayerNorm = LayerNormWith<>;
 
 /// Divides the channels of each step or pixel by their root mean square, and applies a learned scale for each channel.
 template <double Epsilon = 1e-6>
 struct RMSNormWith : detail::RowNorm<false, Epsilon, false> {};
+
+/// An RMS norm with an epsilon of 1e-6.
 using RMSNorm = RMSNormWith<>;
 
 }  // namespace millrace

@@ -32,6 +32,8 @@ struct LayerScaleFunction {
 /// factor steadies a deep transformer (Touvron and others, 2021).
 template <double Initial = 0.1>
 struct LayerScaleWith : Channelwise<detail::LayerScaleFunction<Initial>> {};
+
+/// A layer scale whose factors start at 0.1.
 using LayerScale = LayerScaleWith<>;
 
 }  // namespace millrace

@@ -159,6 +159,7 @@ constexpr Index times(Index extent, Index factor) { return extent == dynamic ? d
 /// interpolating. The tag `DepthFactor` gives a volume's depth another factor.
 template <Index Factor, class... Tags>
 struct Upsample {
+  /// Internal. These three are what the tags say.
   static constexpr bool smooth = detail::is_among<Bilinear, Tags...>;
   static constexpr bool has_depth_factor = detail::TagSet<Tags...>::count(detail::TagKind::kernel_depth) == 1;
   static constexpr Index depth_factor = detail::TagSet<Tags...>::window_size(Factor).z;

@@ -122,6 +122,7 @@ class Criterion : public detail::CriterionCore<typename Model::Scalar, typename 
   /// `Label`, or the model's scalar type.
   using Target = typename detail::BoundLoss<Loss, T, B>::Target;
 
+  /// Binds a copy of the loss, and throws if one of its options is out of range.
   Criterion(const Model& model, const Loss& loss) : detail::CriterionCore<T, B>(detail::bind_loss<0>(model, loss)) {}
 
   /// Compares a batch of outputs with its targets, and gives the gradient of the mean loss.
@@ -168,13 +169,14 @@ class Criterion : public detail::CriterionCore<typename Model::Scalar, typename 
       detail::require_target<Loss, T, B, detail::FirstPart<Stored>>();
   }
 
-  /// Internal. These two overloads erase the type of the targets, and accept only types that the loss can take.
+  /// Internal. Both overloads erase the type of the targets, and accept only types that the loss can take.
   template <class Stored>
   static detail::AnyViews erased(const Tensor<Stored>& targets) {
     require_targets<Stored>();
     return detail::view_of(targets);
   }
 
+  /// Internal.
   static detail::AnyViews erased(const DeviceView<Target>& targets) { return detail::view_of(targets); }
 };
 
@@ -189,6 +191,7 @@ class Criterion<Model, detail::LossList<Losses...>>
   static_assert(detail::check_output_count<Model, List>(std::make_index_sequence<Model::output_count>{}));
 
  public:
+  /// Binds a copy of the loss, and throws if one of its options is out of range.
   Criterion(const Model& model, const List& list)
       : detail::CriterionList<T, B>(model.backend(), bind_each(model, list, std::index_sequence_for<Losses...>{})) {}
 

@@ -101,6 +101,7 @@ class AnyCriterion {
 template <class T, Backend B>
 class CriterionCore : public AnyCriterion<T, B> {
  public:
+  /// Internal.
   CriterionCore(const B& backend, std::unique_ptr<LossKernel<T, B>> loss, const TargetRules& rules);
   CriterionCore(CriterionCore&& other) noexcept;
   CriterionCore& operator=(CriterionCore&& other) noexcept;

@@ -107,8 +107,8 @@ struct DiceSlopes {
 struct Dice {
   using Includes = Softmax;
 
-  double smoothing = 1;
-  std::optional<int> ignore_label{};
+  double smoothing = 1;               ///< keeps the ratio defined for a class that is absent. It must be positive.
+  std::optional<int> ignore_label{};  ///< as for `CrossEntropy`
 
   std::string description() const {
     return detail::text("Dice(", smoothing, ", ", ignore_label.value_or(no_label), ')');

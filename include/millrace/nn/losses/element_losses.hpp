@@ -37,7 +37,7 @@ struct L1 {
 
 /// Half the squared error up to an error of `delta`, and a straight line beyond.
 struct Huber {
-  double delta = 1;
+  double delta = 1;  ///< in the targets' units. It must be positive.
 
   std::string description() const { return detail::text("Huber(", delta, ')'); }
   void check() const { detail::check_option(delta > 0, "Huber's delta", delta, "positive"); }

@@ -107,7 +107,7 @@ struct Contrastive {
   static constexpr double lowest_target = 0;
   static constexpr double highest_target = 1;
 
-  double margin = 1;
+  double margin = 1;  ///< the distance beyond which outputs that differ cost nothing
 
   std::string description() const { return detail::text("Contrastive(", margin, ')'); }
 
@@ -121,7 +121,7 @@ struct Triplet {
   using Includes = void;
   static constexpr std::size_t compared_outputs = 3;
 
-  double margin = 1;
+  double margin = 1;  ///< how much farther than the positive the negative must be, to cost nothing
 
   std::string description() const { return detail::text("Triplet(", margin, ')'); }
 

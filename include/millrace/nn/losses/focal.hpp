@@ -36,9 +36,9 @@ struct FocalTerm {
 struct Focal {
   using Includes = Softmax;
 
-  double gamma = 2;
+  double gamma = 2;                     ///< from 0 to 100. With 0, the loss is plain cross-entropy.
   std::vector<double> class_weights{};  ///< as for `CrossEntropy`
-  std::optional<int> ignore_label{};
+  std::optional<int> ignore_label{};    ///< as for `CrossEntropy`
 
   std::string description() const {
     return detail::text("Focal(", gamma, ", [", detail::joined(class_weights), "], ", ignore_label.value_or(no_label),

@@ -13,12 +13,13 @@ namespace millrace {
 
 /// A sum of losses, and the weight to divide it by. Unlike means, totals can be added up over batches.
 struct LossTotal {
-  double sum = 0;
-  double weight = 0;
+  double sum = 0;     ///< of the terms, each times its weight
+  double weight = 0;  ///< the number of terms, or the sum of their weights
 
   /// Returns 0 if nothing was counted.
   MILLRACE_PORTABLE double mean() const { return weight == 0 ? 0 : sum / weight; }
 
+  /// Adds another batch's total, so that `mean` is over both.
   LossTotal& operator+=(const LossTotal& other) {
     sum += other.sum;
     weight += other.weight;
@@ -43,15 +44,16 @@ struct AddLoss {
 /// The class scores of one sample or pixel, for a loss's `term`.
 template <class T>
 struct ClassRow {
-  const T* scores;
-  Index classes;
-  Index label;
-  T* slopes;  ///< receives the derivative of the term with respect to each score
+  const T* scores;  ///< the network's raw output for each class
+  Index classes;    ///< the length of `scores` and of `slopes`
+  Index label;      ///< the true class. `term` is not called for a label that is ignored.
+  T* slopes;        ///< receives the derivative of the term with respect to each score
 };
 
+/// What a loss's `term` returns for one sample or pixel.
 template <class T>
 struct LossTerm {
-  T value;
+  T value;       ///< what the term adds to the sum of the losses
   T weight = 1;  ///< what the term adds to the divisor of the mean
 };
 
@@ -61,14 +63,14 @@ using Label = std::int32_t;
 /// The argument of a loss's `Bound::evaluate`, which writes `gradient` and `total`. All pointers are device addresses.
 template <class T, Backend B, class Target>
 struct LossPass {
-  const B& backend;
+  const B& backend;      ///< runs the loss's functors
   Index rows;            ///< samples, times pixels if there are any
   Index width;           ///< the output's last axis
   const T* output;       ///< rows x width
   const Target* target;  ///< a `Label` for each row, or a `T` for each output
   T* gradient;           ///< the gradient of the summed loss, not of the mean
   T* scratch;            ///< two elements for each row
-  LossTotal* total;
+  LossTotal* total;      ///< receives the sum of the losses, and the weight to divide it by
   /// The rows that only pad a batch of sequences. Their labels are negative. A loss with real targets gets such rows
   /// only if its `Bound` has `takes_lengths`, and must then leave them out of `total`.
   PaddedRows padding{};

@@ -179,11 +179,13 @@ struct LossSum : Demands<std::conditional_t<LimitsTargets<First>, First, Second>
 
 }  // namespace detail
 
+/// A loss times a factor, for a sum or for `losses`.
 template <detail::AnyLoss Loss>
 detail::ScaledLoss<Loss> operator*(double factor, Loss loss) {
   return {{}, std::move(loss), factor};
 }
 
+/// The sum of two losses' means on the same output and target, as in `CrossEntropy{} + 0.5 * Dice{}`.
 template <detail::AnyLoss First, detail::AnyLoss Second>
 detail::LossSum<First, Second> operator+(First first, Second second) {
   return {{}, std::move(first), std::move(second)};

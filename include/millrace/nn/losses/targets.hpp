@@ -15,6 +15,7 @@ namespace millrace {
 /// that names the sample.
 class TargetError : public DataError {
  public:
+  /// The message is "sample 3 of the batch ", for the position 3, and then the cause.
   TargetError(std::size_t position, const std::string& cause)
       : DataError(detail::text("sample ", position, " of the batch ", cause)),
         position_(position),

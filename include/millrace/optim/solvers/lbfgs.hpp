@@ -10,7 +10,7 @@ namespace millrace {
 
 /// Limited-memory BFGS, for any loss, with a line search for the Wolfe conditions.
 struct LBFGS {
-  Stopping stop{};
+  Stopping stop{};     ///< when the solver ends
   Extent memory = 20;  ///< the number of past steps to keep; each takes two vectors
 
   static constexpr detail::Want wants = detail::Want::gradient;

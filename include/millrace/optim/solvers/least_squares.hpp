@@ -11,11 +11,12 @@
 
 namespace millrace {
 
+/// Where `least_squares` ended.
 struct LeastSquaresResult {
-  std::vector<double> parameters;
-  double sum_of_squares = 0;
-  Index iterations = 0;
-  std::string stop_reason{};
+  std::vector<double> parameters;  ///< the best that were found, in the order of `start`
+  double sum_of_squares = 0;       ///< of the residuals at those parameters
+  Index iterations = 0;            ///< how many the solver made
+  std::string stop_reason{};       ///< the criterion that was met, in words
 };
 
 namespace detail {

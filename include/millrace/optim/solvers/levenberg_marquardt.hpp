@@ -12,11 +12,11 @@ namespace millrace {
 /// A solver for a sum of squared errors and up to a few thousand parameters. Each step solves
 /// (J'J + mu D) step = -J'e.
 struct LevenbergMarquardt {
-  Stopping stop{};
-  double mu = 1e-3;
+  Stopping stop{};           ///< when the solver ends
+  double mu = 1e-3;          ///< the initial damping
   double mu_decrease = 0.1;  ///< after a step that lowers the loss
   double mu_increase = 10;   ///< after a step that does not lower the loss
-  double mu_max = 1e10;
+  double mu_max = 1e10;      ///< The solver stops if no damping up to this lowers the loss.
   /// If true, D holds the largest value so far of each diagonal element of J'J, and otherwise D is the identity.
   /// Scaling suits parameters of very different sizes.
   bool diagonal_scaling = false;

@@ -18,7 +18,7 @@ namespace millrace {
 
 /// The stopping criteria. A solver stops at the first criterion that it meets, and reports that criterion.
 struct Stopping {
-  Extent iterations = 1000;
+  Extent iterations = 1000;        ///< the most iterations, each over all the samples
   double goal = 0;                 ///< a loss that is low enough
   double seconds = 0;              ///< 0 for no limit. A resumed run gets the whole time again.
   double min_gradient = 1e-12;     ///< the norm of the loss's gradient, for targets scaled as by `fit_scaling`

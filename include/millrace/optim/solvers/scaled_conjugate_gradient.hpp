@@ -10,7 +10,7 @@ namespace millrace {
 
 /// Møller's method, for any loss. It has no line search, and keeps three vectors.
 struct ScaledConjugateGradient {
-  Stopping stop{};
+  Stopping stop{};       ///< when the solver ends
   double sigma = 5e-5;   ///< the length of the probe that measures the curvature
   double lambda = 5e-7;  ///< the initial damping
 

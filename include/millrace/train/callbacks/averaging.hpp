@@ -9,6 +9,7 @@
 
 namespace millrace {
 
+/// Which steps `average_weights` counts, and by how much.
 struct AverageOptions {
   double decay = 0.999;  ///< the share of the average that each step keeps. With 1, all steps count the same.
   Extent from_step = 0;  ///< the steps to leave out

@@ -8,8 +8,10 @@
 
 namespace millrace {
 
-/// A checkpoint is saved when any of the three is due, and when the run ends. 0 turns one off.
+/// When `checkpoint_to` saves, and what it keeps. A checkpoint is saved when any of the three intervals is up, and when
+/// the run ends. 0 turns an interval off.
 struct CheckpointOptions {
+  /// These three are the intervals between checkpoints, in steps, in epochs and by the clock.
   Extent every_steps = 0;
   Extent every_epochs = 1;
   double every_seconds = 600;

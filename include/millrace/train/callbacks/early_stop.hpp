@@ -5,9 +5,10 @@
 
 namespace millrace {
 
+/// When `stop_early` ends a run, and which weights the model is left with.
 struct EarlyStopOptions {
-  Extent patience = 5;  ///< validations with no improvement; 0 never stops
-  Watch watch{};
+  Extent patience = 5;       ///< validations with no improvement; 0 never stops
+  Watch watch{};             ///< the measure that must improve; by default the loss
   bool restore_best = true;  ///< the model ends as it was at its best validation
 };
 

@@ -5,11 +5,12 @@
 
 namespace millrace {
 
+/// When `reduce_on_plateau` cuts the learning rate, and by how much.
 struct PlateauOptions {
-  Extent patience = 2;  ///< validations with no improvement before each cut
-  double factor = 0.1;
+  Extent patience = 2;    ///< validations with no improvement before each cut
+  double factor = 0.1;    ///< Each cut multiplies the rate by this.
   double min_factor = 0;  ///< the cuts together go no lower
-  Watch watch{};
+  Watch watch{};          ///< the measure that must improve; by default the loss
 };
 
 namespace detail {

@@ -10,13 +10,14 @@
 
 namespace millrace {
 
+/// When `validate_on` evaluates the model, and what it measures.
 /// The last step is always followed by a validation, and by default so is each iteration of a solver. A run that is
 /// resumed or extended knows only the scheduled validations.
 struct ValidationOptions {
-  Extent every_steps = 0;  ///< if it is set, epochs do not count
-  Extent every_epochs = 1;
-  std::vector<Metric> metrics{};
-  Extent batch_size = 0;  ///< by default, that of one part of a training batch
+  Extent every_steps = 0;         ///< if it is set, epochs do not count
+  Extent every_epochs = 1;        ///< the epochs from one validation to the next
+  std::vector<Metric> metrics{};  ///< as in `EvaluateOptions`
+  Extent batch_size = 0;          ///< by default, that of one part of a training batch
 };
 
 namespace detail {

@@ -22,7 +22,10 @@ class Archive {
   Archive& operator=(const Archive&) = delete;
   virtual ~Archive() = default;
 
+  /// Whether the state is being written to a checkpoint.
   bool saving() const { return use_ == Use::saving; }
+
+  /// Whether the state is being replaced by a checkpoint's. Neither is true while the file is only checked.
   bool restoring() const { return use_ == Use::restoring; }
 
   /// A value that the checkpoint does not have, as for a callback that is new, stays as it is.
@@ -50,9 +53,10 @@ class Archive {
   /// The same for numbers that may differ by rounding, as they do between processors.
   void require_close(std::string_view what, std::vector<double> values);
 
+  /// Throws a `FileError` that says that the checkpoint is from another run, and how it differs.
   [[noreturn]] void refuse(const std::string& difference) const;
 
-  // Internal. These read the file, also while it is only checked.
+  /// Internal. These four read the file, also while it is only checked.
   virtual bool has(std::string_view key) const = 0;
   virtual std::string_view saved_text(std::string_view key) const = 0;
   virtual Tensor<double> saved_tensor(std::string_view key) const = 0;
