@@ -57,8 +57,8 @@ class AxisPieces {
 
   /// The same for one piece alone.
   std::array<Index, input_size> counts(Index piece) const {
-    const Interval points = (*this)[piece].points();
-    return {points.begin == 0 ? 1 : 0, 1, 1, 1, 1, points.end == input_size ? 1 : 0};
+    const Interval nonzero = (*this)[piece].points();
+    return {nonzero.begin == 0 ? 1 : 0, 1, 1, 1, 1, nonzero.end == input_size ? 1 : 0};
   }
 
   /// The sum of `counts` over the points.
