@@ -19,6 +19,7 @@
 
 namespace millrace {
 
+/// What a measured scaling brings each channel to.
 enum class ScalingMethod : std::uint8_t {
   z_score,  ///< to a mean of 0 and a deviation of 1
   min_max,  ///< to the range from -1 to 1
@@ -27,12 +28,13 @@ enum class ScalingMethod : std::uint8_t {
 /// What becomes of an input channel that holds one value in all the samples. Training cannot teach a model what a
 /// change in such a channel means, so its weights stay random.
 enum class ConstantChannels : std::uint8_t {
-  centre,  ///< It reaches the network as its difference from that value.
+  center,  ///< It reaches the network as its difference from that value.
   ignore,  ///< It reaches the network as 0, whatever it holds later.
 };
 
+/// How `measure_scaling` and `fit_scaling` measure a datastore.
 struct ScalingOptions {
-  ScalingMethod method = ScalingMethod::z_score;
+  ScalingMethod method = ScalingMethod::z_score;  ///< what each channel is brought to
   Extent samples = 10'000;  ///< a larger datastore is sampled at random down to this size; 0 for all samples
   std::optional<ConstantChannels> constant_channels{};  ///< by default they are centred, with a warning
 };

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <concepts>
 #include <cstddef>
 #include <millrace/backend/buffer.hpp>
@@ -13,6 +14,11 @@
 namespace millrace {
 
 namespace detail {
+
+/// The class with the highest of some raw scores. A single score is for class 1, which wins if the score is positive.
+inline Index best_label(const float* scores, Index classes) {
+  return classes == 1 ? Index{scores[0] > 0} : std::max_element(scores, scores + classes) - scores;
+}
 
 /// A `Tensor` for a model with one output, and a `std::array` of them for several.
 template <class Result, class Model>
@@ -71,9 +77,9 @@ auto predict(Model& model, const std::tuple<Parts...>& sample) {
 
 /// A classifier's likeliest class.
 struct ClassPrediction {
-  Index label = 0;
-  std::string name{};  ///< the model's name for the class, or else the label
-  double probability = 0;
+  Index label = 0;         ///< counted from 0
+  std::string name{};      ///< the model's name for the class, or else the label
+  double probability = 0;  ///< of that class, from 0 to 1
   std::vector<double>
       probabilities{};  ///< of all the classes, by their labels. A multi-label model's need not sum to 1.
 };

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <concepts>
 #include <map>
 #include <memory>
 #include <millrace/data/audio/resample.hpp>
@@ -8,9 +9,10 @@
 
 namespace millrace {
 
+/// The format that `audio_folder` and `read_audio` bring sounds to.
 struct AudioOptions {
-  Extent rate = 0;    ///< Every file is resampled to this. By default all the files must have one rate.
-  bool mono = false;  ///< takes the mean of a file's channels. By default all the files must have the same number.
+  Extent rate = 0;    ///< Every file is resampled to this. By default a folder's files must have one rate.
+  bool mono = false;  ///< takes the mean of a file's channels. By default a folder's files must have one number.
 };
 
 namespace detail {
@@ -58,6 +60,12 @@ inline UsualFormat usual_format_of(const FileList& files) {
   return {commonest(rates), commonest(channels)};
 }
 
+inline Audio<float> converted_audio(Audio<float> audio, const AudioOptions& options) {
+  Tensor<float> samples = options.mono ? mean_of_channels(audio.samples) : std::move(audio.samples);
+  if (options.rate == 0 || options.rate == audio.rate) return {std::move(samples), audio.rate};
+  return {Resampler(audio.rate, options.rate)(samples, {}), static_cast<int>(options.rate)};
+}
+
 struct AudioReader {
   AudioOptions options;
   std::shared_ptr<const UsualFormat> usual;
@@ -65,16 +73,7 @@ struct AudioReader {
   Tensor<float> operator()(const std::filesystem::path& file) const;
 };
 
-}  // namespace detail
-
-/// A file's samples as floats from -1 to 1, brought to the rate and the channels that the options ask for.
-inline Tensor<float> converted_audio(Audio<float> audio, const AudioOptions& options) {
-  Tensor<float> samples = options.mono ? detail::mean_of_channels(audio.samples) : std::move(audio.samples);
-  if (options.rate == 0 || options.rate == audio.rate) return samples;
-  return detail::Resampler(audio.rate, options.rate)(samples, {});
-}
-
-inline Tensor<float> detail::AudioReader::operator()(const std::filesystem::path& file) const {
+inline Tensor<float> AudioReader::operator()(const std::filesystem::path& file) const {
   Audio<float> audio = read_audio(file);
   if (options.rate == 0 && audio.rate != usual->rate.value) {
     fail_file(file, "its sampling rate is ", audio.rate, " Hz, but that of ", usual->rate.example, " is ",
@@ -84,7 +83,16 @@ inline Tensor<float> detail::AudioReader::operator()(const std::filesystem::path
     fail_file(file, "it has ", channels, " channel(s), but ", usual->channels.example, " has ", usual->channels.value,
               "; set mono, to take the mean of each file's channels");
   }
-  return converted_audio(std::move(audio), options);
+  return converted_audio(std::move(audio), options).samples;
+}
+
+}  // namespace detail
+
+/// Reads a file as `audio_folder` would: as floats from -1 to 1, at the rate and with the channels that the options ask
+/// for.
+template <std::same_as<float> T = float>
+Audio<T> read_audio(const std::filesystem::path& file, const AudioOptions& options) {
+  return detail::converted_audio(read_audio<T>(file), options);
 }
 
 /// The extensions of sound files. They include some formats that libsndfile may not read, so that such a file is an
@@ -96,11 +104,14 @@ inline Extensions audio_extensions() {
 /// A folder of sound files: see `audio_folder`.
 class AudioFolder : public detail::FileFolder<detail::AudioReader> {
  public:
+  /// Lists the files, and looks at up to 15 of them to find the usual rate and channels.
   AudioFolder(const std::filesystem::path& folder, const FolderOptions& options, const AudioOptions& reading)
       : AudioFolder(folder, options, reading, std::make_shared<detail::UsualFormat>()) {}
 
   /// The sampling rate of every sample, for `log_mel`.
   Index rate() const { return rate_; }
+
+  /// The number of channels of every sample.
   Index channels() const { return channels_; }
 
  private:

@@ -12,6 +12,7 @@
 // A volume as one flat image of three orthogonal slices, which the code for images can then show.
 namespace millrace {
 
+/// Where `orthogonal_slices` and `overlay` cut a volume, and how they draw the slices.
 struct SliceOptions {
   std::array<double, 3> spacing{1, 1, 1};  ///< along the depth, the height and the width, to draw the slices to scale
   /// The voxel that all three slices pass through. By default it is the mask's foreground voxel that is nearest to the
@@ -31,7 +32,7 @@ inline Voxel voxel_at(Index position, const Shape& shape) {
 
 /// The centre of two organs may lie between them, so this gives the voxel with a label above 0 that is nearest to it.
 template <class Label>
-std::optional<Voxel> foreground_centre(const Tensor<Label>& mask, const Shape& shape) {
+std::optional<Voxel> foreground_center(const Tensor<Label>& mask, const Shape& shape) {
   const auto each_voxel = [&](const auto& visit) {
     for (Index i = 0; i < to_index(mask.size()); ++i) {
       if (mask[i] > Label{0}) visit(voxel_at(i, shape));
@@ -100,8 +101,8 @@ class SliceLayout {
 
 /// The voxel with a label above 0 that is nearest to the centre of all those, if the mask has any.
 template <class Label>
-std::optional<std::array<Index, 3>> foreground_centre(const Tensor<Label>& mask) {
-  return detail::foreground_centre(mask, mask.shape());
+std::optional<std::array<Index, 3>> foreground_center(const Tensor<Label>& mask) {
+  return detail::foreground_center(mask, mask.shape());
 }
 
 /// Three orthogonal slices of a volume from left to right, as one RGB picture: height x width, depth x width and depth
