@@ -14,12 +14,13 @@
 // The cards of this machine. Nothing here creates a context, so it works beside a card in exclusive mode.
 namespace millrace {
 
+/// What the CUDA runtime says of one card.
 struct GpuInfo {
-  int index = 0;  ///< in CUDA's order, which may differ from that of `nvidia-smi`
-  std::string name;
-  std::string pci_id;
-  int capability = 0;  ///< 86 for sm_86
-  std::size_t memory = 0;
+  int index = 0;           ///< in CUDA's order, which may differ from that of `nvidia-smi`
+  std::string name;        ///< such as "NVIDIA H100"
+  std::string pci_id;      ///< such as "0000:3B:00.0"
+  int capability = 0;      ///< 86 for sm_86
+  std::size_t memory = 0;  ///< the card's total, in bytes
   bool exclusive = false;  ///< takes one process at a time
   bool watchdog = false;   ///< drives a display, so kernels that run for seconds are ended
 
