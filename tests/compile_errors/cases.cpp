@@ -222,3 +222,8 @@ void run(Model<Input<1>, Heads<Dense<3>, Dense<1>>, Cpu>& model) { train(model, 
 // says: a sample needs one input for each of the model's
 void run(Model<Inputs<Input<1>, Input<1>>, Add<>, Cpu>& model) { train(model, Pipe{}, MSE{}, SGD{}); }
 #endif
+
+#ifdef CASE_predict_with_const_snapshot
+// says: the model cannot be const; drop the const, or predict with a copy of the ModelSnapshot
+void run(const ModelSnapshot<Line>& snapshot) { predict_class(snapshot, Tensor<float>({1})); }
+#endif

@@ -51,6 +51,24 @@ TEST_CASE("a prediction follows every kind of change to the weights") {
   check_after([&] { statistics[0] -= 1; });
 }
 
+TEST_CASE("threads that share one model get the predictions of a single thread") {
+  Classifier model = new_model();
+  const std::array samples{test::noise({40, 40, 3}, 1), test::noise({40, 40, 3}, 2)};
+  const std::array wanted{predict(model, samples[0]), predict(model, samples[1])};
+  const auto mistakes = [&](std::size_t k) {
+    int count = 0;
+    for (int repeat = 0; repeat < 30; ++repeat) {
+      count += predict(model, samples[k]) != wanted[k];
+      count += predict_batch(model, std::vector{samples[k]})[0] != wanted[k];
+      count += predict_class(model, samples[k]).probabilities != class_of(wanted[k]).probabilities;
+    }
+    return count;
+  };
+  std::future<int> other = std::async(std::launch::async, mistakes, 1);
+  CHECK(mistakes(0) == 0);
+  CHECK(other.get() == 0);
+}
+
 TEST_CASE("copies of a snapshot share their weights, and predict on several threads while the model trains") {
   Classifier model = new_model();
   train_a_step(model);

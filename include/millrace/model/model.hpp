@@ -3,6 +3,7 @@
 #include <array>
 #include <cstddef>
 #include <millrace/model/model_core.hpp>
+#include <millrace/model/prediction_lock.hpp>
 #include <tuple>
 #include <utility>
 
@@ -11,8 +12,9 @@ namespace millrace {
 /// A network bound to the shape of its input and to a backend, with its parameters.
 ///
 /// It is built, and its weights drawn, as soon as its shapes are known: at construction, or else at
-/// the first input or `load`. One thread may use it at a time; for more, see `ModelSnapshot`. It can be moved, but not
-/// copied.
+/// the first input or `load`. Threads may share it for `predict`, `predict_batch` and `predict_class`, which then run
+/// one at a time. Any other use needs the model for itself. To predict in parallel, see `ModelSnapshot`. A model can be
+/// moved, but not copied.
 ///
 /// It inherits `summary`, `layers`, `options` and the like from `detail::AnyModel`, and `backend` and `parameters` from
 /// `detail::ModelCore`, because those need none of the network's types.
@@ -146,6 +148,9 @@ class Model : public detail::ModelCore<typename detail::PrecisionOf<Tags...>::Sc
     return batch;
   }
 
+  /// Internal.
+  std::mutex& prediction_mutex() const { return prediction_mutex_.mutex; }
+
  protected:
   /// For `ModelSnapshot`.
   Model(const Model& source, Parameters<Scalar, B> parameters)
@@ -156,6 +161,8 @@ class Model : public detail::ModelCore<typename detail::PrecisionOf<Tags...>::Sc
   static auto typed(const detail::DeviceViews<Scalar>& views) {
     return detail::one_or_array<Count>([&](std::size_t k) { return views[k]; });
   }
+
+  detail::PredictionMutex prediction_mutex_;
 };
 
 }  // namespace millrace

@@ -6,6 +6,7 @@
 #include <millrace/backend/buffer.hpp>
 #include <millrace/core/stack.hpp>
 #include <millrace/model/model_core.hpp>
+#include <millrace/model/prediction_lock.hpp>
 #include <string>
 #include <tuple>
 #include <utility>
@@ -24,6 +25,7 @@ inline Index best_label(const float* scores, Index classes) {
 template <class Result, class Model>
 auto predicted(Model& model, const InputBatch<typename Model::Scalar, typename Model::BackendType>& batch,
                bool as_one_sample) {
+  const auto lock = lock_for_prediction(model);
   const auto outputs = model.run_forward(batch, Mode::inference);
   return one_or_array<Model::output_count>([&](std::size_t k) {
     Tensor<Result> output = converted<Result>(download(model.backend(), outputs[k]));
@@ -47,6 +49,7 @@ template <std::floating_point Result = float, class Model, class Stored>
 auto predict_batch(Model& model, const std::vector<Tensor<Stored>>& sequences) {
   const auto differ = [](const Tensor<Stored>& a, const Tensor<Stored>& b) { return a.shape() != b.shape(); };
   const bool needs_padding = std::adjacent_find(sequences.begin(), sequences.end(), differ) != sequences.end();
+  const auto lock = detail::lock_for_prediction(model);
   const auto outputs =
       model.run_forward(Model::erased(needs_padding ? pad_sequences(sequences) : stack(sequences)), Mode::inference);
   return detail::one_or_array<Model::output_count>([&](std::size_t k) {
@@ -113,11 +116,13 @@ ClassPrediction class_of(const Tensor<T>& scores, const std::vector<std::string>
 /// several outputs, the first is the classes'.
 template <class Model, class Stored>
 ClassPrediction predict_class(Model& model, const Tensor<Stored>& sample) {
+  const auto lock = detail::lock_for_prediction(model);
   return detail::predicted_class(model, Model::batch_of_one(sample));
 }
 
 template <class Model, class... Parts>
 ClassPrediction predict_class(Model& model, const std::tuple<Parts...>& sample) {
+  const auto lock = detail::lock_for_prediction(model);
   return detail::predicted_class(model, Model::batch_of_one(sample));
 }
 
