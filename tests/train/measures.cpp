@@ -16,6 +16,20 @@ using Echo = Model<Input<Width>, Identity, Cpu, Fp64>;
 
 }  // namespace
 
+TEST_CASE("images that differ in size are validated, evaluated and predicted one by one") {
+  const std::vector images{test::noise({4, 4, 2}, 1), test::noise({4, 4, 2}, 2), test::noise({4, 4, 2}, 3),
+                           test::noise({5, 3, 2}, 4)};
+  const auto data = arrays(images, std::vector{0, 1, 1, 0});
+  Model<Input<dynamic, dynamic, 2>, Sequential<GlobalAveragePool, Dense<2>>, Cpu> model;
+  const History history = train(model, data | subset(0, 3), CrossEntropy{}, SGD{},
+                                {.batch_size = 2, .progress = Progress::silent}, validate_on(data));
+  const Evaluation alone = evaluate(model, data, {.batch_size = 1});
+  CHECK(history.validations.back().result.loss == alone.loss);
+  CHECK(evaluate(model, data).loss == alone.loss);
+  CHECK(evaluate(model, data, {.batch_size = 2}).confusion.total() == 4);
+  CHECK(predict_all(model, data).outputs[0].values == predict_all(model, data, {.batch_size = 1}).outputs[0].values);
+}
+
 TEST_CASE("a curve has a point for each distinct score, and leaves out a missing truth") {
   const std::vector<double> scores{0.1, 0.4, 0.35, 0.8, 0.4, 0.9, 0.7};
   const std::vector<double> truth{0, 0, 1, 1, 1, 0, NAN};

@@ -51,6 +51,12 @@ struct BatchRef {
 /// Gives the name of the sample at an index, for error messages.
 using SampleNamer = FunctionRef<std::string(std::size_t index)>;
 
+/// The samples of a batch differ in shape, and cannot be padded.
+class MixedShapesError : public DataError {
+ public:
+  using DataError::DataError;
+};
+
 /// How a collator pads sequences of different lengths.
 struct PaddingRule {
   Index buckets = 0;                      // See `LoaderOptions::length_buckets`.

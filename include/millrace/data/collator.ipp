@@ -89,8 +89,8 @@ MILLRACE_HOT_API void Collator::stack(const BatchRef::Part& to, const SampleRef:
     if (padding_ != nullptr && shape.rank() == 2 && first.rank() == 2)
       cure = "; sequences may differ in length, but need the same channels, which come last";
     if (!fits)
-      fail<DataError>(name(indices.back()), " has ", what(), " of shape ", shape, ", but ", name(indices.front()),
-                      " in the same batch has ", first, cure);
+      fail<MixedShapesError>(name(indices.back()), " has ", what(), " of shape ", shape, ", but ",
+                             name(indices.front()), " in the same batch has ", first, cure);
   }
   const std::size_t bytes = (from.tensor != nullptr ? from.tensor->size() : 1) * to.element_size;
   if (bytes > 0)

@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <millrace/core/stack.hpp>
 #include <millrace/data/batch_source.hpp>
+#include <millrace/data/collator.hpp>
 #include <millrace/evaluation/device_counts.hpp>
 #include <millrace/evaluation/diagnosis.hpp>
 #include <millrace/evaluation/evaluation_sums.hpp>
@@ -18,7 +19,7 @@ namespace millrace {
 
 /// How `evaluate` reads the samples, and what else it measures.
 struct EvaluateOptions {
-  Extent batch_size = 128;              ///< the samples in one forward pass
+  Extent batch_size = 128;              ///< the samples in one pass; images that differ in size go one by one
   std::optional<int> loader_threads{};  ///< see `LoaderOptions::threads`
   std::vector<Metric> metrics{};        ///< such as `top_k(5)`; the results go to `Evaluation::metrics`
 };
@@ -45,10 +46,12 @@ struct Evaluator {
   InputScalers<T, B> scalers;
   AnyCriterion<T, B>& criterion;
 
-  /// One shard's part of an evaluation.
+  /// One shard's part of an evaluation. Samples that differ in shape go one by one, unless there are several shards,
+  /// which must all divide the same batches.
   EvaluationSums sum(const AnyDatastore& data, const EvaluateOptions& options, const Shard& shard) const;
 
  private:
+  EvaluationSums sum_batches(const AnyDatastore& data, const EvaluateOptions& options, const Shard& shard) const;
   static void start_counts(const TargetRules& rules, const Shape& output, std::vector<std::string> names,
                            OutputSums& sums);
   void count_on_host(std::size_t part, const DeviceView<T>* outputs, const EvaluateOptions& options,
@@ -59,6 +62,19 @@ struct Evaluator {
 template <class T, Backend B>
 EvaluationSums Evaluator<T, B>::sum(const AnyDatastore& data, const EvaluateOptions& options,
                                     const Shard& shard) const {
+  try {
+    return sum_batches(data, options, shard);
+  } catch (const MixedShapesError& error) {
+    if (shard.count > 1) fail<DataError>(error.what(), ", as in validate_on(data, {.batch_size = 1})");
+  }
+  EvaluateOptions one_by_one = options;
+  one_by_one.batch_size = 1;
+  return sum_batches(data, one_by_one, shard);
+}
+
+template <class T, Backend B>
+EvaluationSums Evaluator<T, B>::sum_batches(const AnyDatastore& data, const EvaluateOptions& options,
+                                            const Shard& shard) const {
   check_metrics(options.metrics, criterion.size());
   BatchSource batches(data, with_length_options({.batch_size = options.batch_size,
                                                  .shuffle = Shuffle::never,

@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <limits>
+#include <millrace/data/collator.hpp>
 #include <millrace/data/erased_datastore.hpp>
 #include <millrace/evaluation/curves.hpp>
 #include <millrace/evaluation/evaluator.hpp>
@@ -70,7 +71,11 @@ Predictions predict_some(Model& model, const D& data, const PredictOptions& opti
   const auto predict = [&](const AnyViews& inputs) {
     return outputs_on_host(model, {inputs, Model::template scalers_for<InputElementOf<D>>()});
   };
-  return gather_predictions(model, predict, Erased<D>(data), options, most);
+  try {
+    return gather_predictions(model, predict, Erased<D>(data), options, most);
+  } catch (const MixedShapesError&) {
+    return gather_predictions(model, predict, Erased<D>(data), {1, options.loader_threads}, most);
+  }
 }
 
 }  // namespace detail
