@@ -21,6 +21,28 @@ using Line = Model<Input<1>, Dense<2>, Cpu>;
 
 static_assert(MiniBatchable<Pipe> && std::movable<Line> && std::movable<OnImages<Conv2d<8, 3>>>);
 
+#ifdef CASE_step_on_whole_sound
+// says: give it this sound's `.samples`
+struct Sound {
+  Tensor<float> samples;
+  int rate;
+};
+void run(const Sound& sound) { sound | standardize(); }
+#endif
+
+#ifdef CASE_step_on_whole_volume
+// says: give it this volume's `.voxels`
+struct Scan {
+  Tensor<float> voxels;
+};
+void run(const Scan& scan) { scan | standardize(); }
+#endif
+
+#ifdef CASE_zip_in_place_of_combine
+// says: To pair inputs with targets, use combine(inputs, targets)
+void run(Line& model, const Tensor<float>& all) { train(model, zip(items(all), items(all)), MSE{}, SGD{}); }
+#endif
+
 #ifdef CASE_dense_on_image
 // says: does not fit its input: it needs a flat input; put Flatten
 // shows: <Dense<10>, Gets<14, 14, 8>, Needs<1568>

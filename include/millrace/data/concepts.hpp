@@ -126,6 +126,10 @@ constexpr bool require_datastore() {
     static_assert(never<D>, "millrace: this datastore has no size; add `std::size_t size() const`");
   } else if constexpr (!fine && reads_mutably) {
     static_assert(never<D>, "millrace: this datastore's `read` must be const, because several threads call it at once");
+  } else if constexpr (!fine && requires(D sound) { sound.samples, sound.rate; }) {
+    static_assert(never<D>, "millrace: a step takes a tensor or a datastore; give it this sound's `.samples`");
+  } else if constexpr (!fine && requires(D volume) { volume.voxels; }) {
+    static_assert(never<D>, "millrace: a step takes a tensor or a datastore; give it this volume's `.voxels`");
   } else {
     static_assert(fine,
                   "millrace: this type is not MiniBatchable; add `std::size_t size() const` and `Sample<Input, Target> "
@@ -140,7 +144,8 @@ constexpr bool require_mini_batchable() {
     static_assert(MiniBatchable<D>,
                   "millrace: this datastore is not MiniBatchable; make its `read` or `next` give a `Sample<Input, "
                   "Target>` whose parts "
-                  "are tensors or numbers, or a std::tuple of up to 8 of those");
+                  "are tensors or numbers, or a std::tuple of up to 8 of those. To pair inputs with targets, use "
+                  "combine(inputs, targets)");
   }
   return MiniBatchable<D>;
 }
