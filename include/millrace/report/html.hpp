@@ -71,7 +71,7 @@ main,.tiles{display:grid;gap:14px;margin-top:14px}main{grid-template-columns:rep
 section,.tiles div{background:var(--card);border:1px solid var(--line);border-radius:10px;padding:14px 16px;overflow:auto}
 .warnings{margin-top:14px;border-color:var(--c1)}.warnings ul{margin:0;padding-left:18px;max-height:14em;overflow:auto;overflow-wrap:anywhere}
 svg{display:block;width:100%}svg text{fill:var(--soft);font-size:11px}svg line{stroke:var(--line)}
-polyline{fill:none;stroke-width:1.7;stroke-linejoin:round}.key{margin-right:14px;white-space:nowrap}
+polyline{fill:none;stroke-width:1.7;stroke-linejoin:round}.key{display:inline-block;margin-right:14px;overflow-wrap:anywhere}
 .key i{display:inline-block;width:9px;height:9px;border-radius:50%;margin-right:5px}
 table{border-collapse:collapse;width:100%}td,th{padding:3px 8px;text-align:right;font-weight:400}th{color:var(--soft)}
 .text td,.text th,tr>:first-child{text-align:left}.text td{overflow-wrap:anywhere}.text th{white-space:nowrap;vertical-align:top}
@@ -79,6 +79,9 @@ table{border-collapse:collapse;width:100%}td,th{padding:3px 8px;text-align:right
 .bar{display:flex;height:10px;min-width:140px}.bar i{display:block}.split{height:18px;border-radius:5px;overflow:hidden;margin-bottom:8px}
 .samples{display:flex;flex-wrap:wrap;gap:14px}figure{margin:0;max-width:230px;overflow-wrap:anywhere}
 .maps{max-width:none}figure img{border-radius:5px;margin-right:2px}figcaption{font-size:12px;max-width:max(100%,112px)}figcaption span{color:var(--soft)}.wrong{color:var(--bad)}
+.layers{max-height:420px;overflow:auto}
+@media(max-width:520px){body{padding:16px 8px}section{padding:12px 10px}svg{overflow:visible;margin:0 0 8px 8px;width:calc(100% - 8px)}svg text{font-size:17px}
+td,th{padding:3px 4px}.text th{white-space:normal;width:40%}.layers th{display:none}.layers td:first-child{overflow-wrap:anywhere}.bar{min-width:50px}}
 )";
 
 }  // namespace millrace::detail::html

@@ -1,11 +1,13 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <cstddef>
 #include <millrace/nn/trace.hpp>
 #include <millrace/report/chart.hpp>
 #include <millrace/train/progress.hpp>
 #include <string>
+#include <string_view>
 #include <vector>
 
 // The sections of a training report.
@@ -54,6 +56,30 @@ inline std::string warnings(const std::vector<Warning>& list) {
   return list.empty() ? items : text("<section class=warnings><h2>Warnings</h2><ul>", items, "</ul></section>\n");
 }
 
+/// Whether a measure lies between 0 and 1 by its definition, so that it can share an axis with the accuracy.
+inline bool is_share(std::string_view name) {
+  constexpr std::array starts{"accuracy", "f1", "iou", "top_", "roc_auc", "average_precision"};
+  return std::any_of(starts.begin(), starts.end(), [&](const char* start) { return name.starts_with(start); });
+}
+
+/// The shares go on charts of up to six, which is the number of colours. Any other measure has a unit of its own, and
+/// so a chart of its own.
+inline std::string validation_cards(const std::vector<Series>& measures) {
+  std::vector<std::vector<Series>> shares;
+  std::string others;
+  for (const Series& series : measures) {
+    if (is_share(series.name)) {
+      if (shares.empty() || shares.back().size() == 6) shares.emplace_back();
+      shares.back().push_back(series);
+    } else {
+      others += card("Validation: " + series.name, chart({series}, "step"));
+    }
+  }
+  std::string cards;
+  for (const std::vector<Series>& group : shares) cards += card("Validation", chart(group, "step"));
+  return cards + others;
+}
+
 inline std::string curves(const History& history, bool of_solver) {
   std::vector<Series> losses{{"training"}, {"validation", {}, true}};
   std::vector<Series> rate{{of_solver ? "mu, or the length of the step" : "learning rate"}};
@@ -78,7 +104,7 @@ inline std::string curves(const History& history, bool of_solver) {
       series->points.push_back({static_cast<double>(step), value});
     }
   }
-  return card("Loss", chart(losses, "step", true)) + card("Validation", chart(measures, "step")) +
+  return card("Loss", chart(losses, "step", true)) + validation_cards(measures) +
          card(of_solver ? "Solver" : "Learning rate", chart(rate, "step", of_solver, !of_solver)) +
          card("Throughput", chart(speed, "step", false, true));
 }
@@ -119,7 +145,7 @@ inline std::string layer_times(const std::vector<LayerInfo>& layers) {
     most = std::max(most, cost(layer));
   }
   if (total == 0) return {};
-  std::string out = "<table>";
+  std::string out = "<div class=layers><table>";
   for (const LayerInfo& layer : layers) {
     if (cost(layer) == 0) continue;
     const std::string bar = seconds > 0
@@ -128,8 +154,8 @@ inline std::string layer_times(const std::vector<LayerInfo>& layers) {
     out += text("<tr><td>", layer.path, ' ', escaped(layer.name), "<th>", layer.output, "<td>",
                 percent(cost(layer) / total), "<td><div class=bar>", bar, "</div>");
   }
-  if (seconds == 0) return card("Arithmetic per layer", out + "</table>");
-  return card("Time per layer", text(out, "</table>", key(0, "forward"), key(1, "backward"),
+  if (seconds == 0) return card("Arithmetic per layer", out + "</table></div>");
+  return card("Time per layer", text(out, "</table></div>", key(0, "forward"), key(1, "backward"),
                                      "<p>Layers that are fused count under the first of them.</p>"));
 }
 
@@ -150,7 +176,7 @@ inline std::string confusion(const ConfusionMatrix& matrix) {
   for (Index label = 0; label < matrix.classes(); ++label) out += text("<th title=\"", name(label), "\">", label);
   out += "<th>recall";
   for (Index actual = 0; actual < matrix.classes(); ++actual) {
-    out += text("<tr><th>", actual, ' ', name(actual));
+    out += name(actual) == text(actual) ? text("<tr><th>", actual) : text("<tr><th>", actual, ' ', name(actual));
     for (Index predicted = 0; predicted < matrix.classes(); ++predicted) {
       const Index count = matrix(actual, predicted);
       const double share = static_cast<double>(count) / static_cast<double>(std::max<Index>(matrix.count(actual), 1));

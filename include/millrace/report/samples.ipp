@@ -100,13 +100,52 @@ inline std::string volume_figure(const Prediction& p) {
               "</span></figcaption></figure>");
 }
 
+/// A signal of a few channels as lines. More channels, as a spectrogram has, make an image with the first at the
+/// bottom.
+inline std::string signal_image(const Tensor<float>& signal) {
+  constexpr Index height = 96;
+  constexpr Index width = 192;
+  const Index length = signal.shape()[0];
+  const Index channels = signal.shape()[1];
+  if (channels <= 16) return image(picture_of_signal(signal, height, width));
+  Tensor<float> shown({height, width});
+  for (Index y = 0; y < height; ++y) {
+    for (Index x = 0; x < width; ++x) shown(y, x) = signal(x * length / width, (height - 1 - y) * channels / height);
+  }
+  return image(picture_of_image(shown));
+}
+
+/// The target above the output, step by step: their classes, or else their first channel.
+inline std::string steps_figure(const Prediction& p) {
+  const Index length = p.output.shape()[0];
+  const Index outputs = p.output.shape()[1];
+  const Index targets = std::ssize(p.target) / length;
+  const bool has_classes = p.has_labels && targets == 1;
+  const Tensor<int> predicted = predicted_labels(p.output);
+  Tensor<float> both({length, 2});
+  Index counted = 0;
+  Index right = 0;
+  for (Index step = 0; step < length; ++step) {
+    both(step, 0) = p.target[step * targets];
+    both(step, 1) = has_classes ? static_cast<float>(predicted[step]) : p.output[step * outputs];
+    counted += both(step, 0) >= 0;
+    right += std::lround(both(step, 0)) == predicted[step];
+  }
+  return text("<figure>", p.input.shape().rank() == 2 ? signal_image(p.input) : "",
+              image(picture_of_signal(both, 64, 192)), "<figcaption title=\"", escaped(p.name), "\">",
+              has_classes ? text(right, " of ", counted, " steps right<br>") : "", "<span>",
+              p.input.shape().rank() == 2 ? "input, " : "", "target, output</span></figcaption></figure>");
+}
+
 inline std::string figure(const Prediction& p, const std::vector<std::string>& class_names) {
   const Shape& shape = p.output.shape();
   const bool is_volume = p.input.shape().rank() == 4;
   if (is_volume && shape.rank() == 4) return volume_figure(p);
+  if (shape.rank() == 2 && p.target.shape().rank() > 0 && p.target.shape()[0] == shape[0] && !p.target.empty())
+    return steps_figure(p);
   std::string out = is_volume ? "<figure class=maps>" + image(orthogonal_slices(p.input, {.size = 96})) : "<figure>";
   if (p.input.shape().rank() == 3) out += thumbnail(picture_of_image(p.input));
-  if (p.input.shape().rank() == 2) out += image(picture_of_signal(p.input, 96, 192));
+  if (p.input.shape().rank() == 2) out += signal_image(p.input);
   std::string caption;
   if (shape.rank() == 3 && p.has_labels && !p.is_multi_label) {
     Tensor<int> truth({shape[0], shape[1]});
