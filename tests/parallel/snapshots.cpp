@@ -51,16 +51,23 @@ TEST_CASE("a prediction follows every kind of change to the weights") {
   check_after([&] { statistics[0] -= 1; });
 }
 
-TEST_CASE("threads that share one model get the predictions of a single thread") {
+TEST_CASE("threads that share one model get the predictions, maps and losses of a single thread") {
   Classifier model = new_model();
   const std::array samples{test::noise({40, 40, 3}, 1), test::noise({40, 40, 3}, 2)};
   const std::array wanted{predict(model, samples[0]), predict(model, samples[1])};
+  const std::array maps{grad_cam(model, samples[0]), grad_cam(model, samples[1])};
+  const auto loss_on = [&](std::size_t k) {
+    return evaluate(model, arrays(std::vector{samples[k]}, std::vector{1}), {.loader_threads = 0}).loss;
+  };
+  const std::array losses{loss_on(0), loss_on(1)};
   const auto mistakes = [&](std::size_t k) {
     int count = 0;
     for (int repeat = 0; repeat < 30; ++repeat) {
       count += predict(model, samples[k]) != wanted[k];
       count += predict_batch(model, std::vector{samples[k]})[0] != wanted[k];
       count += predict_class(model, samples[k]).probabilities != class_of(wanted[k]).probabilities;
+      count += grad_cam(model, samples[k]) != maps[k];
+      count += loss_on(k) != losses[k];
     }
     return count;
   };

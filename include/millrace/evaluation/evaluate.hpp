@@ -28,6 +28,7 @@ EvaluationSums sum_with(Model& model, const D& data,
 template <class Model, class D, class Loss>
 EvaluationSums sum_evaluation(Model& model, const D& data, const Loss& loss, const EvaluateOptions& options,
                               const Shard& shard = {}) {
+  const auto lock = lock_for_prediction(model);
   Criterion criterion(model, loss);
   criterion.template require_targets<TargetElementOf<D>>();
   return sum_with(model, data, criterion, options, shard);
@@ -57,6 +58,7 @@ auto usual_loss(const Model& model, std::vector<std::string>& names) {
 template <class Model, class D, std::size_t... Outputs>
 EvaluationSums sum_usual_losses(Model& model, const D& data, const EvaluateOptions& options,
                                 std::vector<std::string>& names, std::index_sequence<Outputs...> /*outputs*/) {
+  const auto lock = lock_for_prediction(model);
   if constexpr (sizeof...(Outputs) == 1) {
     auto criterion = usual_loss<0, FirstPart<TargetElementOf<D>>>(model, names);
     return sum_with(model, data, criterion, options, {});

@@ -68,6 +68,7 @@ std::vector<Tensor<double>> outputs_on_host(ModelCore<T, B>& model, const InputB
 
 template <class Model, class D>
 Predictions predict_some(Model& model, const D& data, const PredictOptions& options, std::size_t most) {
+  const auto lock = lock_for_prediction(model);
   const auto predict = [&](const AnyViews& inputs) {
     return outputs_on_host(model, {inputs, Model::template scalers_for<InputElementOf<D>>()});
   };

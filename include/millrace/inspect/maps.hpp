@@ -3,6 +3,7 @@
 #include <concepts>
 #include <cstddef>
 #include <millrace/inspect/inspection.hpp>
+#include <millrace/model/prediction_lock.hpp>
 #include <string>
 
 // A look inside a model, for one sample. A sample is a `Tensor`, or a `std::tuple` for several inputs. Every layer
@@ -52,6 +53,7 @@ auto accepted_sample(Model& model, const Sample& sample) {
 /// The output of the layer at a position of the summary, such as "7" or "3.body.1".
 template <std::floating_point Result = float, class Model, class Sample>
 Tensor<Result> activations(Model& model, const Sample& sample, const std::string& layer) {
+  const auto lock = detail::lock_for_prediction(model);
   const auto batch = detail::accepted_sample(model, sample);
   return detail::converted<Result>(detail::inspect(model, batch, detail::value_at(model, layer), nullptr).activations);
 }
@@ -59,6 +61,7 @@ Tensor<Result> activations(Model& model, const Sample& sample, const std::string
 /// The gradient of a score with respect to an input's stored values, before any scaling. It has the input's shape.
 template <std::floating_point Result = float, class Model, class Sample>
 Tensor<Result> input_gradient(Model& model, const Sample& sample, const ScoreOptions& options = {}) {
+  const auto lock = detail::lock_for_prediction(model);
   const auto batch = detail::accepted_sample(model, sample);
   return detail::converted<Result>(detail::raw_gradient(
       model, detail::inspect(model, batch, detail::none, &options).scaled_input_gradient, batch.values, options.input));
@@ -69,6 +72,7 @@ Tensor<Result> input_gradient(Model& model, const Sample& sample, const ScoreOpt
 /// it.
 template <class Model, class Sample>
 Tensor<float> grad_cam(Model& model, const Sample& sample, const GradCamOptions& options = {}) {
+  const auto lock = detail::lock_for_prediction(model);
   const auto batch = detail::accepted_sample(model, sample);
   return detail::grad_cam_of(detail::inspect(model, batch, detail::grad_cam_value(model, options), &options.score),
                              model.input_shape(options.score.input));
@@ -78,6 +82,7 @@ Tensor<float> grad_cam(Model& model, const Sample& sample, const GradCamOptions&
 /// which is shaped like that of `grad_cam`, has the mean over the patches that cover it.
 template <class Model, class Sample>
 Tensor<float> occlusion_map(Model& model, const Sample& sample, const OcclusionOptions& options = {}) {
+  const auto lock = detail::lock_for_prediction(model);
   const auto batch = detail::accepted_sample(model, sample);
   const auto run = [&](const detail::AnyViews& inputs) {
     const auto outputs = model.run_forward({inputs, batch.scalers}, Mode::inference);

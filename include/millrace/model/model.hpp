@@ -12,9 +12,9 @@ namespace millrace {
 /// A network bound to the shape of its input and to a backend, with its parameters.
 ///
 /// It is built, and its weights drawn, as soon as its shapes are known: at construction, or else at
-/// the first input or `load`. Threads may share it for `predict`, `predict_batch` and `predict_class`, which then run
-/// one at a time. Any other use needs the model for itself. To predict in parallel, see `ModelSnapshot`. A model can be
-/// moved, but not copied.
+/// the first input or `load`. Threads may share it to predict, evaluate and inspect, and those calls then run one at a
+/// time. Training, loading and calling `forward` need the model for themselves. To predict in parallel, see
+/// `ModelSnapshot`. A model can be moved, but not copied.
 ///
 /// It inherits `summary`, `layers`, `options` and the like from `detail::AnyModel`, and `backend` and `parameters` from
 /// `detail::ModelCore`, because those need none of the network's types.
@@ -149,7 +149,7 @@ class Model : public detail::ModelCore<typename detail::PrecisionOf<Tags...>::Sc
   }
 
   /// Internal.
-  std::mutex& prediction_mutex() const { return prediction_mutex_.mutex; }
+  std::recursive_mutex& prediction_mutex() const { return prediction_mutex_.mutex; }
 
  protected:
   /// For `ModelSnapshot`.

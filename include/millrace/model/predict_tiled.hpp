@@ -25,6 +25,7 @@ void for_each_tile(Model& model, const Tensor<Stored>& input, const TileOptions&
   static_assert(Model::input_count == 1 && Model::output_count == 1,
                 "millrace: tiled inference needs a model with one input and one output");
   if (!input.lengths().empty()) fail<ShapeError>("tiled inference takes one image, but was given a padded batch");
+  const auto lock = lock_for_prediction(model);
   const Tiling tiling = plan_tiles(model, input.shape(), options);
   const Voxels<Stored> whole = voxels_of(input);
   const Index channels = whole.front.channels;

@@ -12,10 +12,10 @@ struct PredictionMutex {
   PredictionMutex& operator=(PredictionMutex&& /*other*/) noexcept { return *this; }
   ~PredictionMutex() = default;
 
-  mutable std::mutex mutex;
+  mutable std::recursive_mutex mutex;  // A tiled prediction holds it while it predicts each tile.
 };
 
-/// Holds a model's workspace for one prediction, from its input to the copy of its output.
+/// Holds a model's workspace for one prediction, evaluation or inspection, from its input to the copy of its result.
 /// The return type is deduced so that the compiler reports the assertion below before any other error.
 template <class Model>
 [[nodiscard]] auto lock_for_prediction(Model& model) {
