@@ -1,15 +1,12 @@
 // Trains an autoencoder on pictures of clothes without their labels, and then reuses its encoder in a classifier that
 // gets only a few labels.
 
+#include "flags/autoencoder.hpp"
+
 #include <algorithm>
-#include <cstddef>
 #include <cstdint>
 #include <iostream>
 #include <millrace/millrace.hpp>
-#include <string>
-
-#include "common/clothes.hpp"
-#include "common/training_flags.hpp"
 
 namespace mr = millrace;
 
@@ -27,60 +24,39 @@ using WithEncoder = mr::Model<mr::Input<28, 28, 1>, mr::Sequential<Encoder, Rest
 
 using Head = mr::Sequential<mr::Dense<64>, mr::ReLU, mr::Dense<mr::dynamic, mr::FanInUniform>>;
 
-struct Settings {
-  std::string folder;
-  int epochs = 3;
-  int batch_size = 128;
-  std::size_t labels = 500;
-};
-
 /// Pairs each picture with itself, from 0 to 1 as the network sees it. `combine` leaves out the labels.
 auto with_itself(const auto& pictures) { return mr::combine(pictures, pictures | mr::cast<float>(1.0 / 255)); }
 
 template <class Backend>
-void train_and_reuse(const Backend& device, const Settings& settings, const example::TrainingFlags& flags) {
-  const auto [fit, test] = example::read_clothes(settings.folder);
-  const auto unlabelled = with_itself(test);
+void train_and_reuse(const Backend& device, const Flags& flags) {
+  const auto data = flags.read_parts();
+  const auto validation = with_itself(data.validation);
   WithEncoder<Decoder, Backend> autoencoder({.seed = flags.seed}, device);
-  const mr::History history =
-      mr::train(autoencoder, with_itself(fit), mr::MSE{}, mr::Adam{.learning_rate = 3e-3},
-                {.epochs = settings.epochs,
-                 .batch_size = settings.batch_size,
-                 .schedule = mr::cosine_schedule(),
-                 .loader_threads = flags.loader_threads,
-                 .keep_on_device = flags.keep_on_device},
-                mr::validate_on(unlabelled, {.metrics = {mr::rmse()}}), flags.callbacks(unlabelled), flags.parallel());
+  const mr::History history = mr::train(
+      autoencoder, with_itself(data.fit), mr::MSE{}, mr::Adam{.learning_rate = flags.learning_rate},
+      flags.with_loading({.epochs = flags.epochs, .batch_size = flags.batch_size, .schedule = mr::cosine_schedule()}),
+      mr::validate_on(validation, {.metrics = {mr::rmse()}}), flags.callbacks(validation), flags.parallel());
   flags.finish<std::uint8_t>(autoencoder, history);
 
   // The source could also be the file that --out wrote. A frozen encoder runs once for each picture, whatever the
   // epochs.
-  WithEncoder<Head, Backend> classifier({.seed = flags.seed, .class_names = fit.class_names()}, device);
+  WithEncoder<Head, Backend> classifier({.seed = flags.seed, .class_names = data.fit.class_names()}, device);
   mr::load_part<Encoder>(classifier, autoencoder);
   mr::freeze<Encoder>(classifier);
-  const auto few = fit | mr::shuffle(flags.seed) | mr::subset(0, std::min(settings.labels, fit.size()));
+  const auto few = data.fit | mr::shuffle(flags.seed) | mr::subset(0, std::min(flags.labels, data.fit.size()));
   mr::train(classifier, few, mr::CrossEntropy{}, mr::AdamW{.learning_rate = 3e-3},
             {.epochs = 60, .schedule = mr::cosine_schedule(), .progress = mr::Progress::silent});
 
-  std::cout << "reconstruction_rmse=" << history.validations.back().result.measure("rmse") << " labels=" << few.size()
-            << " test_accuracy=" << mr::evaluate(classifier, test).accuracy.value_or(0) << '\n';
+  const mr::Evaluation rebuilt =
+      mr::evaluate(autoencoder, with_itself(data.test), mr::MSE{}, {.metrics = {mr::rmse()}});
+  std::cout << "reconstruction_rmse=" << rebuilt.measure("rmse") << " labels=" << few.size()
+            << " test_accuracy=" << mr::evaluate(classifier, data.test).accuracy.value_or(0) << '\n';
 }
 
-void run(int count, char** arguments) {
-  example::CommandLine command_line(
-      "Trains an autoencoder on Fashion-MNIST, and then a classifier on its frozen encoder. The flags that save, "
-      "export and "
-      "report apply to the autoencoder.");
-  Settings settings;
-  command_line.flag("--data", "DIR", settings.folder,
-                    "a folder with the four IDX files, plain or gzip (default: Debian's)");
-  command_line.flag("--epochs", "N", settings.epochs, "the autoencoder's passes over the training set (default: 3)");
-  command_line.flag("--batch-size", "N", settings.batch_size, "samples in its steps (default: 128)");
-  command_line.flag("--labels", "N", settings.labels, "the labelled pictures that the classifier gets (default: 500)");
-  example::TrainingFlags flags(command_line);
-  if (!command_line.parse(count, arguments)) return;
-  flags.on_device([&](const auto& device) { train_and_reuse(device, settings, flags); });
+void run(const Flags& flags) {
+  flags.on_device([&](const auto& device) { train_and_reuse(device, flags); });
 }
 
 }  // namespace
 
-int main(int count, char** arguments) { return example::guarded(run, count, arguments); }
+int main(int count, char** arguments) { return example::run<Flags, run>(count, arguments); }

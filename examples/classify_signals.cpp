@@ -1,13 +1,13 @@
 // Trains on recordings in a format that no library knows: headerless int16 files, one row for each sensor.
 // It also takes recordings in MAT files.
 
+#include "flags/classify_signals.hpp"
+
 #include <cstdint>
 #include <filesystem>
 #include <millrace/millrace.hpp>
-#include <optional>
 
 #include "common/classifying.hpp"
-#include "common/mat_files.hpp"
 #include "common/recordings.hpp"
 
 namespace mr = millrace;
@@ -25,63 +25,40 @@ using Net =
 template <class Backend>
 using Classifier = mr::Model<mr::Input<mr::dynamic, mr::dynamic>, Net, Backend>;
 
-/// `read(path)` gives a file as length x channels. `parts()` gives the samples to train on and to validate on.
-void train_or_predict(example::ClassifyingFlags& flags, const auto& read, const auto& parts) {
+/// `read(path)` gives a file as length x channels. `parts()` gives the samples to train on and to score.
+void train_or_predict(const Flags& flags, const auto& read, const auto& parts) {
   flags.on_device([&]<class Backend>(const Backend& device) {
     auto model = flags.saved_model<Classifier<Backend>>(device);
-    if (flags.predicts()) return example::predict_files(model, flags, read);
+    if (flags.predicts()) return example::classify_files(model, flags, flags.extension, read);
     example::classify(parts(), mr::AugmentOptions{.translation = 0.02}, flags, [&](const mr::ModelOptions& options) {
       return model.is_built() ? std::move(model) : Classifier<Backend>(options, device);
     });
   });
 }
 
-void run(int count, char** arguments) {
-  example::CommandLine command_line(
-      "usage: classify_signals FOLDER --rows R --columns C [FLAGS]\n"
-      "       classify_signals FOLDER --variable NAME [--window N] [FLAGS]\n"
-      "       classify_signals predict FILE... {--rows R --columns C | --variable NAME} --weights FILE\n"
-      "Trains on the little-endian int16 files, or the MAT files, under FOLDER, which has a subfolder for each class.\n"
-      "If no MAT file is in a subfolder, each file is a class.");
-  int rows = 0;
-  int columns = 0;
-  std::string extension;
-  example::MatFlags mat;
-  std::optional<int> window;
-  command_line.flag("--rows", "R", rows, "rows in a file, which become channels");
-  command_line.flag("--columns", "C", columns, "values in a row");
-  mat.add_to(command_line,
-             "the recording in each MAT file, such as s.x or '*_time'; several, with commas, are channels");
-  command_line.flag("--window", "N", window,
-                    "cuts those recordings into samples of N steps (default: 1024 if a class has only one recording)");
-  command_line.flag("--extension", "EXT", extension, "takes only these files (default: all, or .mat with --variable)");
-  example::ClassifyingFlags flags(command_line);
-  if (!command_line.parse(count, arguments)) return;
-  const example::UnusedFlags unused(count, arguments);
-  flags.warn_of(unused, {"--extension", "--window"});
-
-  if (!mat.variable.empty()) {
-    unused.warn("with --variable", {"--rows", "--columns"});
-    const auto read = [&mat](const std::filesystem::path& file) { return mat.recording(file); };
-    return train_or_predict(flags, read, [&] {
-      return example::recording_parts(example::recording_folder(flags, extension.empty() ? ".mat" : extension, read),
-                                      window, flags);
-    });
-  }
-  unused.warn("without --variable", {"--channels", "--window"});
-  if (rows <= 0 || columns <= 0)
-    throw mr::Error("give the files' size as --rows R --columns C, or for MAT files --variable NAME");
-
+void classify_raw_files(const Flags& flags) {
   // This lambda is the whole format. It runs on the loader's threads, as a built-in reader does.
-  const auto read = [rows, columns](const std::filesystem::path& file) {
-    return mr::read_raw<std::int16_t>(file, {rows, columns}) | mr::transpose();  // channels come last
+  const auto read = [&flags](const std::filesystem::path& file) {
+    return mr::read_raw<std::int16_t>(file, {flags.rows, flags.columns}) | mr::transpose();  // channels come last
   };
-  train_or_predict(flags, read, [&] {
-    return example::split_parts(mr::file_folder(flags.folder(), extension, read, {.label_list = flags.label_list()}),
-                                flags);
-  });
+  const auto open = [&](const example::LabelledFolder& folder) {
+    return mr::file_folder(folder.path, flags.extension, read, folder.options);
+  };
+  train_or_predict(flags, read, [&] { return example::read_folders(open, flags); });
+}
+
+void classify_mat_files(const Flags& flags) {
+  const auto read = [&flags](const std::filesystem::path& file) { return flags.mat.recording(file); };
+  const auto open = [&](const example::LabelledFolder& folder) {
+    return example::recording_folder(folder, flags.extension, read);
+  };
+  train_or_predict(flags, read, [&] { return example::read_recordings(open, flags.window, flags); });
+}
+
+void classify(const Flags& flags) {
+  flags.mat.variable.empty() ? classify_raw_files(flags) : classify_mat_files(flags);
 }
 
 }  // namespace
 
-int main(int count, char** arguments) { return example::guarded(run, count, arguments); }
+int main(int count, char** arguments) { return example::run<Flags, classify>(count, arguments); }

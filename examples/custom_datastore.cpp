@@ -1,11 +1,13 @@
 // Two datastores of your own, each trained on one replica and on four. Neither has a line of threading.
 // The task: tell from a patch of a fabric whether its stripes run across or down.
 
+#include "flags/custom_datastore.hpp"
+
 #include <cmath>
 #include <iostream>
 #include <millrace/millrace.hpp>
 
-#include "common/training_flags.hpp"
+#include "common/csv_samples.hpp"
 
 namespace mr = millrace;
 
@@ -77,35 +79,29 @@ static_assert(mr::Partitionable<Looms>);
 
 using Net = mr::Sequential<mr::Conv2d<8, 3>, mr::ReLU, mr::GlobalAveragePool, mr::Dense<2>>;
 
-/// The accuracy on `held_out` after training on some replicas.
+using Patches = example::Samples<Patch>;
+
+/// The accuracy on `test` after training on some replicas.
 template <class Backend>
-double accuracy_after(const auto& fit, const auto& held_out, const Backend& device, int replicas,
-                      const example::TrainingFlags& flags) {
+double accuracy_after(const auto& fit, const Patches& validation, const Patches& test, const Backend& device,
+                      int replicas, const Flags& flags) {
   mr::Model<mr::Input<side, side, 1>, Net, Backend> model({.seed = flags.seed}, device);
-  const mr::History history =
-      mr::train(model, fit, mr::CrossEntropy{}, mr::Adam{.learning_rate = 0.01},
-                {.epochs = 5, .loader_threads = flags.loader_threads, .keep_on_device = flags.keep_on_device},
-                mr::validate_on(held_out), example::with_best_link(mr::replicas(replicas)));
+  const mr::History history = mr::train(model, fit, mr::CrossEntropy{}, mr::Adam{.learning_rate = flags.learning_rate},
+                                        flags.with_loading({.epochs = flags.epochs}), mr::validate_on(validation),
+                                        flags.early_stop(), example::with_best_link(mr::replicas(replicas)));
   flags.finish<float>(model, history);
-  return history.validations.back().result.accuracy.value_or(0);
+  return mr::evaluate(model, test, mr::CrossEntropy{}).accuracy.value_or(0);
 }
 
-void run(int count, char** arguments) {
-  example::CommandLine command_line(
-      "Trains on a patch store and on a stream, each on one replica and on --replicas (default: 4).");
-  example::TrainingFlags flags(command_line);
-  flags.replicas = 4;
-  flags.device = "cpu";
-  if (!command_line.parse(count, arguments)) return;
-  if (!flags.checkpoint.empty() || !flags.report.empty())
-    throw mr::Error("--checkpoint and --report are for one run, and this example has four");
-
+void run(const Flags& flags) {
   // This reads the stream whole and in parts, and tells if the parts overlap or drop samples.
   if (const mr::DatastoreReport report = mr::check_datastore(Looms{}); !report) {
     std::cerr << report;
     throw mr::DataError("the stream has faults");
   }
   const auto parts = mr::split(PatchStore{20}, 0.75);
+  const Patches validation = example::csv_samples_or(flags.validate, parts.second);
+  const Patches test = example::csv_samples_or(flags.test, validation);
   const auto stream = Looms{} | mr::buffered_shuffle(256);
 
   flags.on_device([&](const auto& device) {
@@ -113,8 +109,8 @@ void run(int count, char** arguments) {
     for (const int replicas : {1, flags.replicas}) {
       const std::string label = '_' + std::to_string(replicas) + '=';
       results +=
-          " patches" + label + std::to_string(accuracy_after(parts.first, parts.second, device, replicas, flags));
-      results += " stream" + label + std::to_string(accuracy_after(stream, parts.second, device, replicas, flags));
+          " patches" + label + std::to_string(accuracy_after(parts.first, validation, test, device, replicas, flags));
+      results += " stream" + label + std::to_string(accuracy_after(stream, validation, test, device, replicas, flags));
     }
     std::cout << results.substr(1) << '\n';
   });
@@ -122,4 +118,4 @@ void run(int count, char** arguments) {
 
 }  // namespace
 
-int main(int count, char** arguments) { return example::guarded(run, count, arguments); }
+int main(int count, char** arguments) { return example::run<Flags, run>(count, arguments); }

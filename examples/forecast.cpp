@@ -1,63 +1,28 @@
 // Learns a dynamic system from the columns of a CSV or MAT file, with a NARX network and Levenberg-Marquardt.
 
+#include "flags/forecast.hpp"
+
 #include <cmath>
 #include <iostream>
 #include <millrace/millrace.hpp>
-
-#include "common/mat_files.hpp"
-#include "common/scaling_flags.hpp"
-#include "common/table_flags.hpp"
-#include "common/training_flags.hpp"
-#include "common/unused_flags.hpp"
+#include <string>
+#include <vector>
 
 namespace mr = millrace;
 
 namespace {
 
-using example::names_in;
-
-struct Settings {
-  std::vector<std::string> files;
-  mr::CsvOptions table{.allow_missing = true, .last_gaps = false};  // Gaps after its end do not change a series.
-  std::string missing;
-  example::MatFlags mat;
-  std::string outputs;
-  std::string inputs;
-  std::string train;
-  std::string test;
-  int delays = 2;
-  int hidden = 10;
-  int iterations = 200;
-  int closed_loop = 0;
-  bool bayesian = false;
-  std::string predictions = "predictions.csv";
-
-  bool reads_mat() const { return !mat.variable.empty() || example::is_mat_file(files[0]); }
-};
-
-struct Rows {
-  mr::Index first = 0;
-  mr::TimeSeries series{};
-};
-
-/// The rows that a flag such as "--train 10:500" names, of a table whose first columns are the outputs.
-Rows rows_of(const mr::Tensor<double>& table, mr::Index outputs, const std::string& flag, const std::string& range) {
-  mr::Index first = -1;
-  mr::Index end = -1;
-  char colon = 0;
-  std::istringstream words(range);
-  if (!(words >> first >> colon >> end) || colon != ':' || !words.eof() || first < 0 || end <= first)
-    throw mr::Error(flag + " needs rows such as 0:500, counted from 0 and without the last, but is \"" + range + '"');
-  if (end > table.shape()[0])
-    throw mr::Error(flag + " is " + range + ", but the file has " + std::to_string(table.shape()[0]) + " rows");
+/// Some rows of a table whose first columns are the outputs.
+mr::TimeSeries series_in(const mr::Tensor<double>& table, Rows rows, mr::Index outputs) {
   const auto columns = [&](mr::Index left, mr::Index right) {
-    mr::Tensor<double> part({end - first, right - left});
-    for (mr::Index row = first; row < end; ++row) {
-      for (mr::Index column = left; column < right; ++column) part(row - first, column - left) = table(row, column);
+    mr::Tensor<double> part({rows.end - rows.first, right - left});
+    for (mr::Index row = rows.first; row < rows.end; ++row) {
+      for (mr::Index column = left; column < right; ++column)
+        part(row - rows.first, column - left) = table(row, column);
     }
     return part;
   };
-  return {first, {.outputs = columns(0, outputs), .inputs = columns(outputs, table.shape()[1])}};
+  return {.outputs = columns(0, outputs), .inputs = columns(outputs, table.shape()[1])};
 }
 
 /// Over the values that were both measured and predicted.
@@ -72,110 +37,78 @@ double rmse(const mr::Tensor<double>& predicted, const mr::Tensor<double>& measu
   return std::sqrt(sum / count);
 }
 
-void write_predictions(const Settings& settings, const Rows& test, const mr::Tensor<double>& one_step,
-                       const mr::Tensor<double>& free_run) {
-  const std::vector<std::string> outputs = names_in(settings.outputs);
+void write_predictions(const Flags& flags, mr::Index first_row, const mr::Tensor<double>& measured,
+                       const mr::Tensor<double>& one_step, const mr::Tensor<double>& free_run) {
+  const std::vector<std::string>& outputs = flags.outputs;
   std::vector<std::string> headings{"row"};
   for (const std::string& name : outputs)
     headings.insert(headings.end(), {"measured_" + name, "one_step_" + name, "free_run_" + name});
   mr::Tensor<double> table({one_step.shape()[0], headings.size()});
   for (mr::Index row = 0; row < table.shape()[0]; ++row) {
-    table(row, 0) = static_cast<double>(test.first + row);
+    table(row, 0) = static_cast<double>(first_row + row);
     for (std::size_t k = 0; k < outputs.size(); ++k) {
-      table(row, 3 * k + 1) = test.series.outputs(row, k);
+      table(row, 3 * k + 1) = measured(row, k);
       table(row, 3 * k + 2) = one_step(row, k);
       table(row, 3 * k + 3) = free_run(row, k);
     }
   }
-  mr::write_csv(table, settings.predictions, headings);
+  mr::write_csv(table, flags.predictions, headings);
+}
+
+/// A solver goes where an update rule does. Levenberg-Marquardt reaches far lower errors, but Adam takes a network of
+/// any size.
+mr::History fit_one_step(auto& model, const mr::Delayed& fit, const mr::Delayed& validation,
+                         const mr::WeightedMSE& loss, const Flags& flags) {
+  const auto train_by = [&](const auto& rule, const mr::TrainOptions& options, auto... more) {
+    return mr::train(model, fit, loss, rule, options, example::when(flags.validates(), mr::validate_on(validation)),
+                     more..., flags.records(validation), flags.parallel());
+  };
+  if (flags.learning_rate != 0) {
+    return train_by(mr::Adam{.learning_rate = flags.learning_rate},
+                    flags.with_loading({.epochs = flags.iterations, .schedule = mr::cosine_schedule()}),
+                    flags.early_stop());
+  }
+  const mr::Stopping stop{.iterations = flags.iterations, .validation_failures = flags.patience.value_or(0)};
+  return train_by(mr::LevenbergMarquardt{.stop = stop, .bayesian = flags.bayesian}, {});
 }
 
 template <class Backend>
-void fit_and_test(const Backend& device, const Settings& settings, const example::ScalingFlags& scaling,
-                  const example::TrainingFlags& flags) {
-  mr::CsvOptions reading = settings.table;
-  reading.missing = names_in(settings.missing);
-  std::vector<std::string>& columns = reading.columns = names_in(settings.outputs);
-  const mr::Index outputs = std::ssize(columns);
-  for (const std::string& name : names_in(settings.inputs)) {
-    if (std::find(columns.begin(), columns.end(), name) != columns.end())
-      throw mr::Error("the column " + name + " is named twice");
-    columns.push_back(name);
-  }
-  const std::string& file = settings.files[0];
-  const auto table = settings.reads_mat() ? settings.mat.columns(file, columns) : mr::read_csv<double>(file, reading);
-  const Rows test = rows_of(table, outputs, "--test", settings.test);
+void fit_and_test(const Backend& device, const Flags& flags) {
+  const mr::Tensor<double> table = flags.read_table();
+  const mr::Index outputs = std::ssize(flags.outputs);
+  const RowParts rows = flags.rows(table.shape()[0]);
 
   // Each sample is one row's outputs, with the rows before it as its input. An empty cell is a gap, which none spans.
-  const mr::Delays delays = mr::narx_delays(settings.delays);
-  const mr::Delayed fit = mr::delayed(rows_of(table, outputs, "--train", settings.train).series, delays);
-  const mr::Delayed held_out = mr::delayed(test.series, delays);
-  mr::SeriesOptions options{.hidden = settings.hidden, .seed = flags.seed};
-  options.scaling = scaling.applied_to(options.scaling);
+  const mr::Delays delays = mr::narx_delays(flags.delays);
+  const mr::Delayed fit = mr::delayed(series_in(table, rows.fit, outputs), delays);
+  const mr::Delayed validation = mr::delayed(series_in(table, rows.validation, outputs), delays);
+  mr::SeriesOptions options{.hidden = flags.hidden, .seed = flags.seed};
+  options.scaling = flags.scaling.applied_to(options.scaling);
   auto model = mr::series_model(fit, options, device);
 
   // Each output counts by its own range, whatever its unit.
   mr::WeightedMSE loss;
   for (const double scale : model.parameters().read("3.scale"))
     loss.weights.push_back(outputs > 1 ? 1 / (scale * scale) : 1);
-  const mr::Stopping stop{.iterations = settings.iterations};
-  const mr::History history =
-      mr::train(model, fit, loss, mr::LevenbergMarquardt{.stop = stop, .bayesian = settings.bayesian}, {},
-                flags.callbacks(held_out), flags.parallel());
-  if (settings.closed_loop != 0 && !history.interrupted)
-    mr::train(model, mr::closed_loop(fit, settings.closed_loop), loss, mr::LBFGS{stop});
+  const mr::History history = fit_one_step(model, fit, validation, loss, flags);
+  if (flags.closed_loop != 0 && !history.interrupted)
+    mr::train(model, mr::closed_loop(fit, flags.closed_loop), loss, mr::LBFGS{{.iterations = flags.iterations}});
   flags.finish<double>(model, history);
 
-  const mr::Tensor<double> one_step = mr::simulate(model, test.series, mr::Feedback::measured);
-  const mr::Tensor<double> free_run = mr::simulate(model, test.series, mr::Feedback::predicted);
-  write_predictions(settings, test, one_step, free_run);
-  std::cout << "wrote " << settings.predictions << " and " << flags.report
-            << "\none_step_rmse=" << rmse(one_step, test.series.outputs)
-            << " free_run_rmse=" << rmse(free_run, test.series.outputs) << " ms_per_iteration="
-            << 1e3 * history.epochs[0].seconds / static_cast<double>(std::max<mr::Index>(history.steps, 1)) << '\n';
+  const mr::TimeSeries test = series_in(table, rows.test, outputs);
+  const mr::Tensor<double> one_step = mr::simulate(model, test, mr::Feedback::measured);
+  const mr::Tensor<double> free_run = mr::simulate(model, test, mr::Feedback::predicted);
+  write_predictions(flags, rows.test.first, test.outputs, one_step, free_run);
+  const mr::Index iterations = flags.learning_rate != 0 ? 1 : std::max<mr::Index>(history.steps, 1);
+  std::cout << "wrote " << mr::printable(flags.predictions + " and " + flags.report)
+            << "\none_step_rmse=" << rmse(one_step, test.outputs) << " free_run_rmse=" << rmse(free_run, test.outputs)
+            << " ms_per_iteration=" << 1e3 * history.epochs[0].seconds / static_cast<double>(iterations) << '\n';
 }
 
-void run(int count, char** arguments) {
-  example::CommandLine command_line(
-      "forecast FILE.csv: learns how some columns follow from earlier rows, and predicts them.\n"
-      "forecast FILE.mat: the same, where --output and --input name vectors. With --variable, they name that\n"
-      "struct's fields, or that matrix's columns, counted from 1; by default it predicts all but the inputs.");
-  Settings settings;
-  command_line.positional(settings.files);
-  command_line.flag("--output", "COLUMNS", settings.outputs,
-                    "the names of the columns to predict, with commas between them");
-  command_line.flag("--input", "COLUMNS", settings.inputs, "those of the columns that drive them, if any");
-  settings.mat.add_to(command_line, "the matrix or the struct that holds the columns, in a MAT file");
-  example::add_table_flags(command_line, settings.table, settings.missing);
-  command_line.flag("--train", "A:B", settings.train, "the rows to learn from, counted from 0 and without B");
-  command_line.flag("--test", "C:D", settings.test, "the rows to predict");
-  command_line.flag("--delays", "D", settings.delays, "input delays 0 to D, and feedback delays 1 to D (default: 2)");
-  command_line.flag("--hidden", "H", settings.hidden, "tanh units (default: 10)");
-  command_line.flag("--iterations", "N", settings.iterations, "at most (default: 200)");
-  command_line.toggle("--bayesian", settings.bayesian, "regularises the weights, which helps on a short series");
-  command_line.flag("--closed-loop", "STEPS", settings.closed_loop, "then fine-tunes on free runs of this length");
-  command_line.flag("--predictions", "FILE", settings.predictions, "where to write them (default: predictions.csv)");
-  example::ScalingFlags scaling(command_line);
-  example::TrainingFlags flags(command_line);
-  flags.report = "forecast.html";
-  if (!command_line.parse(count, arguments)) return;
-  if (settings.files.size() == 1 && !settings.mat.variable.empty() && settings.outputs.empty())
-    settings.outputs = settings.mat.columns_except(settings.files[0], names_in(settings.inputs));
-  if (settings.files.size() != 1 || settings.outputs.empty())
-    throw mr::Error("give one FILE.csv or FILE.mat, --output, --train and --test; see --help");
-  const example::UnusedFlags unused(count, arguments);
-  if (settings.reads_mat()) {
-    unused.warn("on a MAT file",
-                {"--encoding", "--delimiter", "--header-line", "--data-line", "--row-names", "--decimal",
-                 "--footer-rows", "--missing", "--comments", "--skip-empty-rows", "--short-rows"});
-  } else {
-    unused.warn("on a CSV file", {"--channels"});
-  }
-  if (std::error_code unknown; std::filesystem::equivalent(settings.files[0], settings.predictions, unknown))
-    throw mr::FileError(settings.predictions, "the predictions would replace the data; give --predictions FILE");
-  flags.on_device([&](const auto& device) { fit_and_test(device, settings, scaling, flags); });
+void run(const Flags& flags) {
+  flags.on_device([&](const auto& device) { fit_and_test(device, flags); });
 }
 
 }  // namespace
 
-int main(int count, char** arguments) { return example::guarded(run, count, arguments); }
+int main(int count, char** arguments) { return example::run<Flags, run>(count, arguments); }

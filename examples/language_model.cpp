@@ -1,5 +1,7 @@
 // Trains a small transformer to predict the next character of a text, and lets it write some text of its own.
 
+#include "flags/language_model.hpp"
+
 #include <algorithm>
 #include <cmath>
 #include <cstddef>
@@ -9,7 +11,7 @@
 #include <string>
 #include <vector>
 
-#include "common/training_flags.hpp"
+#include "common/texts.hpp"
 
 namespace mr = millrace;
 
@@ -19,22 +21,6 @@ constexpr std::size_t context = 64;
 
 // The network has 4 blocks of width 128, with 4 heads each. The number of ids is that of the class names.
 using Net = mr::GPT<mr::dynamic, context, 128, 4, 4>;
-
-struct Flags : example::TrainingFlags {
-  explicit Flags(example::CommandLine& line) : TrainingFlags(line) {
-    line.positional(files);
-    line.flag("--steps", "N", steps, "updates of the weights (default: 2000)");
-    line.flag("--batch-size", "N", batch_size, "passages in a step (default: 12)");
-    line.flag("--sample", "N", sample, "characters to write at the end (default: 400)");
-    line.flag("--encoding", "NAME", encoding, "of FILE, such as Shift_JIS (default: UTF-8, or UTF-16 with its mark)");
-  }
-
-  std::vector<std::string> files;
-  int steps = 2000;
-  int batch_size = 12;
-  std::size_t sample = 400;
-  std::string encoding;
-};
 
 /// The passages of a text that start every `stride` characters. Each step's target is the character after it.
 struct Passages {
@@ -79,46 +65,47 @@ void write_sample(auto& model, int first, const Flags& flags) {
   std::cout << "\n\n";
 }
 
-void run(int count, char** arguments) {
-  example::CommandLine command_line(
-      "usage: language_model FILE [FLAGS]\nLearns the characters of a text file, and is validated on its last tenth.");
-  Flags flags(command_line);  // NOLINT(misc-const-correctness): parse writes to it
-  if (!command_line.parse(count, arguments)) return;
-  if (flags.files.size() != 1) throw mr::Error("give one text FILE; see --help");
-  if (flags.steps < 1 || flags.batch_size < 1) throw mr::Error("--steps and --batch-size must be positive");
-
-  const mr::Characters text = mr::read_characters(flags.files[0], flags.encoding);
+void run(const Flags& flags) {
+  mr::Characters text = mr::read_characters(flags.files[0], flags.encoding);
   const std::span<const int> ids = text.ids;
   if (ids.size() < 2 * context || text.alphabet.size() < 2) {
     throw mr::FileError(flags.files[0], "it has " + std::to_string(ids.size()) + " characters of " +
                                             std::to_string(text.alphabet.size()) + " kind(s), but training needs " +
                                             std::to_string(2 * context) + " of 2 kinds");
   }
-  const std::size_t split = ids.size() * 9 / 10;
+  const std::vector<int> validation_ids = example::read_in_alphabet(flags.validate, flags.encoding, text.alphabet);
+  const std::vector<int> test_ids = example::read_in_alphabet(flags.test, flags.encoding, text.alphabet);
+  const std::size_t split = validation_ids.empty() ? ids.size() * 9 / 10 : ids.size();
   const Passages training{ids.first(split), 1, &text.alphabet};
-  const Passages held_out{ids.subspan(split), context, &text.alphabet};
+  const Passages validation{validation_ids.empty() ? ids.subspan(split) : validation_ids, context, &text.alphabet};
   const mr::Index steps_in_epoch = (std::ssize(training) - 1) / flags.batch_size + 1;
 
   flags.on_device([&]<class Backend>(const Backend& device) {
     mr::Model<mr::Input<mr::dynamic, 1>, Net, Backend> model({.seed = flags.seed, .class_names = text.alphabet},
                                                              device);
     const mr::History history = mr::train(
-        model, training, mr::CrossEntropy{}, mr::AdamW{.learning_rate = 1e-3, .beta2 = 0.99, .weight_decay = 0.1},
-        {.epochs = flags.steps / steps_in_epoch + 1,
-         .batch_size = flags.batch_size,
-         .schedule = mr::warm_up_schedule(100, mr::cosine_schedule(0.1)),
-         .clipping = mr::clip_global_norm(1),
-         .max_steps = flags.steps,
-         .loader_threads = flags.loader_threads,
-         .keep_on_device = flags.keep_on_device},
-        mr::validate_on(held_out, {.every_steps = 500}), flags.callbacks(held_out), flags.parallel());
+        model, training, mr::CrossEntropy{},
+        mr::AdamW{.learning_rate = flags.learning_rate, .beta2 = 0.99, .weight_decay = 0.1},
+        flags.with_loading({.epochs = flags.steps / steps_in_epoch + 1,
+                            .batch_size = flags.batch_size,
+                            .schedule = mr::warm_up_schedule(100, mr::cosine_schedule(0.1)),
+                            .clipping = mr::clip_global_norm(1),
+                            .max_steps = flags.steps}),
+        mr::validate_on(validation, {.every_steps = flags.patience ? example::twentieth_of(flags.steps) : 500}),
+        flags.callbacks(validation), flags.parallel());
     flags.finish<int>(model, history, {.lengths = true});
     write_sample(model, ids.front(), flags);
+
+    const auto loss_on = [&](const Passages& passages) {
+      return mr::evaluate(model, passages, mr::CrossEntropy{}, {flags.batch_size}).loss;
+    };
     std::cout << "characters=" << ids.size() << " alphabet=" << text.alphabet.size()
-              << " validation_loss=" << history.validations.back().result.loss << '\n';
+              << " validation_loss=" << loss_on(validation);
+    if (!test_ids.empty()) std::cout << " test_loss=" << loss_on({test_ids, context, &text.alphabet});
+    std::cout << '\n';
   });
 }
 
 }  // namespace
 
-int main(int count, char** arguments) { return example::guarded(run, count, arguments); }
+int main(int count, char** arguments) { return example::run<Flags, run>(count, arguments); }

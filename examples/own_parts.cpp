@@ -1,13 +1,17 @@
 // A datastore, a layer and a loss that are written outside the library, checked, and trained by a
 // hand-written loop. The task is to fit sin(3x) cos(2y).
 
+#include "flags/own_parts.hpp"
+
 #include <cmath>
 #include <cstddef>
 #include <iostream>
+#include <limits>
+#include <map>
 #include <millrace/millrace.hpp>
 #include <string>
 
-#include "common/training_flags.hpp"
+#include "common/csv_samples.hpp"
 
 namespace mr = millrace;
 
@@ -65,9 +69,26 @@ struct Charbonnier {
 
 using Net = mr::Sequential<mr::Repeat<3, mr::Dense<32>, Swish>, mr::Dense<1>>;
 
+/// This is what mr::stop_early does for mr::train.
+struct BestSoFar {
+  double loss = std::numeric_limits<double>::infinity();
+  int epoch = 0;
+  std::map<std::string, mr::Tensor<double>> weights;
+
+  void update(const auto& model, double new_loss, int new_epoch) {
+    if (new_loss >= loss) return;
+    loss = new_loss;
+    epoch = new_epoch;
+    for (const mr::ParameterInfo& info : model.parameters().table())
+      weights[info.name] = model.parameters().read(info.name);
+  }
+};
+
 template <class Backend>
-void fit_surface(const Backend& device, int epochs, const example::TrainingFlags& flags) {
+void fit_surface(const Backend& device, const Flags& flags) {
   const auto [fit, held_out] = Surface{5000} | mr::split(0.8);
+  const auto validation = example::csv_samples_or(flags.validate, held_out);
+  const auto test = example::csv_samples_or(flags.test, validation);
   mr::Model<mr::Input<2>, Net, Backend, mr::Fp64> model({.seed = flags.seed}, device);
   mr::Loader loader(fit, {.batch_size = 64, .threads = flags.loader_threads, .seed = flags.seed});
 
@@ -79,30 +100,33 @@ void fit_surface(const Backend& device, int epochs, const example::TrainingFlags
 
   // This is the step that mr::train takes.
   mr::Criterion criterion(model, Charbonnier{});
-  mr::Optimizer optimizer(model.parameters(), mr::Adam{.learning_rate = 1e-2});
-  for (int epoch = 0; epoch < epochs; ++epoch) {
+  mr::Optimizer optimizer(model.parameters(), mr::Adam{.learning_rate = flags.learning_rate});
+  BestSoFar best;
+  for (int epoch = 0; epoch < flags.epochs; ++epoch) {
     for (const auto& batch : loader.epoch(epoch)) {
       const auto output = model.forward(batch.inputs, mr::Mode::training);
       model.backward(criterion(output, batch.targets));
-      optimizer.step(1 - static_cast<double>(epoch) / epochs);
+      optimizer.step(1 - static_cast<double>(epoch) / flags.epochs);
     }
+    if (!flags.validates()) continue;
+    const double loss = mr::evaluate(model, validation).loss;
+    std::cerr << "epoch " << epoch + 1 << ": validation RMSE " << std::sqrt(loss) << '\n';
+    if (!flags.patience) continue;
+    best.update(model, loss, epoch);
+    if (epoch - best.epoch < *flags.patience) continue;
+    std::cerr << "the validation loss has not improved in " << *flags.patience << " validations\n";
+    break;
   }
+  for (const auto& [name, values] : best.weights) model.parameters().write(name, values);
 
   flags.finish<double>(model, {});
-  std::cout << "rmse=" << std::sqrt(mr::evaluate(model, held_out).loss) << '\n';
+  std::cout << "rmse=" << std::sqrt(mr::evaluate(model, test).loss) << '\n';
 }
 
-void run(int count, char** arguments) {
-  example::CommandLine command_line("Fits a surface with a datastore, a layer, a loss and a loop of its own.");
-  int epochs = 40;
-  command_line.flag("--epochs", "N", epochs, "passes over the training set (default: 40)");
-  example::TrainingFlags flags(command_line);
-  if (!command_line.parse(count, arguments)) return;
-  if (!flags.checkpoint.empty() || !flags.report.empty() || flags.replicas != 1)
-    throw mr::Error("--checkpoint, --report and --replicas are arguments of train, which this example does without");
-  flags.on_device([&](const auto& device) { fit_surface(device, epochs, flags); });
+void run(const Flags& flags) {
+  flags.on_device([&](const auto& device) { fit_surface(device, flags); });
 }
 
 }  // namespace
 
-int main(int count, char** arguments) { return example::guarded(run, count, arguments); }
+int main(int count, char** arguments) { return example::run<Flags, run>(count, arguments); }

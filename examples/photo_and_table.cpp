@@ -1,18 +1,19 @@
 // Predicts some columns of a table from each row's photo, and perhaps from some of its other columns.
 
+#include "flags/photo_and_table.hpp"
+
 #include <cstddef>
+#include <filesystem>
 #include <iostream>
 #include <millrace/image.hpp>
 #include <millrace/millrace.hpp>
-#include <set>
+#include <optional>
 #include <string>
+#include <tuple>
 #include <vector>
 
-#include "common/bad_files.hpp"
-#include "common/image_flags.hpp"
-#include "common/scaling_flags.hpp"
-#include "common/table_flags.hpp"
-#include "common/training_flags.hpp"
+#include "common/image_reading.hpp"
+#include "common/parts.hpp"
 
 namespace mr = millrace;
 
@@ -40,27 +41,6 @@ template <class Backend>
 using FromBoth = mr::Model<mr::Inputs<Photo, mr::Input<mr::dynamic>>,
                            mr::Sequential<mr::Each<Tower, mr::Identity>, mr::Join, Head>, Backend>;
 
-struct Settings {
-  explicit Settings(example::CommandLine& command_line)
-      : images(command_line), scaling(command_line), training(command_line) {}
-
-  std::vector<std::string> tables;
-  std::string files;
-  std::string inputs;
-  std::string targets;
-  std::string folder;
-  std::string predictions;
-  std::string missing;
-  int size = 64;
-  int epochs = 30;
-  int batch_size = 32;
-  bool skip_bad = false;
-  mr::CsvOptions csv;
-  example::ImageFlags images;
-  example::ScalingFlags scaling;
-  example::TrainingFlags training;
-};
-
 /// Divides each target's error by its variance, so that the target with the largest units does not drown the others.
 mr::WeightedMSE even_loss(const auto& model) {
   mr::WeightedMSE loss;
@@ -69,80 +49,86 @@ mr::WeightedMSE even_loss(const auto& model) {
   return loss;
 }
 
-/// `Stored` are the types of the model's inputs.
+/// `inputs_of(table, photos)` gives a datastore of the model's inputs, whose types are `Stored`.
 template <class Model, class... Stored>
-void train_and_test(const auto& all, const auto& device, const Settings& settings) {
-  const example::TrainingFlags& flags = settings.training;
-  const std::vector<std::string> targets = example::names_in(settings.targets);
-  const auto [fit, held_out] = mr::split(example::checked(all | mr::cache(), settings.skip_bad), 0.8, flags.seed);
+void train_and_test(const auto& inputs_of, const auto& device, const Flags& flags) {
+  const auto reading = example::ImageReading::for_flags(flags.images);
+  const auto open = [&](const std::string& file) {
+    // The table joins each row to its photo by name, so the order of the rows and of the files does not matter.
+    const mr::FileTable table = flags.open_table(file);
+    const auto photos = mr::table_images<float>(table, reading.options) | mr::resize(flags.size, flags.size);
+    return mr::combine(inputs_of(table, photos), table.numbers(flags.targets)) | mr::cache();
+  };
+  const auto fifth = [&](const auto& rows) { return mr::split(rows, 0.8, flags.seed); };
+  const auto data = example::checked_parts(open(flags.arguments[0]), open, fifth, flags.skip_bad, flags);
 
-  Model model({.seed = flags.seed, .widths = {targets.size()}}, device);
-  mr::fit_scaling(model, fit, settings.scaling.applied_to({}));
-  const mr::History history =
-      mr::train(model, fit, even_loss(model), mr::AdamW{.learning_rate = 3e-3},
-                {.epochs = settings.epochs,
-                 .batch_size = settings.batch_size,
-                 .schedule = mr::cosine_schedule(),
-                 .loader_threads = flags.loader_threads,
-                 .keep_on_device = flags.keep_on_device},
-                mr::validate_on(held_out, {.metrics = {mr::mae(), mr::r_squared(), mr::rmse()}}),
-                flags.callbacks(held_out), flags.parallel());
+  Model model({.seed = flags.seed, .widths = {flags.targets.size()}, .notes = flags.noted(reading.notes)}, device);
+  mr::fit_scaling(model, data.fit, flags.scaling.applied_to({}));
+  const std::vector<mr::Metric> metrics{mr::mae(), mr::r_squared(), mr::rmse()};
+  const mr::History history = mr::train(
+      model, data.fit, even_loss(model), mr::AdamW{.learning_rate = flags.learning_rate},
+      flags.with_loading({.epochs = flags.epochs, .batch_size = flags.batch_size, .schedule = mr::cosine_schedule()}),
+      mr::validate_on(data.validation, {.metrics = metrics}), flags.callbacks(data.validation), flags.parallel());
   flags.finish<Stored...>(model, history);
 
-  if (!settings.predictions.empty()) {
-    mr::Predictions predictions = mr::predict_all(model, held_out);
-    predictions.outputs[0].names = targets;
-    mr::write_csv(predictions, settings.predictions);
+  if (!flags.predictions.empty()) {
+    mr::Predictions predictions = mr::predict_all(model, data.test);
+    predictions.outputs[0].names = flags.targets;
+    mr::write_csv(predictions, flags.predictions);
   }
-  const mr::Evaluation& result = history.validations.back().result;
-  std::cout << "samples=" << fit.size() + held_out.size() << " mae=" << result.measure("mae")
-            << " r2=" << result.measure("r2") << " rmse=" << result.measure("rmse") << '\n';
+  const mr::Evaluation result = mr::evaluate(model, data.test, even_loss(model), {.metrics = metrics});
+  std::cout << "samples=" << data.samples << " mae=" << result.measure("mae") << " r2=" << result.measure("r2")
+            << " rmse=" << result.measure("rmse") << '\n';
 }
 
-void run(int count, char** arguments) {
-  example::CommandLine command_line(
-      "usage: photo_and_table CSV --files COLUMN [--inputs A,B] --targets C,D [FLAGS]\n"
-      "Learns the targets from each row's photo and inputs, and measures the error on a fifth of the rows.");
-  Settings settings(command_line);
-  command_line.positional(settings.tables);
-  command_line.flag("--files", "COLUMN", settings.files, "the column that names each row's photo");
-  command_line.flag("--inputs", "A,B", settings.inputs, "columns of numbers to give the network beside the photo");
-  command_line.flag("--targets", "C,D", settings.targets, "the columns of numbers to predict");
-  command_line.flag("--folder", "DIR", settings.folder,
-                    "where the photos are (default: the table's folder, or below it)");
-  command_line.flag("--predictions", "CSV", settings.predictions, "writes the prediction for each held-out row");
-  command_line.flag("--size", "N", settings.size, "the side that photos are brought to (default: 64)");
-  command_line.flag("--epochs", "N", settings.epochs, "passes over the training part (default: 30)");
-  command_line.flag("--batch-size", "N", settings.batch_size, "samples in a step (default: 32)");
-  command_line.toggle("--skip-bad", settings.skip_bad, "leaves out the photos that cannot be read, and lists them");
-  example::add_table_flags(command_line, settings.csv, settings.missing);
-  if (!command_line.parse(count, arguments)) return;
-  if (settings.tables.size() != 1 || settings.files.empty() || settings.targets.empty())
-    throw mr::Error("give one CSV file, --files COLUMN and --targets C,D; see --help");
-
-  std::set<std::string> columns;
-  for (const std::string& name : example::names_in(settings.targets + ',' + settings.inputs)) {
-    if (!columns.insert(name).second) throw mr::Error("--inputs and --targets name the column \"" + name + "\" twice");
+/// `input_of(photo, numbers)` gives one sample as the model takes it.
+template <class Model>
+void predict(const auto& input_of, const auto& device, const Flags& flags) {
+  auto model = flags.saved_model<Model>(device);
+  const auto reading = example::ImageReading::for_model(model, flags.images);
+  const auto prepare = mr::resize(model.input_shape()[0], model.input_shape()[1]);
+  example::PredictionTable predictions(flags, flags.targets);
+  const auto add = [&](const std::filesystem::path& photo, const mr::Tensor<double>& numbers) {
+    predictions.attempt(photo.string(), [&] {
+      const auto values = mr::predict<double>(model, input_of(reading.template read<float>(photo) | prepare, numbers));
+      predictions.print_and_add(photo.string(), {values.begin(), values.end()});
+    });
+  };
+  for (const example::InputFile& file : flags.sources()) {
+    predictions.attempt(file.path.string(), [&] {
+      if (!Flags::is_table(file.path)) return add(file.path, {});
+      const mr::FileTable table = flags.open_table(file.path);
+      const auto numbers = flags.inputs.empty() ? std::nullopt : std::optional(table.numbers<double>(flags.inputs));
+      for (std::size_t row = 0; row < table.size(); ++row)
+        add(table.file(row), numbers ? numbers->read(row) : mr::Tensor<double>());
+    });
   }
+  predictions.finish("predicted");
+}
 
-  // The table joins each row to its photo by name, so the order of the rows and of the files does not matter.
-  settings.csv.missing = example::names_in(settings.missing);
-  const mr::FileTable table(settings.tables[0], settings.files,
-                            {settings.folder, mr::image_extensions(), settings.csv});
-  mr::ImageOptions reading = settings.images.options();
-  reading.channels = settings.images.channels.value_or(3);
-  reading.rescale = true;
-  const auto photos = mr::table_images<float>(table, reading) | mr::resize(settings.size, settings.size);
-  const auto targets = table.numbers(example::names_in(settings.targets));
+template <class Backend>
+void from_photo(const Backend& device, const Flags& flags) {
+  const auto input_of = [](mr::Tensor<float> photo, const mr::Tensor<double>& /*numbers*/) { return photo; };
+  if (flags.predicts()) return predict<FromPhoto<Backend>>(input_of, device, flags);
+  const auto inputs_of = [](const mr::FileTable& /*table*/, const auto& photos) { return photos; };
+  train_and_test<FromPhoto<Backend>, float>(inputs_of, device, flags);
+}
 
-  settings.training.on_device([&]<class Backend>(const Backend& device) {
-    if (settings.inputs.empty())
-      return train_and_test<FromPhoto<Backend>, float>(mr::combine(photos, targets), device, settings);
-    const auto numbers = table.numbers<double>(example::names_in(settings.inputs));
-    train_and_test<FromBoth<Backend>, float, double>(mr::combine(mr::zip(photos, numbers), targets), device, settings);
-  });
+template <class Backend>
+void from_both(const Backend& device, const Flags& flags) {
+  const auto input_of = [](const auto& photo, const auto& numbers) { return std::tuple(photo, numbers); };
+  if (flags.predicts()) return predict<FromBoth<Backend>>(input_of, device, flags);
+  const auto inputs_of = [&](const mr::FileTable& table, const auto& photos) {
+    return mr::zip(photos, table.numbers<double>(flags.inputs));
+  };
+  train_and_test<FromBoth<Backend>, float, double>(inputs_of, device, flags);
+}
+
+void run(const Flags& flags) {
+  flags.on_device(
+      [&](const auto& device) { flags.inputs.empty() ? from_photo(device, flags) : from_both(device, flags); });
 }
 
 }  // namespace
 
-int main(int count, char** arguments) { return example::guarded(run, count, arguments); }
+int main(int count, char** arguments) { return example::run<Flags, run>(count, arguments); }

@@ -1,5 +1,7 @@
 // Trains VDSR to sharpen enlarged images, uses it, and scores it as the literature does.
 
+#include "flags/super_resolve.hpp"
+
 #include <algorithm>
 #include <filesystem>
 #include <iostream>
@@ -9,9 +11,7 @@
 #include <string>
 #include <vector>
 
-#include "common/training_flags.hpp"
-#include "common/unit_images.hpp"
-#include "common/unused_flags.hpp"
+#include "common/lumas.hpp"
 
 namespace mr = millrace;
 
@@ -19,20 +19,6 @@ namespace {
 
 template <std::size_t Depth, class Backend>
 using Sharpener = mr::Model<mr::Input<mr::dynamic, mr::dynamic, 1>, mr::VDSR<Depth, mr::dynamic>, Backend>;
-
-struct Settings {
-  explicit Settings(example::CommandLine& command_line) : images(command_line) {}
-
-  example::ImageFlags images;
-  std::vector<std::string> arguments;
-  std::string recipe = "quick";
-  std::optional<int> steps;
-  int patch = 41;
-  bool pad = false;
-  int scale = 2;
-  std::string weights;
-  std::string to;
-};
 
 /// Calls `use` with a new network, or with the one in `weights`: a file that `train` saved, or a PyTorch state dict.
 /// A network's depth is part of its type. Its width is not.
@@ -64,52 +50,76 @@ void with_network(std::size_t depth, mr::Index width, const std::string& weights
                   " layers, and this example is compiled for 8 and for 20");
 }
 
-example::Lumas lumas_in(const Settings& settings) {
-  return {mr::FileList(settings.arguments[1], mr::image_extensions()), settings.images};
+/// Scores the luma, rounded to 8 bits, without a border as wide as the scale.
+void score(auto& model, const example::Lumas& images, const Flags& flags) {
+  const auto count = static_cast<double>(images.size());
+  const mr::Index border = flags.scale;
+  double bicubic = 0;
+  double psnr = 0;
+  double ssim = 0;
+  example::PredictionTable table(flags, {"psnr", "ssim"});
+  for (std::size_t i = 0; i < images.size(); ++i) {
+    const auto [blurred, clean] = mr::super_resolution_pair(images.read(i), flags.scale);
+    if (std::min(clean.shape()[0], clean.shape()[1]) < 2 * border + 11)
+      throw mr::FileError(images.files[i], "it is too small to score");
+    const auto scored = mr::cast<std::uint8_t>(255, {.clip = true}) |
+                        mr::center_crop(clean.shape()[0] - 2 * border, clean.shape()[1] - 2 * border);
+    const auto truth = clean | scored;
+    const auto sharp = mr::predict_tiled(model, blurred) | scored;
+    const std::vector<double> own{mr::psnr(sharp, truth), mr::ssim(sharp, truth)};
+    std::cout << mr::printable(images.files.relative(i)) << ": " << own[0] << " dB\n";
+    table.add(images.name(i), own);
+    bicubic += mr::psnr(blurred | scored, truth) / count;
+    psnr += own[0] / count;
+    ssim += own[1] / count;
+    if (flags.to.empty()) continue;
+    std::filesystem::create_directories(flags.to);
+    mr::write_png(mr::side_by_side(blurred | scored, sharp, truth), flags.to / images.files[i].stem().concat(".png"));
+  }
+  table.write();
+  std::cout << "bicubic_psnr=" << bicubic << " psnr=" << psnr << " ssim=" << ssim << '\n';
 }
 
-void train(const auto& device, const Settings& settings, const example::TrainingFlags& flags) {
-  const bool as_paper = settings.recipe == "paper";
-  if (!as_paper && settings.recipe != "quick" && settings.recipe != "long")
-    throw mr::Error("the recipes are quick, long and paper");
-  if (flags.out.empty()) throw mr::Error("train needs --out FILE");
-  const int steps = settings.steps.value_or(settings.recipe == "quick" ? 2'000 : 30'000);
+void train(const auto& device, const Flags& flags) {
+  const bool as_paper = flags.recipe == "paper";
+  const int steps = flags.steps;
   const int batch_size = as_paper ? 64 : 16;
+  const example::LumaParts data = example::read_luma_parts(flags, flags.images);
 
-  const auto pairs = lumas_in(settings) | mr::super_resolution_pairs({2, 3, 4});
-  const auto patches =
-      pairs |
-      mr::random_patches(settings.patch, settings.patch,
-                         {.per_image = mr::Index{steps} * batch_size / std::ssize(pairs) + 1, .pad = settings.pad}) |
-      mr::augment({.flip_x = true, .quarter_turns = true});
+  const auto patches_of = [&](const example::Lumas& images, int batches) {
+    const auto pairs = images | mr::super_resolution_pairs({2, 3, 4});
+    const mr::Index each = mr::Index{batches} * batch_size / std::ssize(pairs) + 1;
+    return pairs | mr::random_patches(flags.patch, flags.patch, {.per_image = each, .pad = flags.pad});
+  };
+  const auto patches = patches_of(data.fit, steps) | mr::augment({.flip_x = true, .quarter_turns = true});
+  const int period = example::twentieth_of(steps);  // Each validation sees the same patches.
+  const auto validation = mr::validate_on(patches_of(data.validation, period), {.every_steps = period});
 
-  with_network(as_paper ? 20 : 8, as_paper ? 64 : 32, settings.weights, device, flags.seed, [&](auto& model) {
-    mr::TrainOptions options{.batch_size = batch_size,
-                             .max_steps = steps,
-                             .loader_threads = flags.loader_threads,
-                             .keep_on_device = flags.keep_on_device};
+  with_network(as_paper ? 20 : 8, as_paper ? 64 : 32, flags.weights, device, flags.seed, [&](auto& model) {
+    mr::TrainOptions options = flags.with_loading({.batch_size = batch_size, .max_steps = steps});
+    const auto train_with = [&](const auto& loss, const auto& rule) {
+      return mr::train(model, patches, loss, rule, options, example::when(flags.validates(), validation),
+                       flags.callbacks(patches), flags.parallel());
+    };
     mr::History history;
     if (as_paper) {
       // The paper sums half the squared errors of a patch, clips, and divides the rate by ten after each quarter.
       options.schedule = [steps](const mr::SchedulePoint& at) { return std::pow(0.1, 4 * at.step / steps); };
       options.clipping = mr::clip_global_norm(0.1);
-      history = mr::train(model, patches, settings.patch * settings.patch / 2.0 * mr::MSE{}, mr::SGD{0.1, 0.9, 1e-4},
-                          options, flags.callbacks(patches), flags.parallel());
+      history = train_with(flags.patch * flags.patch / 2.0 * mr::MSE{}, mr::SGD{flags.learning_rate, 0.9, 1e-4});
     } else {
       options.schedule = mr::warm_up_schedule(steps / 40, mr::cosine_schedule());
-      history = mr::train(model, patches, mr::MSE{}, mr::Adam{.learning_rate = 2e-3}, options, flags.callbacks(patches),
-                          flags.parallel());
+      history = train_with(mr::MSE{}, mr::Adam{.learning_rate = flags.learning_rate});
     }
     flags.finish<float>(model, history);
     std::cout << "steps=" << history.steps << " loss=" << history.epochs.back().loss << '\n';
+    if (data.test) score(model, *data.test, flags);
   });
 }
 
 /// The network sharpens the luma. Colour, which the eye sees less sharply, stays bicubic.
-void upscale(auto& model, const Settings& settings) {
-  const example::UnitImage source(settings.arguments[1], settings.images);
-  mr::Tensor<float> image = source.read();
-  const mr::Shape size{image.shape()[0] * settings.scale, image.shape()[1] * settings.scale};
+mr::Tensor<float> enlarged(auto& model, mr::Tensor<float> image, int scale) {
+  const mr::Shape size{image.shape()[0] * scale, image.shape()[1] * scale};
   const bool colour = image.shape()[2] >= 3;
   image = (colour ? std::move(image) | mr::to_ycbcr() : std::move(image) | mr::to_gray()) |
           mr::resize(size[0], size[1], {mr::Interpolation::bicubic});
@@ -119,79 +129,35 @@ void upscale(auto& model, const Settings& settings) {
   for (std::size_t i = 0; i < luma.size(); ++i) luma[i] = image[i * channels];
   luma = mr::predict_tiled(model, luma);
   for (std::size_t i = 0; i < luma.size(); ++i) image[i * channels] = luma[i];
-  if (colour) image = std::move(image) | mr::from_ycbcr();
-
-  source.write_result(std::move(image), settings.arguments[2]);
-  std::cout << "height=" << size[0] << " width=" << size[1] << '\n';
+  return colour ? std::move(image) | mr::from_ycbcr() : image;
 }
 
-/// On luma, rounded to 8 bits, without a border as wide as the scale.
-void score(auto& model, const Settings& settings) {
-  const example::Lumas images = lumas_in(settings);
-  const auto count = static_cast<double>(images.size());
-  const mr::Index border = settings.scale;
-  double bicubic = 0;
-  double psnr = 0;
-  double ssim = 0;
-  for (std::size_t i = 0; i < images.size(); ++i) {
-    const auto [blurred, clean] = mr::super_resolution_pair(images.read(i), settings.scale);
-    if (std::min(clean.shape()[0], clean.shape()[1]) < 2 * border + 11)
-      throw mr::FileError(images.files[i], "it is too small to score");
-    const auto scored = mr::cast<std::uint8_t>(255, {.clip = true}) |
-                        mr::center_crop(clean.shape()[0] - 2 * border, clean.shape()[1] - 2 * border);
-    const auto truth = clean | scored;
-    const auto sharp = mr::predict_tiled(model, blurred) | scored;
-    std::cout << mr::printable(images.files.relative(i)) << ": " << mr::psnr(sharp, truth) << " dB\n";
-    bicubic += mr::psnr(blurred | scored, truth) / count;
-    psnr += mr::psnr(sharp, truth) / count;
-    ssim += mr::ssim(sharp, truth) / count;
-    if (settings.to.empty()) continue;
-    std::filesystem::create_directories(settings.to);
-    mr::write_png(mr::side_by_side(blurred | scored, sharp, truth),
-                  settings.to / images.files[i].stem().concat(".png"));
+void upscale(auto& model, const Flags& flags) {
+  const bool is_folder = std::filesystem::is_directory(flags.arguments[1]);
+  example::PredictionTable table(flags, {"height", "width"});
+  for (const auto& job : example::image_jobs(flags.arguments[1], flags.arguments[2])) {
+    std::optional<example::UnitImage> source;
+    mr::Tensor<float> image;
+    const auto predict = [&] { image = enlarged(model, source.emplace(job.input, flags.images).read(), flags.scale); };
+    if (!table.attempt(job.input.string(), predict)) continue;
+    const mr::Shape size = image.shape();
+    source->write_result(std::move(image), job.output);
+    table.add(job.input.string(), {static_cast<double>(size[0]), static_cast<double>(size[1])});
+    if (!is_folder) std::cout << "height=" << size[0] << " width=" << size[1] << '\n';
   }
-  std::cout << "bicubic_psnr=" << bicubic << " psnr=" << psnr << " ssim=" << ssim << '\n';
+  is_folder ? table.finish("predicted") : table.write();
 }
 
-void run(int count, char** arguments) {
-  example::CommandLine command_line(
-      "usage: super_resolve train FOLDER --out FILE [FLAGS]\n"
-      "       super_resolve upscale IN OUT --weights FILE --scale K\n"
-      "       super_resolve score FOLDER --weights FILE --scale K\n"
-      "One network learns the scales 2, 3 and 4. Its recipes:\n"
-      "  quick   8 layers of 32 filters, 2,000 Adam steps of 16 patches\n"
-      "  long    the same for 30,000 steps\n"
-      "  paper   20 layers of 64 filters, 30,000 steps of 64 patches, SGD at 0.1 with clipping");
-  Settings settings(command_line);
-  command_line.positional(settings.arguments);
-  command_line.flag("--recipe", "NAME", settings.recipe, "quick (default), long or paper");
-  command_line.flag("--steps", "N", settings.steps, "in place of the recipe's");
-  command_line.flag("--patch", "P", settings.patch, "a patch's side (default: 41)");
-  command_line.toggle("--pad", settings.pad, "pads an image that is smaller than a patch");
-  command_line.flag("--scale", "K", settings.scale, "how much to enlarge (default: 2)");
-  command_line.flag("--weights", "FILE", settings.weights,
-                    "the model to use or to start from: what train saved, or a PyTorch state dict as safetensors");
-  command_line.flag("--to", "DIR", settings.to, "where score writes bicubic, sharpened and true images side by side");
-  example::TrainingFlags flags(command_line);
-  if (!command_line.parse(count, arguments)) return;
-  const std::string command = settings.arguments.empty() ? "" : settings.arguments[0];
-  const bool known = command == "train" || command == "score" || command == "upscale";
-  if (!known || settings.arguments.size() != (command == "upscale" ? 3 : 2))
-    throw mr::Error("give train FOLDER, upscale IN OUT or score FOLDER; see --help");
-  if (settings.scale < 1 || settings.steps.value_or(1) < 1) throw mr::Error("--scale and --steps must be positive");
-  if (command != "train" && settings.weights.empty()) throw mr::Error("give the model as --weights FILE");
-  const example::UnusedFlags unused(count, arguments);
-  if (command == "train") unused.warn("in train", {"--scale"});
-  if (command != "train") unused.warn_outside_training("in " + command, {"--recipe", "--steps", "--patch", "--pad"});
-  if (command != "score") unused.warn("in " + command, {"--to"});
-
+void run(const Flags& flags) {
   flags.on_device([&](const auto& device) {
-    if (command == "train") return train(device, settings, flags);
-    with_network(0, 0, settings.weights, device, 0,
-                 [&](auto& model) { command == "score" ? score(model, settings) : upscale(model, settings); });
+    if (flags.command == "train") return train(device, flags);
+    with_network(0, 0, flags.weights, device, 0, [&](auto& model) {
+      if (flags.command == "upscale") return upscale(model, flags);
+      score(model, example::read_lumas(flags.arguments[1], flags.images, flags.skip_bad), flags);
+    });
   });
 }
 
 }  // namespace
 
-int main(int count, char** arguments) { return example::guarded(run, count, arguments); }
+int main(int count, char** arguments) { return example::run<Flags, run>(count, arguments); }

@@ -19,6 +19,11 @@ inline auto read_clothes_part(const std::filesystem::path& folder, const std::st
        .class_names = {"top", "trouser", "pullover", "dress", "coat", "sandal", "shirt", "sneaker", "bag", "boot"}});
 }
 
+/// Opens the two files of a prefix such as "data/val".
+inline auto read_clothes_at(const std::filesystem::path& prefix) {
+  return read_clothes_part(prefix.parent_path(), prefix.filename().string());
+}
+
 /// The training set and the test set.
 inline auto read_clothes(std::string folder) {
   const std::string debian_folder = "/usr/share/datasets/fashion-mnist";

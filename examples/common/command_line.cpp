@@ -7,6 +7,7 @@
 #include <exception>
 #include <iostream>
 #include <memory>
+#include <sstream>
 #include <stdexcept>
 #include <string>
 #include <utility>
@@ -30,10 +31,24 @@ cxxopts::ParseResult parse_with(cxxopts::Options& options, int count, char** arg
 
 }  // namespace
 
+std::vector<std::string> parts_of(const std::string& list, char separator) {
+  std::vector<std::string> parts;
+  std::istringstream rest(list);
+  for (std::string part; std::getline(rest, part, separator);) parts.push_back(part);
+  return parts;
+}
+
+std::string joined(const std::vector<std::string>& parts, char separator) {
+  std::string list;
+  for (const std::string& part : parts) list += part + separator;
+  if (!list.empty()) list.pop_back();
+  return list;
+}
+
 CommandLine::CommandLine(std::string about) : about_(std::move(about)) {}
 
 void CommandLine::add(const char* name, const char* value_name, const char* help, Setter set) {
-  flags_.push_back({std::string(name).substr(2), value_name, help, std::move(set)});
+  flags_.push_back({std::string(name).substr(2), value_name, help, group_, std::move(set)});
 }
 
 void CommandLine::toggle(const char* name, bool& variable, const char* help) {
@@ -68,20 +83,22 @@ bool CommandLine::convert(const std::string& text, std::map<std::string, std::st
   return equals != std::string::npos && variable.emplace(text.substr(0, equals), text.substr(equals + 1)).second;
 }
 
-bool CommandLine::parse(int count, char** arguments) const {
+bool CommandLine::parse(int count, char** arguments) {
   cxxopts::Options options(arguments[0], about_);
   options.allow_unrecognised_options().custom_help("").set_width(120).add_options()("h,help", "prints this help");
+  std::vector<std::string> groups{""};
   for (const Flag& flag : flags_) {
+    if (std::find(groups.begin(), groups.end(), flag.group) == groups.end()) groups.push_back(flag.group);
     const std::shared_ptr<cxxopts::Value> value =
         flag.value_name.empty() ? std::make_shared<ToggleValue>()->implicit_value("on") : cxxopts::value<std::string>();
-    options.add_options()(flag.name, flag.help, value, flag.value_name);
+    options.add_options(flag.group)(flag.name, flag.help, value, flag.value_name);
   }
 
   const cxxopts::ParseResult result = parse_with(options, count, arguments);
   // cxxopts reads a mistyped "-epochs" as six short flags, of which one is -h.
   const auto is_short_flag = [](const std::string& argument) { return argument.size() == 2 && argument[0] == '-'; };
   if (result.count("help") > 0 && std::none_of(result.unmatched().begin(), result.unmatched().end(), is_short_flag)) {
-    std::cout << options.help({}, false);
+    std::cout << options.help(groups, false);
     return false;
   }
   for (const std::string& argument : result.unmatched()) {
@@ -93,8 +110,19 @@ bool CommandLine::parse(int count, char** arguments) const {
     const auto flag = std::find_if(flags_.begin(), flags_.end(), [&](const Flag& f) { return f.name == given.key(); });
     if (!flag->set(given.value()))
       throw std::runtime_error('"' + given.value() + "\" is not a value for --" + flag->name + "; see --help");
+    flag->is_given = true;
   }
   return true;
+}
+
+std::vector<std::string> CommandLine::given(std::initializer_list<std::string_view> flags) const {
+  std::vector<std::string> found;
+  for (const Flag& flag : flags_) {
+    const std::string name = "--" + flag.name;
+    const auto is_meant = [&](std::string_view wanted) { return wanted == name || wanted == flag.group; };
+    if (flag.is_given && std::any_of(flags.begin(), flags.end(), is_meant)) found.push_back(name);
+  }
+  return found;
 }
 
 int guarded(void (*program)(int, char**), int count, char** arguments) {

@@ -14,6 +14,7 @@ namespace example {
 /// The flags that stand for `ImageOptions`.
 struct ImageFlags {
   explicit ImageFlags(CommandLine& command_line) {
+    command_line.group("Image");
     command_line.flag("--window", "LOW:HIGH", window, "the stored values of black and white; others are clipped");
     command_line.flag("--page", "N", page, "the page to read of each TIFF, from 0");
     command_line.toggle("--all-pages", all_pages, "reads the pages of each TIFF as its channels");

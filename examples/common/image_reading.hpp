@@ -30,16 +30,26 @@ class ImageReading {
     const int usual =
         std::max(least_channels, any_of(groups, [](auto format) { return format.channels >= 3; }) ? 3 : 1);
     if (!flags.channels && has_bands(groups)) flags.channels = 0;
-    if (flags.channels == 0) notes["channels"] = "all";
-    if (!flags.window.empty()) notes["window"] = flags.window;
-    if (flags.page) notes["page"] = std::to_string(*flags.page);
-    if (flags.all_pages) notes["page"] = "all";
+    note_flags(flags, notes);
     return {std::move(notes), flags, usual};
+  }
+
+  /// Reads as the flags say, and by default as RGB, without a look at the files.
+  static ImageReading for_flags(const ImageFlags& flags) {
+    Notes notes;
+    note_flags(flags, notes);
+    return {std::move(notes), flags, 3};
   }
 
   /// Reads as the model's training did, except where a flag says otherwise.
   static ImageReading for_model(const auto& model, const ImageFlags& flags) {
     return {model.options().notes, flags, static_cast<int>(model.input_shape().back())};
+  }
+
+  /// Makes even 8-bit files floats, for a program that is compiled for only one type.
+  ImageReading as_floats() && {
+    notes.emplace("pixel_types", to_string(millrace::PixelType::uint8));
+    return std::move(*this);
   }
 
   /// Calls `function` with a zero of the type to read images as.
@@ -57,8 +67,9 @@ class ImageReading {
                                                "; convert it, unless its units are the same"});
   }
 
-  /// The same for all the files that a saved model is about to learn from.
+  /// The same for all the files that a model is about to learn from, or to be scored on.
   void check_types(const millrace::FileList& files) const {
+    if (!notes.contains("pixel_types")) return;
     for (const millrace::ImageGroup& group : survey_images(files, options))
       check_type(group.format.type, group.example);
   }
@@ -84,6 +95,13 @@ class ImageReading {
     options = flags.options();
     options.channels = flags.channels.value_or(notes.contains("channels") ? 0 : usual_channels);
     options.rescale = !notes.contains("pixel_values");
+  }
+
+  static void note_flags(const ImageFlags& flags, Notes& notes) {
+    if (flags.channels == 0) notes["channels"] = "all";
+    if (!flags.window.empty()) notes["window"] = flags.window;
+    if (flags.page) notes["page"] = std::to_string(*flags.page);
+    if (flags.all_pages) notes["page"] = "all";
   }
 
   static bool any_of(const std::vector<millrace::ImageGroup>& groups, const auto& holds) {

@@ -7,7 +7,6 @@
 #include <map>
 #include <millrace/image.hpp>
 #include <optional>
-#include <sstream>
 #include <string>
 #include <vector>
 
@@ -15,13 +14,6 @@
 
 // Classes and mask values as they are typed on a command line, and masks that use them.
 namespace example {
-
-inline std::vector<std::string> parts_of(const std::string& list, char separator) {
-  std::vector<std::string> parts;
-  std::istringstream in(list);
-  for (std::string part; std::getline(in, part, separator);) parts.push_back(part);
-  return parts;
-}
 
 /// "255", "-100", "128:64:128" or "#804080".
 inline millrace::MaskValue mask_value(const std::string& typed) {
@@ -56,6 +48,7 @@ inline millrace::MaskOptions mask_options(const std::string& classes, const std:
 /// The flags that stand for `MaskOptions`.
 struct MaskFlags {
   explicit MaskFlags(CommandLine& command_line) {
+    command_line.group("Mask");
     command_line.flag("--classes", "LIST", classes, "each class's name and mask value; a name may come again");
     command_line.flag("--ignore", "LIST", ignore, "mask values that count for nothing");
     command_line.flag("--suffix", "TEXT", suffixes.target,

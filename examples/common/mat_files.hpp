@@ -34,6 +34,7 @@ millrace::Tensor<T> read_variable(const std::filesystem::path& file, [[maybe_unu
 
 struct MatFlags {
   void add_to(CommandLine& line, const char* about_variable) {
+    line.group("MAT file");
     line.flag("--variable", "NAME", variable, about_variable);
     line.flag("--channels", "columns|rows", channels,
               "where a matrix has its channels (default: along its shorter axis)");

@@ -10,6 +10,7 @@ namespace example {
 /// The flag of the examples that measure their input's scaling.
 struct ScalingFlags {
   explicit ScalingFlags(CommandLine& command_line) {
+    command_line.group("Training");
     command_line.flag("--constant-channels", "centre|ignore", constant_channels,
                       "what becomes of an input that never changes in training (default: centre, with a warning)");
   }

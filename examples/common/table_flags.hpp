@@ -1,22 +1,11 @@
 #pragma once
 
 #include <millrace/data.hpp>
-#include <sstream>
-#include <string>
-#include <vector>
 
 #include "command_line.hpp"
 
 // The flags for the options that the readers of tables name in their errors and warnings. Most files need none.
 namespace example {
-
-/// The names in a flag's value, which has commas between them.
-inline std::vector<std::string> names_in(const std::string& list) {
-  std::vector<std::string> names;
-  std::istringstream rest(list);
-  for (std::string name; std::getline(rest, name, ',');) names.push_back(name);
-  return names;
-}
 
 /// `options` is a `CsvOptions` or a `LabelList`.
 void add_layout_flags(CommandLine& line, auto& options) {
@@ -28,12 +17,12 @@ void add_layout_flags(CommandLine& line, auto& options) {
   line.flag("--row-names", "true|false", options.row_names, "whether its first column holds row names");
 }
 
-/// `missing` gets the markers of a gap, with commas between them.
-inline void add_table_flags(CommandLine& line, millrace::CsvOptions& options, std::string& missing) {
+inline void add_table_flags(CommandLine& line, millrace::CsvOptions& options) {
+  line.group("Table");
   add_layout_flags(line, options);
   line.flag("--decimal", "CHAR", options.decimal, "the decimal mark, a point or a comma");
   line.flag("--footer-rows", "N", options.footer_rows, "rows to leave out at the end, such as totals");
-  line.flag("--missing", "MARKERS", missing, "further markers of a gap, such as ?,-999");
+  line.flag("--missing", "MARKERS", options.missing, "further markers of a gap, such as ?,-999");
   line.flag("--comments", "true|false", options.comments, "whether a line that starts with \"# \" is a comment");
   line.toggle("--skip-empty-rows", options.skip_empty_rows,
               "leaves out rows of bare separators, which are otherwise gaps");
@@ -41,6 +30,7 @@ inline void add_table_flags(CommandLine& line, millrace::CsvOptions& options, st
 }
 
 inline void add_label_list_flags(CommandLine& line, millrace::LabelList& list) {
+  line.group("Label list");
   line.flag("--file-column", "NAME", list.file_column, "the list's column of files (default: the one that has them)");
   line.flag("--label-column", "NAME", list.label_column, "its column of classes (default: found from the names)");
   add_layout_flags(line, list);

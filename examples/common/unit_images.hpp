@@ -73,14 +73,4 @@ class UnitImage {
   bool is_stretched_ = false;
 };
 
-/// A datastore of the lumas of the images under a folder.
-struct Lumas {
-  millrace::FileList files;
-  ImageFlags flags;
-
-  std::size_t size() const { return files.size(); }
-  millrace::Tensor<float> read(std::size_t index) const { return UnitImage(files[index], flags).luma(); }
-  std::string name(std::size_t index) const { return files.name(index); }
-};
-
 }  // namespace example

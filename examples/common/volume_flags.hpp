@@ -54,6 +54,7 @@ Triple median_of(const std::vector<millrace::VolumeGeometry>& cases, const auto&
 class VolumeFlags {
  public:
   explicit VolumeFlags(CommandLine& command_line) {
+    command_line.group("Volume");
     command_line.flag("--spacing", "D,H,W", notes["spacing"], "resamples to this (default: the median), or none");
     command_line.flag("--window", "LOW,HIGH", notes["window"],
                       "the intensities to keep, as for CT (default: each volume is standardised)");
@@ -62,7 +63,10 @@ class VolumeFlags {
   }
 
   /// Works out what the flags left open, from the training cases. The patch's sides become multiples of `multiple`.
-  void complete(const std::vector<millrace::VolumeGeometry>& cases, double multiple) {
+  void complete(const auto& training, double multiple) {
+    std::vector<millrace::VolumeGeometry> cases;
+    cases.reserve(training.size());
+    for (const std::size_t number : training.numbers) cases.push_back(training.folder.geometry(number));
     notes.insert({{"unit", cases[0].unit}, {"orientation", cases[0].orientation}});
     if (notes["spacing"].empty()) {
       const bool is_known = std::ranges::all_of(cases, &millrace::VolumeGeometry::has_spacing);
@@ -89,8 +93,12 @@ class VolumeFlags {
     notes = saved;
   }
 
-  /// Refuses a volume that cannot be resampled as the training's were, and warns of one that lies another way.
-  void check(const millrace::VolumeGeometry& scan, const std::filesystem::path& file) const {
+  /// Refuses a volume that cannot be prepared as the training's were, and warns of one that lies another way.
+  void check(const millrace::VolumeGeometry& scan, millrace::Index channels, const std::filesystem::path& file) const {
+    if (scan.shape[3] != channels) {
+      throw millrace::FileError(file, "it has " + std::to_string(scan.shape[3]) + " channel(s), but the model takes " +
+                                          std::to_string(channels));
+    }
     const auto differs = [&](const char* name, const std::string& own) {
       return !own.empty() && !notes.at(name).empty() && own != notes.at(name);
     };
@@ -104,6 +112,12 @@ class VolumeFlags {
                                                         ", but the model was trained on " + notes.at("orientation") +
                                                         "; reorient it"});
     }
+  }
+
+  /// The same for cases that the model will be scored on, which is better before the training than after it.
+  void check_cases(const auto& cases, millrace::Index channels) const {
+    for (const std::size_t number : cases.numbers)
+      check(cases.folder.geometry(number), channels, cases.folder.files()[number]);
   }
 
   std::optional<Triple> spacing() const {
