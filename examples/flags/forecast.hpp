@@ -62,6 +62,7 @@ struct Flags : example::TrainingFlags {
       throw millrace::Error("give one FILE.csv or FILE.mat, --output, --train and --test; see --help");
     example::refuse(line, {reads_mat() ? "Table" : "MAT file"}, reads_mat() ? "on a MAT file" : "on a CSV file");
     if (learning_rate != 0) example::refuse(line, {"--bayesian"}, "with --learning-rate");
+    if (learning_rate == 0) example::refuse(line, {"--keep-on-device"}, "without --learning-rate");
     example::check_predictions_file(predictions, files);
     table.columns = outputs;
     for (const std::string& name : inputs) {

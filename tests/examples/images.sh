@@ -18,12 +18,40 @@ refuses 'none.model' classify_folder pictures --weights none.model
 refuses 'its model needs --size 8' classify_folder pictures --size 16 --weights pictures.model
 refuses 'none.model' classify_signals signals --rows 2 --columns 100 --weights none.model
 "$built/classify_folder" predict pictures/dark/1.PGM --weights pictures.model --out more.model 2>&1 | grep -e '--out has no effect'
+
+# Sets of the user's, whose classes are swapped, and a search.
+mkdir -p swapped other/grey
+cp -r pictures/dark 'swapped/très bright' && cp -r 'pictures/très bright' swapped/dark && cp pictures/dark/1.PGM other/grey
+stops_early '^classes=2 samples=40 .* test_accuracy=1$' classify_folder pictures --weights pictures.model --validate swapped --test pictures
+expect ' test_accuracy=0$' classify_folder pictures --weights pictures.model --epochs 1 --test swapped --predictions scored.csv
+[[ $(grep -c '^"swapped/dark/.*,"très bright","dark",' scored.csv) == 20 ]]
+refuses '--test has the class "grey"' classify_folder pictures --test other
+refuses '--patience has no effect in predict' classify_folder predict pictures --weights pictures.model --patience 2
+search=(cross_validate pictures --size 8 --folds 2 --epochs 10 --batch-size 5)
+expect '^size=8 learning_rate=0.003 .* accuracy=1 test_accuracy=0$' "${search[@]}" --learning-rate 1e-30,0.003 --test swapped \
+  --scores folds.csv --out searched.model
+[[ $(wc -l <folds.csv) == 5 ]]
+"$built/classify_folder" predict pictures/dark/1.PGM --weights searched.model | grep ': dark ('
+stops_early '^size=8 ' "${search[@]}" --learning-rate 0.003 --validate swapped
+
+# A folder to predict, with a bad file, and with a name that a spreadsheet would take for a formula.
+mkdir -p =new/below && cp pictures/dark/1.PGM '=new/a,"b".pgm' && cp 'pictures/très bright/1.pgm' =new/below && echo '<html>' >=new/page.jpg
+refuses 'page.jpg: it is an HTML page' classify_folder predict =new --weights pictures.model
+expect '^predicted=2 skipped=1$' classify_folder predict =new --weights pictures.model --skip-bad --predictions new.csv
+grep -F "\"'=new/a,\"\"b\"\".pgm\",\"dark\"," new.csv
+refuses 'would replace the data' classify_folder predict =new --weights pictures.model --predictions pictures.model
+
 printf 'dark/1.PGM,\xbf\xf3\xb3w\n' >labels.csv
 refuses 'has only the class żółw' classify_folder pictures --labels labels.csv --encoding ISO-8859-2
 printf 'made today\nfile\tlabel\ndark/1.PGM\tdark\ndark/2.PGM\tNA\n' >gaps.tsv
 refuses 'set skip_missing' classify_folder pictures --labels gaps.tsv --strict
 refuses 'has only the class dark' classify_folder pictures --labels gaps.tsv --strict --skip-missing true --delimiter tab --header-line 2
-expect 'accuracy=1$' classify_signals signals --rows 2 --columns 100 --epochs 40
+raw=(--rows 2 --columns 100)
+expect 'accuracy=1$' classify_signals signals "${raw[@]}" --epochs 40 --out signals.model
+expect ' loss=0\.[5-7]' classify_signals signals "${raw[@]}" --epochs 40 "${no_learning[@]}"
+echo short >signals/low/notes.txt
+expect '^predicted=40 skipped=1$' classify_signals predict signals "${raw[@]}" --weights signals.model --skip-bad
+rm signals/low/notes.txt
 refuses '2x99 values of int16 take 396 bytes, but it has 400' classify_signals signals --rows 2 --columns 99
 echo '<html>' >pictures/dark/page.jpg
 refuses 'page.jpg: it is an HTML page' classify_folder pictures
@@ -50,6 +78,21 @@ expect '^steps=400 ' super_resolve train scenes --steps 400 --patch 12 --out sha
 expect '^bicubic_psnr=22\.[0-9]+ psnr=(2[6-9]|[3-9][0-9])[0-9.]* ssim=0\.9' super_resolve score scenes --weights sharp.model --scale 2
 expect '^height=54 width=63$' super_resolve upscale scenes/1.pgm large.png --weights sharp.model --scale 3
 expect 'mean_iou=(1|0\.9[0-9]*)$' segment scenes masks --classes dark=0,bright=255 --ignore 9 --steps 1 --patch 16 --weights scenes.model
+halves=(--classes 'dark=0,bright=255' --ignore 9 --patch 16)
+stops_early ' mean_iou=0\.[0-7]' segment scenes masks "${halves[@]}" --steps 60 "${no_learning[@]}" --validate scenes --validate-masks masks
+refuses '--test and --test-masks go together' segment scenes masks "${halves[@]}" --test scenes
+stops_early '^bicubic_psnr=22\.[0-9]+ psnr=([0-9]|1[0-9]|2[0-3])\.' super_resolve train scenes --steps 100 --patch 12 --out idle.model \
+  --test scenes "${no_learning[@]}"
+cp -r scenes mixed && cp '=new/page.jpg' mixed
+expect '^masks=4 skipped=1$' segment predict mixed --weights scenes.model --skip-bad --predictions areas.csv
+grep -x 'sample,"predicted_dark","predicted_bright"' areas.csv
+awk -F , 'NR > 1 && $2 + $3 == 21 * 18 { ++whole } END { exit whole != 4 }' areas.csv
+expect '^predicted=4 skipped=1$' super_resolve upscale mixed enlarged --weights sharp.model --skip-bad --predictions sizes.csv
+[[ -s enlarged/10.png ]]
+grep -x '"mixed/10.pgm",36,42' sizes.csv
+refuses 'page.jpg: it is an HTML page' super_resolve score mixed --weights sharp.model
+cp scenes/1.pgm mixed/1.ppm
+refuses 'it would be the result of both' segment predict mixed --weights scenes.model
 refuses 'none.model' super_resolve train scenes --out more.model --weights none.model
 
 # The same scenes as signed 16-bit values, which are all negative, with masks that ignore -100.
@@ -85,9 +128,17 @@ for i in $(seq 60); do
   echo "P2 1 1 255 $level" >"harvest/photos/$i.pgm"
   echo "$i.pgm;$((i % 7)),5;$((level + 20 * (i % 7)));$level"
 done | sort -t ';' -k 4 -n >>harvest/table.csv
-expect '^samples=60 mae=.* rmse=[0-9]\.[0-9]*$' photo_and_table harvest/table.csv --files photo --inputs extra --targets amount,level --size 8 --epochs 60 --batch-size 16 --predictions held_out.csv --onnx harvest.onnx
+expect '^samples=60 mae=.* rmse=[0-9]\.[0-9]*$' photo_and_table harvest/table.csv --files photo --inputs extra --targets amount,level --size 8 --epochs 60 --batch-size 16 --predictions held_out.csv --onnx harvest.onnx --out both.model
 grep -x 'sample,"predicted_amount","actual_amount","predicted_level","actual_level"' held_out.csv
-expect 'rmse=[2-5][0-9]\.[0-9]*$' photo_and_table harvest/table.csv --files photo --targets amount --size 8 --batch-size 16
+expect 'rmse=[2-5][0-9]\.[0-9]*$' photo_and_table harvest/table.csv --files photo --targets amount --size 8 --batch-size 16 --out photo.model
+cut -d ';' -f 1,2 harvest/table.csv >harvest/new.csv
+expect '^predicted=60$' photo_and_table predict harvest/new.csv --weights both.model --predictions all.csv
+# predict repeats what the training wrote for its held-out rows.
+awk -F , 'NR == FNR { level[$1] = $3; next } FNR > 1 && ($4 - level[$1]) ^ 2 < 1e-4 { ++same } END { exit same != 12 }' all.csv held_out.csv
+refuses 'the model also takes extra, so give a CSV file' photo_and_table predict harvest/photos/1.pgm --weights both.model
+expect '^predicted=2 skipped=1$' photo_and_table predict =new --weights photo.model --skip-bad
+printf 'photo;amount\n1.pgm;-900\n2.pgm;-901\n' >harvest/far.csv
+stops_early '^samples=60 .* rmse=[0-9]{3,4}\.' photo_and_table harvest/table.csv --files photo --targets amount --size 8 --validate harvest/far.csv
 echo '61.pgm;1;2;3' >>harvest/table.csv
 refuses 'name the column "amount" twice' photo_and_table harvest/table.csv --files photo --inputs amount --targets amount
 refuses 'line 62: "61.pgm" is not among the files' photo_and_table harvest/table.csv --files photo --targets amount

@@ -41,6 +41,8 @@ recording 97 0.2 1300 >rig/low.mat
 recording 105 2 1300 >rig/high.mat
 expect '^classes=2 samples=40 .*accuracy=1$' classify_signals rig --variable '*_DE_time' --window 64 --epochs 30 --out rig.model
 "$built/classify_signals" predict rig/high.mat --variable '*_DE_time' --weights rig.model | grep ': high ('
+expect '^classes=2 samples=42 .* test_accuracy=1$' classify_signals rig --variable '*_DE_time' --window 64 --epochs 1 --weights rig.model --test rig
+expect '^predicted=2$' classify_signals predict rig --variable '*_DE_time' --weights rig.model
 refuses 'must match one variable, but it matches X105_DE_time, X105_FE_time' classify_signals rig --variable '*_time'
 refuses 'give a smaller --window' classify_signals rig --variable '*_DE_time'
 refuses '--variable NAME' classify_signals rig

@@ -14,6 +14,10 @@ refuses 'series.csv: this system knows no encoding named "runes"' "${series[@]}"
 refuses 'its columns are date, drive, level, constant' "${series[@]}" --output height
 refuses 'line 2: column "date" holds "2020-01-01"' "${series[@]}" --input date
 refuses 'the series has 100 row(s), but delays of up to 150 need' "${series[@]}" --delays 150
+stops_early '^one_step_rmse=(0\.[1-9]|[1-9]\.[0-9]+ )' "${series[@]}" "${no_learning[@]}"
+expect '^one_step_rmse=0\.0' "${series[@]}" --delays 1 --hidden 3 --learning-rate 0.03 --iterations 40
+stops_early '^one_step_rmse=' "${series[@]}" --train 0:12 --validate 100:200
+refuses '--bayesian has no effect with --learning-rate' "${series[@]}" --learning-rate 0.01 --bayesian
 
 # The same series as a logger writes it, with the flags that settle each doubt.
 { echo 'Rate;1000' && head -n 1 series.csv && echo 'day;V;m;-;' && tail -n +2 series.csv | sed '50s/;7;/;?;/' && echo 'Total;0;0;0;'; } >logger.csv

@@ -19,6 +19,25 @@ refuses 'train-images-idx3-ubyte.gz: cannot open it' fashion_mnist --data nowher
 refuses '"three" is not a value for --epochs' fashion_mnist --epochs three
 refuses '--epochs needs a value' fashion_mnist --epochs
 refuses 'the number of epochs is 0' fashion_mnist --data data --epochs 0
+
+# The same images with their classes swapped. Each step makes that validation worse, and the best model is the first.
+cp data/train-images-idx3-ubyte.gz data/swapped-images-idx3-ubyte.gz
+{ printf '\0\0\10\1\0\0\0\50' && head -c 20 /dev/zero | tr '\0' '\1' && head -c 20 /dev/zero; } >data/swapped-labels-idx1-ubyte
+swapped=(fashion_mnist --data data --epochs 40 --batch-size 10 --validate data/swapped --test data/swapped)
+stops_early ' test_accuracy=0' "${swapped[@]}"
+best=$(sed -n 's/.*whose validation loss was //p' messages)
+stops_early "^test_loss=${best%?}" "${swapped[@]}"
+expect '^test_loss=2\.[0-9]+ ' fashion_mnist --data data --epochs 5 "${no_learning[@]}"
+stops_early '^reconstruction_rmse=0\.[1-9]' autoencoder --data data --epochs 9 --labels 4 "${no_learning[@]}"
+stops_early '^loss=2\.' distributed --data data --steps 40 --batch-size 4 --validate data/swapped "${no_learning[@]}"
+printf '0,0,50\n' >heights.csv
+stops_early '^rmse=(49|50)(\.|$)' own_parts --validate heights.csv "${no_learning[@]}"
+for label in 0 1; do printf '0,%.0s' {1..64} && echo "$label"; done >blank.csv
+stops_early '^(\w+=0\.50* ?){4}$' custom_datastore --replicas 2 --validate blank.csv "${no_learning[@]}"
+refuses 'a row needs 2 inputs and then a target' own_parts --test blank.csv
+refuses '--learning-rate must be a positive number' own_parts --learning-rate 0
+refuses '--patience must be 1 or more' own_parts --patience 0
+
 # A run that is extended, and one that must not take its place.
 resumed=(fashion_mnist --data data --batch-size 20 --checkpoint run --checkpoint-steps 1 --report run.html --onnx run.onnx)
 expect test_accuracy= "${resumed[@]}" --epochs 1

@@ -50,6 +50,14 @@ expect '^cases=1 ' segment_volumes two labels "${classes[@]}" --steps 2 --window
 expect '^masks=6$' segment_volumes predict two --weights two.safetensors --to from_two
 [[ -s from_two/case3.nii.gz ]]
 
+stops_early '^cases=6 mean_dice=0(\.[0-7]|$)' segment_volumes images labels "${classes[@]}" --steps 20 --patch 8,8,8 "${no_learning[@]}" \
+  --test images --test-masks labels
+cp -r images mixed && truncate -s 200 mixed/case2.nii.gz
+expect '^masks=5 skipped=1$' segment_volumes predict mixed --weights box.safetensors --skip-bad --predictions voxels.csv
+awk -F , '$1 == "\"mixed/case0.nii.gz\"" && $2 + $3 == 11 * 12 * 8 { found = 1 } END { exit !found }' voxels.csv
+refuses 'mixed/case2.nii.gz' segment_volumes mixed labels "${classes[@]}"
+expect '^cases=1 ' segment_volumes mixed labels "${classes[@]}" --steps 1 --skip-bad
+
 refuses 'images/case0.nii.gz: its spacing is 1 x 1 x 1, but that of stretched/case0.nii.gz' segment_volumes images stretched "${classes[@]}"
 refuses 'holds 7' segment_volumes images labels --classes air=0,box=1
 refuses '--patch takes 3 numbers' segment_volumes images labels "${classes[@]}" --patch 8,8
