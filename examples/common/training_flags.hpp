@@ -58,7 +58,7 @@ struct TrainingFlags {
     rate << "the highest learning rate of the run (default: " << learning_rate << ')';
     if (learning_rate != 0) line.flag("--learning-rate", "R", learning_rate, rate.str().c_str());
     line.flag("--validate", usual.data, validate, (std::string("the validation set: ") + usual.form).c_str());
-    line.flag("--test", usual.data, test, "the test set, in the same form; it never affects the model");
+    line.flag("--test", usual.data, test, "the test set, in the same form, which --patience never watches");
     line.flag("--patience", "N", patience,
               (std::string("stops after N validations, ") + usual.period +
                " apart, with no lower loss, and keeps the best model")
