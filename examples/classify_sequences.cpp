@@ -93,7 +93,7 @@ void train_on_tables(const Flags& flags) {
 void classify_sounds(auto& model, const Flags& flags) {
   const auto features = mr::log_mel(flags.audio.rate);
   example::classify_files(model, flags, mr::audio_extensions(), [&](const std::filesystem::path& file) {
-    return mr::converted_audio(mr::read_audio(file), flags.audio) | features;
+    return mr::read_audio(file, flags.audio).samples | features;
   });
 }
 

@@ -57,7 +57,7 @@ void score(auto& model, const auto& test, const example::VolumeFlags& volumes, c
     const auto predicted = segment(model, scan, test.folder.files()[i], volumes);
     scores.add(test.folder.name(i), truth, predicted);
     table.add(test.folder.name(i), example::class_sizes(predicted, model.class_names().size()), test.sizes[i]);
-    const mr::SliceOptions slices{.spacing = scan.spacing, .through = mr::foreground_centre(truth), .size = 256};
+    const mr::SliceOptions slices{.spacing = scan.spacing, .through = mr::foreground_center(truth), .size = 256};
     const fs::path picture = (flags.output_folder() / test.folder.files().relative(i)).concat(".png");
     create_directories(picture.parent_path());
     mr::write_png(

@@ -11,16 +11,16 @@ namespace example {
 struct ScalingFlags {
   explicit ScalingFlags(CommandLine& command_line) {
     command_line.group("Training");
-    command_line.flag("--constant-channels", "centre|ignore", constant_channels,
-                      "what becomes of an input that never changes in training (default: centre, with a warning)");
+    command_line.flag("--constant-channels", "center|ignore", constant_channels,
+                      "what becomes of an input that never changes in training (default: center, with a warning)");
   }
 
   millrace::ScalingOptions applied_to(millrace::ScalingOptions options) const {
     if (constant_channels.empty()) return options;
-    if (constant_channels != "centre" && constant_channels != "ignore")
-      throw millrace::Error("--constant-channels is centre or ignore");
+    if (constant_channels != "center" && constant_channels != "ignore")
+      throw millrace::Error("--constant-channels is center or ignore");
     options.constant_channels =
-        constant_channels == "centre" ? millrace::ConstantChannels::centre : millrace::ConstantChannels::ignore;
+        constant_channels == "center" ? millrace::ConstantChannels::center : millrace::ConstantChannels::ignore;
     return options;
   }
 

@@ -35,8 +35,8 @@ TEST_CASE("the size limit is for a slice, and chunks that make shuffling slow ge
     return mr::hdf5_slices<float>(fixture("plain.h5"), "vast", options);
   };
   CHECK_WARNS("each compressed chunk spans 100 samples", open({}));
-  CHECK_SILENT(open({.cache_bytes = 1 << 20}));
-  CHECK((open({.cache_bytes = 0}).read(999'999) == mr::Tensor<float>({1000, 10}, 7)));
+  CHECK_SILENT(open({.memory_limit = 1 << 20}));
+  CHECK((open({.memory_limit = 0}).read(999'999) == mr::Tensor<float>({1000, 10}, 7)));
   CHECK_FAILS(mr::FileError, "claims 1000000x1000 values", open({.axis = 2}));
 }
 

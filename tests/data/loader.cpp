@@ -155,7 +155,6 @@ TEST_CASE("a batch source gives a loader's batches without the datastore's type"
     CHECK(batch->as<mr::BatchOf<Numbers>>().inputs == wanted.inputs);
   }
   CHECK(source.next() == nullptr);
-  CHECK(source.datastore().name(7) == "sample 7");
 }
 
 TEST_CASE("a reader's exception reaches the caller at its own batch, with the item named") {

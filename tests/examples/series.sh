@@ -24,6 +24,6 @@ refuses '--bayesian has no effect with --learning-rate' "${series[@]}" --learnin
 logger=(forecast logger.csv "${series[@]:2}" --delays 1 --hidden 3)
 refuses 'line 53: column "constant" holds "?", which is not a number' "${logger[@]}"
 logger+=(--missing '?' --header-line 2 --data-line 4 --footer-rows 1 --delimiter ';' --decimal . --row-names false)
-expect "^one_step_rmse=$small " "${logger[@]}" --comments true --skip-empty-rows --short-rows --strict --constant-channels centre
+expect "^one_step_rmse=$small " "${logger[@]}" --comments true --skip-empty-rows --short-rows --strict --constant-channels center
 refuses '--test is 200:301, but the file has 300 rows' "${logger[@]}" --test 200:301
 refuses '"maybe" is not a value for --row-names' "${logger[@]}" --row-names maybe

@@ -158,7 +158,7 @@ TEST_CASE("a channel that is constant in training, to rounding, is a warning, an
   Classifier model;
   CHECK_WARNS("constant in channel(s) 1 (always 20)", fit_scaling(model, data));
   CHECK(model.options().scaling.deviation[1] == 1);
-  CHECK_SILENT(fit_scaling(model, data, {.constant_channels = ConstantChannels::centre}));
+  CHECK_SILENT(fit_scaling(model, data, {.constant_channels = ConstantChannels::center}));
   CHECK(test::error_of(predict(model, Tensor<double>({2}, {3, 22})), predict(model, Tensor<double>({2}, {3, 20}))) >
         0.01);
   CHECK_SILENT(fit_scaling(model, data, {.constant_channels = ConstantChannels::ignore}));
