@@ -34,6 +34,15 @@ def build_library(folder: Path) -> list[str]:
     return objects
 
 
+def precompile_header(folder: Path) -> list[str]:
+    """Does what CMake's target_precompile_headers does."""
+    header = folder / "precompiled.hpp"
+    header.write_text("#include <millrace/millrace.hpp>\n")
+    seconds = seconds_for([*COMPILED, "-x", "c++-header", str(header), "-o", f"{header}.gch"])
+    print(json.dumps({"program": "the header, once", "mode": "precompiled", "seconds": round(seconds, 1)}), flush=True)
+    return ["-Werror=invalid-pch", "-include", str(header)]
+
+
 def check_out_headers(commit: str, folder: Path) -> list[str]:
     archive = subprocess.run(["git", "archive", commit, "include"], cwd=ROOT, stdout=subprocess.PIPE, check=True)
     subprocess.run(["tar", "-x", "-C", str(folder)], input=archive.stdout, check=True)
@@ -43,7 +52,12 @@ def check_out_headers(commit: str, folder: Path) -> list[str]:
 def measure(folder: Path, against: str | None, rounds: int) -> None:
     readme = folder / "readme.cpp"
     readme.write_text(re.findall(r"```cpp\n(.*?)```", (ROOT / "README.md").read_text(), re.DOTALL)[0])
-    modes = {"compiled": [*COMPILED, *build_library(folder)], "header-only": [f"-I{ROOT / 'include'}"]}
+    compiled = [*COMPILED, *build_library(folder)]
+    modes = {
+        "precompiled": [*compiled, *precompile_header(folder)],
+        "compiled": compiled,
+        "header-only": [f"-I{ROOT / 'include'}"],
+    }
     if against:
         modes[against] = check_out_headers(against, folder)
     for program in (readme, ROOT / "bench/predict_only.cpp"):
