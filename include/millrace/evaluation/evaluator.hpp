@@ -26,6 +26,22 @@ struct EvaluateOptions {
 
 namespace detail {
 
+/// Returns `run(options)`. If the samples of a batch differ in shape, it starts again with batches of one sample. If
+/// the model cannot take those shapes either, it throws the first error, which names the samples.
+template <class Options>
+auto in_batches_or_one_by_one(Options options, const auto& run) {
+  try {
+    return run(options);
+  } catch (const MixedShapesError& mixed) {
+    options.batch_size = 1;
+    try {
+      return run(options);
+    } catch (const ShapeError&) {
+      fail<DataError>(mixed.what());
+    }
+  }
+}
+
 /// The names of the classes or labels at the first output: the model's, or else the datastore's.
 inline std::vector<std::string> first_class_names(const AnyModel& model, const AnyDatastore& data) {
   return model.class_names().empty() ? data.class_names() : model.class_names();
@@ -62,14 +78,14 @@ struct Evaluator {
 template <class T, Backend B>
 EvaluationSums Evaluator<T, B>::sum(const AnyDatastore& data, const EvaluateOptions& options,
                                     const Shard& shard) const {
-  try {
-    return sum_batches(data, options, shard);
-  } catch (const MixedShapesError& error) {
-    if (shard.count > 1) fail<DataError>(error.what(), ", as in validate_on(data, {.batch_size = 1})");
-  }
-  EvaluateOptions one_by_one = options;
-  one_by_one.batch_size = 1;
-  return sum_batches(data, one_by_one, shard);
+  return in_batches_or_one_by_one(options, [&](const EvaluateOptions& batching) {
+    try {
+      return sum_batches(data, batching, shard);
+    } catch (const MixedShapesError& error) {
+      if (shard.count > 1) fail<DataError>(error.what(), ", as in validate_on(data, {.batch_size = 1})");
+      throw;
+    }
+  });
 }
 
 template <class T, Backend B>

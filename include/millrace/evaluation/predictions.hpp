@@ -3,7 +3,6 @@
 #include <cstddef>
 #include <cstdint>
 #include <limits>
-#include <millrace/data/collator.hpp>
 #include <millrace/data/erased_datastore.hpp>
 #include <millrace/evaluation/curves.hpp>
 #include <millrace/evaluation/evaluator.hpp>
@@ -72,11 +71,9 @@ Predictions predict_some(Model& model, const D& data, const PredictOptions& opti
   const auto predict = [&](const AnyViews& inputs) {
     return outputs_on_host(model, {inputs, Model::template scalers_for<InputElementOf<D>>()});
   };
-  try {
-    return gather_predictions(model, predict, Erased<D>(data), options, most);
-  } catch (const MixedShapesError&) {
-    return gather_predictions(model, predict, Erased<D>(data), {1, options.loader_threads}, most);
-  }
+  return in_batches_or_one_by_one(options, [&](const PredictOptions& batching) {
+    return gather_predictions(model, predict, Erased<D>(data), batching, most);
+  });
 }
 
 }  // namespace detail
