@@ -47,7 +47,11 @@ TEST_CASE("escape sequences in names are shown as text") {
   const std::string name = "c\x1b[2J\n\xC2\x9B\xFFté";
   const std::string shown = R"(c\x1b[2J\x0a\xc2\x9b\xffté)";
   CHECK_FAILS(mr::Error, shown.c_str(), mr::detail::fail("the class ", name));
+  CHECK_FAILS(mr::FileError, R"(c\x1b[2J\x0a\xc2\x9bté)",
+              mr::detail::fail_file(u8"c\x1b[2J\n\u009Bté", "it is damaged"));
+#if !defined(_WIN32)  // A path on Windows is in UTF-16, and cannot hold an invalid byte.
   CHECK_FAILS(mr::FileError, shown.c_str(), mr::detail::fail_file(name, "it is damaged"));
+#endif
   CHECK_WARNS(shown.c_str(), warn("name", name));
   CHECK(mr::detail::table({{name, "1"}}, 1) == shown + "  1\n");
   CHECK(std::string(mr::Error("two\nlines\a").what()) == "two\nlines\\x07");

@@ -101,6 +101,7 @@ TEST_CASE("tags and block codecs lose no sound, and damage that libsndfile passe
 
   std::string ogg = bytes_in(SF_FORMAT_OGG | SF_FORMAT_VORBIS);
   CHECK_FAILS(FileError, "it holds several sounds", length_of(ogg + ogg));
+  CHECK_FAILS(FileError, "cut off or damaged", length_of(ogg.substr(0, 1000)));  // inside the codec's own headers
   CHECK_FAILS(FileError, "cut off or damaged", length_of(ogg.replace(ogg.size() - 200, 4, "hole")));
   CHECK_WARNS("reach 20000", read_audio(write_sound(folder, "loud.wav", Tensor<float>({9, 1}, 2e4), 8000,
                                                     SF_FORMAT_WAV | SF_FORMAT_FLOAT)));

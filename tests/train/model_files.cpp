@@ -1,5 +1,6 @@
 #include <millrace/millrace.hpp>
 #include <millrace/model/model_format.hpp>
+#include <millrace/train/checkpoint/serialize_history.hpp>
 #include <optional>
 
 #include "support/every_layer.hpp"
@@ -46,6 +47,44 @@ TEST_CASE("a model file that claims more than it holds is refused before the mod
               load(model, boastful(folder / "model", "F32")));
   CHECK_FAILS(FileError, "its tensor 0.weight holds F4", load(model, boastful(folder / "model", "F4")));
   CHECK_FALSE(model.is_built());
+}
+
+TEST_CASE("a model file whose options are impossible is named") {
+  const test::ScratchFolder folder;
+  std::vector<detail::MetadataEntry> metadata = detail::model_metadata(Linear({.input = {1}, .widths = {1}}));
+  std::ranges::find(metadata, "widths", &detail::MetadataEntry::key)->value = "[0]";
+  detail::write_versioned(folder / "model", detail::model_format, detail::model_format_version, {}, metadata);
+  Linear model;
+  CHECK_FAILS(FileError, "its options are damaged: a layer's width is 0", load(model, folder / "model"));
+}
+
+TEST_CASE("a count in a checkpoint's lists must be a whole number of a sensible size") {
+  for (const double value : {std::nan(""), 1e30, 0.5}) {
+    Index count = 0;
+    CHECK_FAILS(Error, "in the place of a count", detail::NumberTape(std::vector{value})(count));
+  }
+}
+
+TEST_CASE("a checkpoint whose numbers contradict each other is refused, even with a right checksum") {
+  const test::ScratchFolder folder;
+  const auto run = [&](Index epochs) {
+    Linear model({.input = {2}, .widths = {2}});
+    train(model, arrays(test::noise({4, 2}), std::vector{0, 1, 0, 1}), CrossEntropy{}, Adam{},
+          {.epochs = epochs, .progress = Progress::silent}, checkpoint_to(folder.path()));
+  };
+  run(1);
+  const detail::SafetensorsFile good(folder / "step-1.checkpoint");
+  const auto resume_with = [&](const std::string& name, const std::vector<double>& numbers) {
+    std::vector<detail::StoredTensor> tensors = good.tensors();
+    *std::ranges::find(tensors, name, &detail::StoredTensor::name) = {
+        name, "F64", {numbers.size()}, std::as_bytes(std::span(numbers))};
+    detail::write_versioned(good.path(), detail::checkpoint_format, detail::checkpoint_format_version, tensors, {});
+    run(2);
+  };
+  CHECK_FAILS(FileError, "do not fit its steps", resume_with("history", {7, 1, 0, 0, 0}));
+  CHECK_FAILS(FileError, "its position is damaged", resume_with("position", {1e30, 0, 1, 1}));
+  CHECK_FAILS(FileError, "the shape of its input is damaged", resume_with("input", {1e30}));
+  CHECK_FAILS(FileError, "its missed updates are damaged", resume_with("missed updates", {-1}));
 }
 
 TEST_CASE("a model with tens of thousands of class names loads") {

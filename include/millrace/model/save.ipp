@@ -37,6 +37,10 @@ MILLRACE_API void read_model(const AnyModel& model, const NetworkDefinition& net
   } catch (const ShapeError& error) {
     fail_file(file, difference.empty() ? "" : "it is from another network, and ",
               "it does not fit this model: ", error.what());
+  } catch (const FileError&) {
+    throw;
+  } catch (const Error& error) {
+    fail_file(file, "its options are damaged: ", error.what());
   }
 
   AnyModel& loaded = make(options);

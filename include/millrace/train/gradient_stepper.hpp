@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <cmath>
 #include <exception>
 #include <functional>
 #include <memory>
@@ -214,6 +215,9 @@ class GradientStepper : public Stepper {
     }
     std::vector<double> missed = optimizer.missed_steps();
     archive("missed updates", missed);
+    const auto is_damaged = [](double count) { return std::isnan(count) || count < 0 || count > 0x1p53; };
+    if (archive.restoring() && std::any_of(missed.begin(), missed.end(), is_damaged))
+      archive.refuse("its missed updates are damaged");
     if (archive.restoring()) optimizer.set_missed_steps(std::move(missed));
     archive("updates", optimizer.steps());
   }

@@ -19,16 +19,14 @@ class SoundFile {
  public:
   explicit SoundFile(std::filesystem::path path)
       : path_(std::move(path)), stored_(os::read_file(path_)), bytes_(without_id3_tags(stored_)) {
+    check_container(bytes_, path_);  // first, because libsndfile leaks memory when it fails to open a Vorbis stream
     SF_VIRTUAL_IO io{.get_filelen = size_of, .seek = seek, .read = read_bytes, .write = nullptr, .tell = tell};
-    {
-      static std::mutex mutex;  // libsndfile keeps the cause of a failed open in a global variable.
-      const std::lock_guard lock(mutex);
-      file_.reset(sf_open_virtual(&io, SFM_READ, &info_, this));
-      if (!file_)
-        fail_file(path_, "it is not a sound file that can be read, or it is cut off (", sf_strerror(nullptr),
-                  "); copy it again, or convert it to WAV or FLAC");
-    }
-    check_container(bytes_, path_);
+    static std::mutex mutex;  // libsndfile keeps the cause of a failed open in a global variable.
+    const std::lock_guard lock(mutex);
+    file_.reset(sf_open_virtual(&io, SFM_READ, &info_, this));
+    if (!file_)
+      fail_file(path_, "it is not a sound file that can be read, or it is cut off (", sf_strerror(nullptr),
+                "); copy it again, or convert it to WAV or FLAC");
   }
 
   SoundFile(const SoundFile&) = delete;

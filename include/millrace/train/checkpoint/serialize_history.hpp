@@ -13,6 +13,9 @@
 // A history as lists of numbers.
 namespace millrace::detail {
 
+/// A checkpoint stores its counts as doubles. No run reaches this limit, below which sums of counts cannot overflow.
+inline bool is_count(double value) { return std::abs(value) <= 0x1p48 && value == std::trunc(value); }
+
 /// Writes fields to a list of numbers, or reads them from one, in the same order.
 class NumberTape {
  public:
@@ -34,6 +37,7 @@ class NumberTape {
   void operator()(Index& count) {
     auto value = static_cast<double>(count);
     (*this)(value);
+    if (reading() && !is_count(value)) fail("it holds ", value, " in the place of a count");
     count = static_cast<Index>(value);
   }
 
@@ -144,11 +148,20 @@ inline void serialize_warnings(Archive& archive, std::vector<Warning>& warnings)
   if (archive.saving()) archive(key, tape.numbers());
 }
 
+/// The loop finds its place in the curve and among the epochs by the numbers of steps, with no further check.
+inline bool can_be_continued(const History& history) {
+  const auto is_negative = [](const EpochRecord& epoch) { return epoch.steps < 0; };
+  return history.steps > 0 && history.steps_per_point > 0 && history.curve.size() <= most_curve_points &&
+         std::ssize(history.curve) == divide_up(history.steps, history.steps_per_point) && !history.epochs.empty() &&
+         std::none_of(history.epochs.begin(), history.epochs.end(), is_negative);
+}
+
 inline void serialize_history(Archive& archive, History& history) {
   if (!archive.saving() && !archive.restoring()) return;
   NumberTape tape = archive.saving() ? NumberTape() : NumberTape(archive.saved_numbers("history"));
   try {
     serialize_history(tape, history);
+    if (tape.reading() && !can_be_continued(history)) fail("its curve or its epochs do not fit its steps");
   } catch (const Error& error) {
     archive.refuse(text("its history cannot be read: ", error.what()));
   }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cmath>
 #include <millrace/data/any_datastore.hpp>
 #include <millrace/model/model_format.hpp>
@@ -14,7 +15,9 @@ namespace millrace::detail {
 
 /// A run may be made longer, and a schedule may stretch with it. Otherwise the schedule must give what it gave.
 inline void check_position(const Archive& archive, const RunState& run, const std::vector<double>& position) {
-  if (position.size() != 4) archive.refuse("its position is damaged");
+  const bool is_whole =
+      position.size() == 4 && is_count(position[0]) && is_count(position[1]) && std::abs(position[2]) < 0x1p63;
+  if (!is_whole) archive.refuse("its position is damaged");
   const SchedulePoint last{static_cast<Index>(position[0]), static_cast<Index>(position[1]), run.total_steps};
   if (last.epoch >= run.options.epochs || last.step >= run.options.max_steps.value_or(last.step + 1)) {
     archive.refuse(text("it has had ", last.step + 1, " steps and reached epoch ", last.epoch + 1,
@@ -106,6 +109,7 @@ inline void serialize_model(Archive& archive, AnyModel& model) {
                                       ? std::vector<double>(model.input_shape(k).begin(), model.input_shape(k).end())
                                       : archive.saved_numbers(key);
     archive(key, extents);
+    if (!std::all_of(extents.begin(), extents.end(), is_count)) archive.refuse("the shape of its input is damaged");
     Shape& shape = input_shape_in(options, k) = {};
     for (const double extent : extents) shape.push_back(static_cast<Index>(extent));
   }
