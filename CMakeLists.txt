@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.25)
-project(millrace VERSION 1.0.0 DESCRIPTION "Header-only C++20 library for training neural networks" LANGUAGES CXX)
+project(millrace VERSION 2.0.0 DESCRIPTION "Header-only C++20 library for training neural networks" LANGUAGES CXX)
 
 option(MILLRACE_BUILD_TESTS "Build the tests" OFF)
 option(MILLRACE_BUILD_EXAMPLES "Build the examples" OFF)

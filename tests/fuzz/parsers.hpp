@@ -1,8 +1,7 @@
 #pragma once
 
 #include <cstdint>
-#include <memory>
-#include <millrace/core/warning.hpp>
+#include <millrace/io/audio/containers.hpp>
 #include <millrace/io/csv.hpp>
 #include <millrace/io/idx.hpp>
 #include <millrace/io/image/bmp.hpp>
@@ -10,29 +9,24 @@
 #include <millrace/io/npy.hpp>
 #include <millrace/io/pack_format.hpp>
 #include <millrace/io/safetensors.hpp>
+#include <millrace/io/tensor_file.hpp>
 #include <string>
 #include <vector>
 
-#include "support/files.hpp"
-#include "support/scratch_folder.hpp"
+#include "fuzz/parser.hpp"
 
-// Each parser that Millrace has of its own, with good files to start from. Whatever it is given, a parser
-// must return or throw a `FileError`. The property tests and the fuzzer share this list.
+// The parsers that need no library. The property tests and the fuzzer share this list.
 namespace fuzz {
 
-namespace detail = mr::detail;
-using namespace std::string_literals;  // NOLINT(*-global-names-in-headers)
+inline std::string wav() {
+  const std::string format = "\1\0\1\0"s + test::little(8000, 4) + test::little(16000, 4) + "\2\0\x10\0"s;
+  return "RIFF" + test::little(76, 4) + "WAVEfmt " + test::little(16, 4) + format + "data" + test::little(40, 4) +
+         std::string(40, 'a');
+}
 
-struct Parser {
-  std::string name;
-  void (*parse)(detail::Bytes);
-  std::vector<std::string> examples;
-};
-
-inline std::string written(const auto& write) {
-  const test::ScratchFolder folder;
-  write(folder / "file");
-  return folder.read("file");
+inline std::string ogg_page(char flags) {
+  std::string page = "OggS\0"s + flags + std::string(20, '\0') + "\2\3\1abcd";
+  return page.replace(22, 4, test::little(detail::ogg_checksum(page), 4));
 }
 
 inline std::vector<Parser> parsers() {
@@ -47,8 +41,20 @@ inline std::vector<Parser> parsers() {
     for (int i = 0; i < 2; ++i) writer.add({"name", 1, {input}, {target}});
     writer.commit();
   });
+  const std::string tuples = written([&](const auto& path) {
+    detail::PackWriter writer(path, {"tuple<Tensor<float32>, int32>", "tuple<int32, Tensor<float32>>", {}});
+    const detail::PackedPart tensor{values.shape(), std::as_bytes(std::span(values))};
+    const detail::PackedPart number{{}, tensor.values.first(4)};
+    detail::PackedSample sample{"name", 1, {tensor}, {number}};
+    sample.inputs.push_back(number);
+    sample.targets.push_back(tensor);
+    writer.add(sample);
+    writer.commit();
+  });
   const std::string tensors = written(
       [&](const auto& path) { detail::write_safetensors(path, {detail::stored_tensor("w", values)}, {{"k", "v"}}); });
+  const std::string counts = R"({"a":{"dtype":"I16","shape":[2],"data_offsets":[0,4]},)"
+                             R"("b":{"dtype":"BOOL","shape":[],"data_offsets":[4,5]}})";
 
   return {{"bmp",
            [](detail::Bytes bytes) { detail::decode_bmp({bytes, file, small}); },
@@ -70,8 +76,6 @@ inline std::vector<Parser> parsers() {
            {test::idx(0x0B, {2, 3}, "abcdefghijkl")}},
           {"csv",
            [](detail::Bytes bytes) {
-             const mr::WarningHandler previous = mr::set_warning_handler([](const mr::Warning&) {});
-             const std::shared_ptr<void> restore(nullptr, [&](void*) { mr::set_warning_handler(previous); });
              mr::Tensor<std::int64_t> table;
              const mr::CsvOptions by_name{.columns = {"y"}, .footer_rows = 1};
              const bool has_name = detail::as_text(bytes).starts_with('#');
@@ -83,17 +87,28 @@ inline std::vector<Parser> parsers() {
            [](detail::Bytes bytes) {
              const detail::PackReader reader(bytes, file);
              for (std::size_t i = 0; i < 2 * reader.size(); ++i) {  // first as one who has forged the checksums
-               const detail::PackedPart input = reader.sample(i / 2, i % 2 == 1).inputs[0];
-               detail::decode_numbers<float, float>(input.values, input.shape, std::endian::little, file);
+               const detail::PackedSample sample = reader.sample(i / 2, i % 2 == 1);
+               for (const detail::PackedPart& part : sample.inputs)
+                 detail::decode_numbers<float, float>(part.values, part.shape, std::endian::little, file);
              }
            },
-           {pack}},
+           {pack, tuples}},
           {"safetensors",
            [](detail::Bytes bytes) {
              const detail::SafetensorsFile parsed({bytes.begin(), bytes.end()}, file);
              for (const detail::StoredTensor& stored : parsed.tensors()) detail::decode_tensor<float>(stored, file);
            },
-           {tensors}}};
+           {tensors}},
+          {"tensor_file",  // which also recognises other formats by a file's first bytes
+           [](detail::Bytes bytes) {
+             const mr::TensorFile parsed(on_disk(bytes));
+             for (const std::string& name : parsed.names()) parsed.read<int>(name);
+           },
+           {test::little(counts.size(), 8) + counts + "abcd\1"}},
+          {"sound_containers",
+           [](detail::Bytes bytes) { detail::check_container(detail::without_id3_tags(bytes), file); },
+           {wav(), "ID3\3\0\0\0\0\0\2ab"s + wav(), ogg_page(2) + ogg_page(4),
+            "FORM....AIFFCOMM" + test::big(2, 4) + "abSSND" + test::big(40, 4) + std::string(40, 'a')}}};
 }
 
 }  // namespace fuzz

@@ -1,8 +1,8 @@
 #include <millrace/image.hpp>
 
 #include "fuzz/parsers.hpp"
+#include "fuzz/text_parsers.hpp"
 #include "support/tiffs.hpp"
-#include "support/warnings.hpp"
 
 namespace damage_tests {
 
@@ -10,6 +10,7 @@ namespace {
 
 /// Cuts the file short, or changes a few of its bytes, many times. Each result must load or be a `FileError`.
 void survive_damage(const std::string& file, unsigned trials, const auto& parse) {
+  const fuzz::NoWarnings quiet;
   CHECK_NOTHROW(parse(test::bytes_of(file)));
   unsigned refused = 0;
   for (unsigned seed = 0; seed < trials; ++seed) {
@@ -31,9 +32,11 @@ void survive_damage(const std::string& file, unsigned trials, const auto& parse)
 }  // namespace
 
 TEST_CASE("each parser reads a damaged file or refuses it") {
-  for (const fuzz::Parser& parser : fuzz::parsers()) {
-    INFO(parser.name);
-    for (const std::string& example : parser.examples) survive_damage(example, 1000, parser.parse);
+  for (const auto& [parsers, trials] : {std::pair(fuzz::parsers(), 1000U), {fuzz::text_parsers(), 200U}}) {
+    for (const fuzz::Parser& parser : parsers) {
+      INFO(parser.name);
+      for (const std::string& example : parser.examples) survive_damage(example, trials, parser.parse);
+    }
   }
 }
 
@@ -51,16 +54,14 @@ TEST_CASE("JSON that is nested without end is refused") {
 TEST_CASE("the codecs' errors become exceptions") {
   const auto decode = [](mr::detail::Bytes bytes) { mr::decode_image(bytes, {.max_bytes = 1U << 20U}); };
   survive_damage(fuzz::written([](const auto& file) { mr::write_png(test::picture(9, 7), file); }), 300, decode);
-  test::warnings_of([&] {
-    survive_damage(fuzz::written([](const auto& file) { mr::write_jpeg(test::picture(19, 17), file); }), 300, decode);
-    const test::TiffPage page(test::picture<std::int16_t>(3, 1, 1));
-    for (const char* description :
-         {"ImageJ=1\nimages=2\nchannels=2", R"({"shape": [2, 3, 1]})",
-          R"(<OME DimensionOrder="XYZCT" SizeC="2" SizeZ="1"><TiffData FirstC="1" IFD="1"/>)"}) {
-      survive_damage(test::tiff({test::TiffPage(test::picture<std::int16_t>(3, 1, 1), {}, description), page}), 300,
-                     decode);
-    }
-  });
+  survive_damage(fuzz::written([](const auto& file) { mr::write_jpeg(test::picture(19, 17), file); }), 300, decode);
+  const test::TiffPage page(test::picture<std::int16_t>(3, 1, 1));
+  for (const char* description :
+       {"ImageJ=1\nimages=2\nchannels=2", R"({"shape": [2, 3, 1]})",
+        R"(<OME DimensionOrder="XYZCT" SizeC="2" SizeZ="1"><TiffData FirstC="1" IFD="1"/>)"}) {
+    survive_damage(test::tiff({test::TiffPage(test::picture<std::int16_t>(3, 1, 1), {}, description), page}), 300,
+                   decode);
+  }
 }
 
 }  // namespace damage_tests
