@@ -41,7 +41,8 @@ inline void parse_file_table(detail::Bytes bytes) {
 inline void parse_sequence_table(detail::Bytes bytes) {
   const mr::SequenceTable table(on_disk(bytes), "id", {.csv = {.allow_missing = true}});
   table.step_classes("k");
-  table.steps<float>(table.columns_except({"k"}));
+  table.columns_except({"k"});
+  table.steps<float>({"x", "y"});
   table.classes("k");
   table.numbers<float>({"y"});
 }
