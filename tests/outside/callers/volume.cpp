@@ -5,7 +5,7 @@
 int main(int /*count*/, char** arguments) {
   const auto scan = millrace::read_volume<std::uint8_t>(std::filesystem::path(arguments[1]) / "scans/case.nii.gz");
   millrace::write_volume(scan, "scan.tif");
-  const millrace::Tensor<std::uint8_t> last = millrace::slice(scan.voxels, 1);
+  const millrace::Tensor<std::uint8_t> last({3, 4, 1}, std::span(scan.voxels).last(12));
   millrace::write_png(last, "slice.png");
   millrace::write_jpeg(last, "slice.jpg");
   const bool is_right =
