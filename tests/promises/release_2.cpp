@@ -317,16 +317,16 @@ TEST_CASE("2.0: looking inside a model") {
   CHECK(mr::predict<double>(model, sample)[1][0] - before == doctest::Approx(slope).scale(0).epsilon(0.1));
 }
 
-TEST_CASE("2.0: tables, and texts in other encodings") {
+TEST_CASE("2.0: tables, texts and warnings") {
   const Scratch folder;
   const mr::SequenceTable walks(folder.write("walks.csv", "id;x;kind\na;1,5;run\nb;2;walk\na;3;run\n"), "id",
                                 {.csv = {.decimal = ','}, .interleaved = true});
   CHECK(walks.steps<double>({"x"}).read(0) == Values({2, 1}, {1.5, 3}));
   CHECK(walks.classes("kind").read(1) == 1);
 
-  folder.write("one.txt", "\xE8\x61\r\n");
+  folder.write("one.txt", "ča\r\n");
   const mr::FileTable table(folder.write("list.csv", "file,size,tags\none,7,b;c\n"), "file", {.extensions = ".txt"});
-  const auto texts = table.files([](const fs::path& file) { return mr::read_characters(file, "ISO-8859-2").ids; });
+  const auto texts = table.files([](const fs::path& file) { return mr::read_characters(file, "UTF-8").ids; });
   const auto [ids, size] = mr::zip(texts, table.numbers<double>({"size"})).read(0);
   CHECK((ids[0] == 2 && ids.size() == 3 && size[0] == 7));
   CHECK(table.label_lists("tags", ';', {"a", "b", "c"}).read(0) == mr::Tensor<float>({3}, {0, 1, 1}));

@@ -20,7 +20,7 @@ namespace {
 
 using Names = std::vector<std::string>;
 
-/// SciPy, h5py, NumPy, nibabel and Python's `wave` wrote these files.
+/// Python wrote these files, with SciPy, h5py, NumPy and nibabel.
 fs::path given(const char* name) { return fs::path(MILLRACE_FIXTURES) / "../promises/release_2/given" / name; }
 
 mr::Tensor<float> counting(const mr::Shape& shape) {
@@ -41,6 +41,10 @@ TEST_CASE("2.0: MAT, HDF5 and npz files") {
   CHECK(mr::read_hdf5<float>(given("arrays.h5"), "x") == counting({2, 3}));
   CHECK(mr::hdf5_slices<float>(given("arrays.h5"), "x", {.axis = -1}).read(1) == mr::Tensor<float>({2}, {1, 4}));
   CHECK_THROWS_AS(mr::read_hdf5<float>(given("arrays.h5"), "x", {.max_bytes = 8}), mr::FileError);
+}
+
+TEST_CASE("2.0: a table in another encoding, which needs the system's converters") {
+  CHECK(mr::read_csv(given("shift_jis.csv"), {.columns = {"温度"}, .encoding = "Shift_JIS"})[0] == 21);
 }
 
 TEST_CASE("2.0: sounds") {
