@@ -70,12 +70,13 @@ inline std::vector<std::string> nifti_examples() {
 }
 
 inline std::vector<std::string> tiff_examples() {
+  const char* const ome =
+      R"(<OME><Pixels DimensionOrder="XYZCT" SizeC="2" SizeZ="2" SizeT="1" PhysicalSizeX="0.5" PhysicalSizeZ="2">)"
+      R"(<TiffData FirstC="1" FirstZ="0" IFD="2" PlaneCount="2"/><TiffData IFD="0" PlaneCount="2"/></Pixels>)";
   std::vector<std::string> examples;
   for (const char* description :
        {"", "ImageJ=1\nimages=4\nchannels=2\nslices=2\nframes=1\nunit=micron\nspacing=2.5\nzunit=mm\n",
-        R"({"shape": [2, 2, 3, 2], "axes": "CZYX"})", R"({"shape": [2, 2, 3, 2], "axes": "ZYXC"})",
-        R"(<OME><Pixels DimensionOrder="XYZCT" SizeC="2" SizeZ="2" SizeT="1" PhysicalSizeX="0.5" PhysicalSizeZ="2">)"
-        R"(<TiffData FirstC="1" FirstZ="0" IFD="2" PlaneCount="2"/><TiffData IFD="0" PlaneCount="2"/></Pixels>)"}) {
+        R"({"shape": [2, 2, 3, 2], "axes": "CZYX"})", R"({"shape": [2, 2, 3, 2], "axes": "ZYXC"})", ome}) {
     const auto slice = test::picture<std::int16_t>(3, 2, 1);
     std::vector pages(4, test::TiffPage(slice));
     pages[0].description = description;
