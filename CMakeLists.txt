@@ -6,6 +6,7 @@ option(MILLRACE_BUILD_EXAMPLES "Build the examples" OFF)
 option(MILLRACE_BUILD_BENCHMARKS "Build the benchmarks" OFF)
 option(MILLRACE_WITH_CUDA "Build the tests, examples and benchmarks with the CUDA backend" OFF)
 option(MILLRACE_HEADER_ONLY_PROGRAMS "Build the tests, examples and benchmarks without millrace::compiled" OFF)
+option(MILLRACE_PARALLEL_CODE_GENERATION "Let g++ use all the cores for each of those programs" OFF)
 option(MILLRACE_WARNINGS_AS_ERRORS "Fail on a warning in the tests, examples and benchmarks" OFF)
 option(MILLRACE_INSTALL "Make install rules" ${PROJECT_IS_TOP_LEVEL})
 
