@@ -124,6 +124,9 @@ TEST_CASE("a folder names the sound whose rate or channels differ, or converts i
   CHECK(converted.read(1).input[5] ==
         doctest::Approx((tone(300, 8000, 9)[5] + tone(600, 8000, 9)[5]) / 2).epsilon(1e-3));
   CHECK((converted | log_mel(converted.rate())).read(2).input.shape() == Shape{8, 40});
+
+  const Audio<float> alone = read_audio(converted.files()[0], {.rate = 8000, .mono = true});
+  CHECK((alone.rate == 8000 && alone.samples == converted.read(0).input));
 }
 
 TEST_CASE("resampling keeps a tone that both rates hold, and removes one that the new rate does not") {
