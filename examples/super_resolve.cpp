@@ -104,7 +104,10 @@ void train(const auto& device, const Flags& flags) {
     mr::History history;
     if (as_paper) {
       // The paper sums half the squared errors of a patch, clips, and divides the rate by ten after each quarter.
-      options.schedule = [steps](const mr::SchedulePoint& at) { return std::pow(0.1, 4 * at.step / steps); };
+      options.schedule = [steps](const mr::SchedulePoint& at) {
+        const mr::Index quarter = 4 * at.step / steps;
+        return std::pow(0.1, quarter);
+      };
       options.clipping = mr::clip_global_norm(0.1);
       history = train_with(flags.patch * flags.patch / 2.0 * mr::MSE{}, mr::SGD{flags.learning_rate, 0.9, 1e-4});
     } else {
