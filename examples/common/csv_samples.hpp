@@ -38,6 +38,8 @@ auto csv_samples_or(const std::string& file, const auto& usual) {
                                         std::to_string(table.shape()[1]) + " column(s)");
   }
   for (millrace::Index row = 0; row < table.shape()[0]; ++row) {
+    if (!std::all_of(&table(row, 0), &table(row, width) + 1, [](Value value) { return std::isfinite(value); }))
+      throw millrace::FileError(file, "row " + std::to_string(row + 1) + " holds a number that is not finite");
     const Value target = table(row, width);
     if (std::is_integral_v<Target> && (target != std::floor(target) || target < 0 || target > 65535))
       throw millrace::FileError(file, "the class in row " + std::to_string(row + 1) + " is not a label such as 0 or 1");

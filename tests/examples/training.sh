@@ -35,6 +35,8 @@ stops_early '^rmse=(49|50)(\.|$)' own_parts --validate heights.csv "${no_learnin
 for label in 0 1; do printf '0,%.0s' {1..64} && echo "$label"; done >blank.csv
 stops_early '^(\w+=0\.50* ?){4}$' custom_datastore --replicas 2 --validate blank.csv "${no_learning[@]}"
 refuses 'a row needs 2 inputs and then a target' own_parts --test blank.csv
+echo inf,0,1 >>heights.csv
+refuses 'row 2 holds a number that is not finite' own_parts --test heights.csv
 refuses '--learning-rate must be a positive number' own_parts --learning-rate 0
 refuses '--patience must be 1 or more' own_parts --patience 0
 

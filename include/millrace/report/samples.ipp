@@ -128,8 +128,8 @@ inline std::string steps_figure(const Prediction& p) {
   for (Index step = 0; step < length; ++step) {
     both(step, 0) = p.target[step * targets];
     both(step, 1) = has_classes ? static_cast<float>(predicted[step]) : p.output[step * outputs];
-    counted += both(step, 0) >= 0;
-    right += std::lround(both(step, 0)) == predicted[step];
+    if (both(step, 0) >= 0) ++counted;
+    if (std::lround(both(step, 0)) == predicted[step]) ++right;
   }
   return text("<figure>", p.input.shape().rank() == 2 ? signal_image(p.input) : "",
               image(picture_of_signal(both, 64, 192)), "<figcaption title=\"", escaped(p.name), "\">",
