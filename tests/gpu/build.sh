@@ -101,7 +101,8 @@ build_for() {
     compile "$source" &
     jobs+=($!)
   done
-  ((${#jobs[@]} == 0)) || wait "${jobs[@]}"
+  # The shell may have forgotten a job that ended long ago. A compilation that failed shows when the program is linked.
+  ((${#jobs[@]} == 0)) || wait "${jobs[@]}" 2>/dev/null || true
   for program in "${programs[@]}"; do
     objects=() extra=()
     for source in ${sources_of[$program]}; do objects+=("$(object_of "$source").o"); done
