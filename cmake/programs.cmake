@@ -4,11 +4,9 @@ set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 
 set(warnings "$<$<COMPILE_LANGUAGE:CXX>:-Wall;-Wextra;-Wpedantic;-Wshadow;-Wconversion>")
-# g++ spends a tenth of its time collecting its own garbage, unless it may wait for a heap of 1 GB.
-set(less_garbage_collection "$<$<COMPILE_LANG_AND_ID:CXX,GNU>:--param=ggc-min-heapsize=1000000>")
 add_library(millrace_strict INTERFACE)
-target_compile_options(millrace_strict INTERFACE "${warnings}" "${less_garbage_collection}")
-target_compile_options(millrace_compiled PRIVATE "${warnings}" "${less_garbage_collection}")
+target_compile_options(millrace_strict INTERFACE "${warnings}")
+target_compile_options(millrace_compiled PRIVATE "${warnings}")
 set_target_properties(millrace_compiled PROPERTIES CXX_EXTENSIONS OFF EXPORT_COMPILE_COMMANDS ON)
 set(MILLRACE_LIBRARY_FLAGS "" CACHE STRING "Flags for millrace::compiled apart from its products, after its own")
 get_target_property(parts millrace_compiled SOURCES)
