@@ -9,21 +9,11 @@
 
 #include "common/classifying.hpp"
 #include "common/image_reading.hpp"
+#include "common/picture_classifier.hpp"
 
 namespace mr = millrace;
 
 namespace {
-
-template <int Filters>
-using Block =
-    mr::Sequential<mr::Conv2d<Filters, 3, mr::NoBias, mr::FanInUniform>, mr::BatchNorm, mr::ReLU, mr::MaxPool<2>>;
-
-// The picture's size and channels, and the number of classes, are found at run time.
-using Net = mr::Sequential<Block<32>, Block<64>, Block<96>, mr::Flatten, mr::Dropout<0.2>,
-                           mr::Dense<mr::dynamic, mr::FanInUniform>>;
-
-template <class Backend>
-using Classifier = mr::Model<mr::Input<mr::dynamic, mr::dynamic, mr::dynamic>, Net, Backend>;
 
 /// A model that is built already, from `--weights`, trains on with its own size, classes and scaling.
 template <class Model>
@@ -63,7 +53,7 @@ void classify_pictures(auto& model, const Flags& flags) {
 
 void train_or_predict(const Flags& flags) {
   flags.on_device([&]<class Backend>(const Backend& device) {
-    auto model = flags.saved_model<Classifier<Backend>>(device);
+    auto model = flags.saved_model<example::PictureClassifier<Backend>>(device);
     flags.predicts() ? classify_pictures(model, flags) : train_classifier(model, flags);
   });
 }

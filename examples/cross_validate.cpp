@@ -13,20 +13,11 @@
 
 #include "common/image_reading.hpp"
 #include "common/parts.hpp"
+#include "common/picture_classifier.hpp"
 
 namespace mr = millrace;
 
 namespace {
-
-// This is the network of classify_folder, so that program can predict with the model.
-template <int Filters>
-using Block =
-    mr::Sequential<mr::Conv2d<Filters, 3, mr::NoBias, mr::FanInUniform>, mr::BatchNorm, mr::ReLU, mr::MaxPool<2>>;
-using Net = mr::Sequential<Block<32>, Block<64>, Block<96>, mr::Flatten, mr::Dropout<0.2>,
-                           mr::Dense<mr::dynamic, mr::FanInUniform>>;
-
-template <class Backend>
-using Classifier = mr::Model<mr::Input<mr::dynamic, mr::dynamic, mr::dynamic>, Net, Backend>;
 
 /// One point of the search, with its means over the folds.
 struct Candidate {
@@ -100,8 +91,8 @@ void search_and_train(const Backend& device, const Flags& flags) {
     return example::checked(pictures | mr::resize(size, size) | mr::cache(), flags.skip_bad);
   };
   const auto new_model = [&] {
-    return Classifier<Backend>({.seed = flags.seed, .class_names = listing.class_names(), .notes = reading.notes},
-                               device);
+    return example::PictureClassifier<Backend>(
+        {.seed = flags.seed, .class_names = listing.class_names(), .notes = reading.notes}, device);
   };
   const Candidate best = search(open, new_model, flags);
 

@@ -10,11 +10,9 @@
 struct Flags : example::TrainingFlags {
   static constexpr const char* about =
       "usage: cross_validate FOLDER [--learning-rate R,...] [--size N,...] [FLAGS]\n"
-      "Cross-validates each pair of a learning rate and a size on the pictures under FOLDER, which has a subfolder "
-      "for\n"
-      "each class. It then trains on all the pictures with the best pair. The flags that save, export and report "
-      "apply\n"
-      "to that last training, and classify_folder predict takes its model.";
+      "Cross-validates each pair of a learning rate and a size on the pictures under FOLDER, which has a subfolder\n"
+      "for each class. It then trains on all the pictures with the best pair. The flags that save, export and report\n"
+      "apply to that last training, and classify_folder predict takes its model.";
 
   explicit Flags(example::CommandLine& line)
       : TrainingFlags(line, {0, "FOLDER",

@@ -12,7 +12,7 @@ struct PredictionMutex {
   PredictionMutex& operator=(PredictionMutex&& /*other*/) noexcept { return *this; }
   ~PredictionMutex() = default;
 
-  mutable std::recursive_mutex mutex;  // A tiled prediction holds it while it predicts each tile.
+  mutable std::recursive_mutex mutex;  // A tiled prediction locks the mutex again for each tile.
 };
 
 /// Holds a model's workspace for one prediction, evaluation or inspection, from its input to the copy of its result.
