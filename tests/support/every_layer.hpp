@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <millrace/millrace.hpp>
+#include <utility>
 
 #include "support/checks.hpp"
 
@@ -40,7 +41,7 @@ inline auto tinted_images(int count) {
   const mr::Tensor<int> classes = labels({count}, 3);
   mr::Random random(0);
   for (std::size_t i = 0; i < images.size(); ++i) {
-    const bool tinted = static_cast<int>(i % 3) == classes[i / (images.size() / classes.size())];
+    const bool tinted = std::cmp_equal(i % 3, classes[i / (images.size() / classes.size())]);
     images[i] = static_cast<std::uint8_t>(random.integer(0, 200) + (tinted ? 55 : 0));
   }
   return mr::arrays(std::move(images), std::vector<int>(classes.begin(), classes.end()),

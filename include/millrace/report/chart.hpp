@@ -44,8 +44,11 @@ class Axis {
 
   std::vector<double> marks() const {
     std::vector<double> all;
-    for (double i = std::ceil(low_ / step_ - 1e-9); i * step_ <= high_ + 1e-9 * step_ && all.size() < 12; ++i)
-      all.push_back(logarithmic_ ? std::pow(10, i * step_) : i * step_ + 0.0);
+    const double first = std::ceil(low_ / step_ - 1e-9);
+    for (int i = 0; i < 12 && (first + i) * step_ <= high_ + 1e-9 * step_; ++i) {
+      const double mark = (first + i) * step_;
+      all.push_back(logarithmic_ ? std::pow(10, mark) : mark);
+    }
     return all;
   }
 

@@ -23,7 +23,7 @@ namespace context = boost::context;
 using millrace::detail::FunctionRef;
 using millrace::detail::cuda::LaunchShape, millrace::detail::cuda::warp_size, millrace::detail::cuda::warp_sums;
 
-std::minstd_rand generator;
+std::minstd_rand generator;  // NOLINT(bugprone-random-generator-seed): a failure must repeat
 
 std::vector<unsigned> shuffled(std::size_t count) {
   std::vector<unsigned> order(count);
@@ -129,7 +129,8 @@ class Block {
   }
 
   void suspend_for(FunctionRef<void()> other_work) const {
-    const std::vector<double> shared(warp_sums, warp_sums + shape_.shared_bytes / sizeof(double));
+    const std::size_t count = shape_.shared_bytes / sizeof(double);
+    const std::vector<double> shared(warp_sums, warp_sums + count);
     other_work();
     std::copy(shared.begin(), shared.end(), warp_sums);
   }

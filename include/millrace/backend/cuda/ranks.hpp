@@ -31,7 +31,7 @@ class Ranks {
  protected:
   void destroy_graphs() {
     for (const auto& listed : std::exchange(graphs_, {})) {
-      if (const auto graph = listed.lock()) graph->reset();
+      if (const auto graph = listed.lock()) (*graph).reset();
     }
   }
 

@@ -94,7 +94,7 @@ class Steps {
     int failed_captures = 0;
 
     void drop_graph() {
-      graph.reset();
+      graph = nullptr;
       capture = 0;
     }
   };

@@ -9,6 +9,7 @@
 #include <millrace/core/os/input_file.hpp>
 #include <new>
 #include <system_error>
+#include <utility>
 
 #if defined(_WIN32)
 #include <io.h>
@@ -64,7 +65,7 @@ MILLRACE_HOT_API void InputFile::read_at(std::size_t offset, std::span<std::byte
     to = to.subspan(static_cast<std::size_t>(count));
   }
   struct stat status{};
-  if (to.empty() && (::fstat(descriptor_, &status) != 0 || static_cast<std::size_t>(status.st_size) >= size_)) return;
+  if (to.empty() && (::fstat(descriptor_, &status) != 0 || std::cmp_greater_equal(status.st_size, size_))) return;
   fail_file(path_,
             "it was overwritten or cut short while it was open; open it again, and to replace a file that is "
             "in use, write the new one beside it and rename that");

@@ -9,6 +9,7 @@
 #include <millrace/io/image/jpeg_session.hpp>
 #include <millrace/io/image/png.hpp>
 #include <string_view>
+#include <utility>
 
 namespace millrace {
 
@@ -102,7 +103,7 @@ inline Tensor<std::uint8_t> decode_jpeg(Decoding& job) {
   auto columns = static_cast<JDIMENSION>(std::min(wanted.left + wanted.width + margin, width)) - left;
   session.run([&] {
     jpeg_start_decompress(jpeg);
-    if (columns < width) jpeg_crop_scanline(jpeg, &left, &columns);
+    if (std::cmp_less(columns, width)) jpeg_crop_scanline(jpeg, &left, &columns);
     if (wanted.top > 0) jpeg_skip_scanlines(jpeg, static_cast<JDIMENSION>(wanted.top));
   });
 
