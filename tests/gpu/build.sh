@@ -56,9 +56,16 @@ find_toolchain() {
   use nccl "${NCCL_ROOT-}" || unset 'programs_of[nccl]'
 }
 
+# In one file, the tests share their templates, so nvcc has a fraction of the work. The kernels stay optimised.
+build_quickly() {
+  flags=("${flags[@]/#-O2/-O0}")
+  printf '#include "%s"\n' tests/cuda/*.cpp | sed 's#"tests/#"#' >"$out/all_tests.cpp"
+  sources_of[tests]="$out/all_tests.cpp $test_support"
+}
+
 object_of() { echo "$out/objects/${1//\//_}"; }
 
-files_behind() { tr -s ' \134' '\n' <"$1.d" | grep -E '^(include|tests|examples|bench)/'; }
+files_behind() { tr -s ' \134' '\n' <"$1.d" | grep -E '^(include|tests|examples|bench|build)/'; }
 
 # What an object was made from: the compiler, the flags, and the contents of the project's files that it read. Times and
 # paths are left out, so that it holds on another machine too.
