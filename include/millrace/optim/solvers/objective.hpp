@@ -80,12 +80,12 @@ inline void check_stopping(const Stopping& stopping) {
 /// Uses eight independent accumulators, which the compiler can keep in vector registers.
 inline double dot(const double* a, const double* b, std::size_t count) {
   std::array<double, 8> strands{};
-  std::size_t i = 0;
-  for (; i + strands.size() <= count; i += strands.size()) {
+  const std::size_t whole = count - count % strands.size();
+  for (std::size_t i = 0; i < whole; i += strands.size()) {
     MILLRACE_UNROLL
     for (std::size_t k = 0; k < 8; ++k) strands[k] += a[i + k] * b[i + k];
   }
-  for (; i < count; ++i) strands[0] += a[i] * b[i];
+  for (std::size_t i = whole; i < count; ++i) strands[0] += a[i] * b[i];
   return std::accumulate(strands.begin(), strands.end(), 0.0);
 }
 
