@@ -67,6 +67,8 @@ if(millrace_volume_FOUND)
 endif()
 if(millrace_arrays_FOUND)
   target_link_libraries(test_arrays PRIVATE millrace::arrays)
+  # libzip calls mktime. Without TZ, glibc then renews its time zone under a lock that ThreadSanitizer cannot see.
+  set_tests_properties(arrays PROPERTIES ENVIRONMENT TZ=UTC)
 endif()
 # Header-only, the readers are left to their own groups, because they take long to compile again.
 if(millrace_arrays_FOUND AND millrace_volume_FOUND AND NOT MILLRACE_HEADER_ONLY_PROGRAMS)
