@@ -3,6 +3,7 @@
 
 out=build/gpu
 carried=$out/carried
+joined_tests=$out/all_tests.cpp
 python=${PYTHON:-python3}
 
 declare -A programs_of=([tests]=tests [fashion_mnist]=fashion_mnist [compare]=bench [sanitizer]=tests [nccl]=nccl
@@ -59,13 +60,13 @@ find_toolchain() {
 # In one file, the tests share their templates, so nvcc has a fraction of the work. The kernels stay optimised.
 build_quickly() {
   flags=("${flags[@]/#-O2/-O0}")
-  printf '#include "%s"\n' tests/cuda/*.cpp | sed 's#"tests/#"#' >"$out/all_tests.cpp"
-  sources_of[tests]="$out/all_tests.cpp $test_support"
+  printf '#include "%s"\n' tests/cuda/*.cpp | sed 's#"tests/#"#' >"$joined_tests"
+  sources_of[tests]="$joined_tests $test_support"
 }
 
 object_of() { echo "$out/objects/${1//\//_}"; }
 
-files_behind() { tr -s ' \134' '\n' <"$1.d" | grep -E '^(include|tests|examples|bench|build)/'; }
+files_behind() { tr -s ' \134' '\n' <"$1.d" | grep -E "^((include|tests|examples|bench)/|$joined_tests)"; }
 
 # What an object was made from: the compiler, the flags, and the contents of the project's files that it read. Times and
 # paths are left out, so that it holds on another machine too.
